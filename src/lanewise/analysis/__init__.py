@@ -1,0 +1,1 @@
+"""Facts about a function that passes read: addresses, aliasing, dominators, loops and ranges."""

@@ -1,0 +1,1 @@
+"""The only importer of llvmlite: read, verify, clean up, generate code, JIT."""

@@ -1,0 +1,31 @@
+"""Every setting of one run of the optimizer."""
+
+import os
+from dataclasses import dataclass, field
+
+
+def strict_by_environment() -> bool:
+    return os.environ.get("LANEWISE_STRICT", "0") not in ("", "0")
+
+
+@dataclass(frozen=True)
+class Options:
+    passes: tuple[str, ...] | None = None  # None is the default pipeline
+    triple: str = ""
+    cpu: str = ""
+    features: str = ""
+
+    slp_threshold: float = 0.0  # the gain that a plan must exceed
+    slp_max_reg_size: int = 0  # bits; 0 leaves it to the target
+    slp_max_vf: int = 0  # lanes; 0 is no limit
+    slp_vectorize_hor: bool = True
+    vector_combine: bool = True
+    binop_extract_shuffle: bool = True
+
+    verify: bool = True
+    require_proof: bool = False
+    bisect_limit: int = -1  # apply only this many rewrites; -1 is no limit
+    strict: bool = field(default_factory=strict_by_environment)
+
+    explain: bool = False  # keep the remarks of plans that lost, and the graphs of all
+    snapshots: bool = False  # keep each function's text after each pass

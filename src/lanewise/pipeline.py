@@ -1,0 +1,76 @@
+"""The passes, in one table, and the loop that runs them over a module."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import NamedTuple
+
+from lanewise.errors import InputError, InternalError
+from lanewise.ir.module import Module
+from lanewise.ir.printer import print_function
+from lanewise.ir.syntax import UnsupportedSyntax
+from lanewise.options import Options
+from lanewise.report.records import Remark, Report, Snapshot
+from lanewise.session import Session
+from lanewise.targets.selection import target_for
+
+
+class Pass(NamedTuple):
+    name: str
+    module: str  # its `run(session)` is the pass; imported on first use, to keep start-up short
+
+    def load(self) -> Callable[[Session], None]:
+        run: Callable[[Session], None] = import_module(f"lanewise.{self.module}").run
+        return run
+
+
+PASSES = {
+    each.name: each
+    for each in (
+        Pass("slp-vectorizer", "slp.vectorizer"),
+        Pass("vector-combine", "combine.vector_combine"),
+        Pass("demanded-elements", "combine.demanded_elements"),
+        Pass("nary-reassociate", "scalar.nary_reassociate"),
+    )
+}
+DEFAULT_PIPELINE: tuple[str, ...] = ()
+
+
+def run_pipeline(module: Module, options: Options) -> Report:
+    """Optimize each function of `module` in place."""
+    names = DEFAULT_PIPELINE if options.passes is None else options.passes
+    for name in names:
+        if name not in PASSES:
+            raise InputError(f"unknown pass '{name}'; the passes are {', '.join(PASSES)}")
+    report, numbered = Report(), 0
+    for name in module.function_names:
+        try:
+            numbered = _optimize_function(module, name, [PASSES[each] for each in names], options, report, numbered)
+        except UnsupportedSyntax as error:
+            report.remarks.append(Remark(f"left as it is: it holds {error}", "unsupported", function=name))
+        except InputError:
+            raise
+        except Exception as error:
+            if options.strict:
+                raise InternalError(f"in @{name}: {error}") from error
+            report.warnings.append(f"@{name} is left as it came, after an internal error: {error!r}")
+    return report
+
+
+def _optimize_function(
+    module: Module, name: str, passes: list[Pass], options: Options, report: Report, numbered: int
+) -> int:
+    if "optnone" in module.function_attributes(name):
+        return numbered
+    function = module.parse(name)
+    session = Session(function, target_for(function, options), options, report, numbered)
+    if options.snapshots:
+        report.snapshots.append(Snapshot(name, "", print_function(function)))
+    for each in passes:
+        session.pass_name = each.name
+        each.load()(session)
+        if options.snapshots:
+            report.snapshots.append(Snapshot(name, each.name, print_function(function)))
+    if session.committed:
+        module.replace(function)
+    session.finish()
+    return session.numbered

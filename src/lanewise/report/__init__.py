@@ -1,0 +1,1 @@
+"""What lanewise tells its users: remarks, statistics and their views."""

@@ -1,0 +1,63 @@
+"""Plain records of what the passes did and why. Views read these and nothing else."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class PackRecord:
+    """One node of a plan's graph."""
+
+    kind: str  # an operation, or "gather", "shuffle", "broadcast", "constant"
+    type: str
+    lanes: tuple[str, ...]  # each lane's scalar, as IR text
+    operands: tuple[int, ...]  # positions in the remark's `packs`
+    scalar_cost: float
+    vector_cost: float
+    outside_uses: tuple[int, ...] = ()  # the lanes that scalar code still reads
+    cut: bool = False  # throttling left it scalar
+
+
+@dataclass
+class Remark:
+    """Something that a pass did, or declined to do.
+
+    Causes of a miss: "overlap" (`culprits` are the two accesses), "call" (the call), "reassociation" (the sum),
+    "extracts", "gathers", "shuffles", "latency", "dependence", "no-gain", "budget" and "unsupported".
+    """
+
+    message: str
+    cause: str = ""  # empty if the change was made
+    locations: tuple[str, ...] = ()  # `!dbg` nodes of the code concerned
+    culprits: tuple[str, ...] = ()  # `!dbg` nodes of what stood in the way
+    width: int = 0  # lanes
+    cost_before: float = 0.0
+    cost_after: float = 0.0
+    guards: tuple[str, ...] = ()
+    packs: tuple[PackRecord, ...] = ()  # filled only under `Options.explain`
+    # The session fills in the rest.
+    pass_name: str = ""
+    function: str = ""
+    kind: str = ""
+    number: int = 0  # what `-opt-bisect-limit` counts
+    proof: str = ""  # proved, proved-fast-math, undecided, refuted, tested or unchecked
+    proof_detail: str = ""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A function's text after a pass; `pass_name` is empty for the input."""
+
+    function: str
+    pass_name: str
+    text: str
+
+
+@dataclass
+class Report:
+    remarks: list[Remark] = field(default_factory=list)
+    statistics: Counter[tuple[str, str]] = field(default_factory=Counter)  # (pass, counter)
+    snapshots: list[Snapshot] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)

@@ -1,0 +1,120 @@
+"""The one place where the IR changes: each rewrite is checked, numbered, and committed or dropped."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from lanewise.analysis.effects import is_removable
+from lanewise.errors import InternalError
+from lanewise.ir.function import Function, Instruction, replace_uses
+from lanewise.ir.rewrite import Restructure, Rewrite
+from lanewise.ir.values import Value
+from lanewise.options import Options
+from lanewise.report.records import Remark, Report
+from lanewise.targets.interface import Target
+
+
+@dataclass
+class Trial:
+    """Set `keep` to let the changes made during a trial stand."""
+
+    keep: bool = False
+
+
+class Session:
+    """What a pass gets: one function, its target, and the way to change it."""
+
+    def __init__(self, function: Function, target: Target, options: Options, report: Report, numbered: int = 0) -> None:
+        self.function, self.target, self.options, self.report = function, target, options, report
+        self.module, self.layout = function.module, function.module.layout
+        self.pass_name = ""
+        self.numbered = numbered  # rewrites so far in the module
+        self.committed: list[Remark] = []
+
+    def commit(self, rewrite: Rewrite | Restructure, remark: Remark | None = None) -> bool:
+        """Apply `rewrite`, unless bisection or the checker stops it."""
+        if 0 <= self.options.bisect_limit <= self.numbered:
+            return False
+        remark = self._labelled(remark or Remark(rewrite.kind, locations=_locations(rewrite)))
+        remark.kind = rewrite.kind
+        if not self._passes_check(rewrite, remark):
+            return False
+        if isinstance(rewrite, Restructure):
+            rewrite.apply()
+        else:
+            self._apply(rewrite)
+        remark.number = self.numbered = self.numbered + 1
+        self.committed.append(remark)
+        return True
+
+    def decline(self, remark: Remark) -> None:
+        """Say why something was left as it is."""
+        self.report.remarks.append(self._labelled(remark))
+
+    @contextmanager
+    def trial(self) -> Iterator[Trial]:
+        """Make changes that are taken back unless they are kept. Trials nest."""
+        function, trial = self.function, Trial()
+        outermost = function.journal is None
+        journal = function.journal = [] if function.journal is None else function.journal
+        mark, committed, numbered = len(journal), len(self.committed), self.numbered
+        try:
+            yield trial
+        finally:
+            if not trial.keep:
+                function.undo(mark)
+                del self.committed[committed:]
+                self.numbered = numbered
+            if outermost:
+                function.journal = None
+
+    def finish(self) -> None:
+        """Enter the rewrites that stand in the report."""
+        for remark in self.committed:
+            self.report.remarks.append(remark)
+            self.report.statistics[remark.pass_name, remark.kind] += 1
+            if remark.proof != "unchecked":
+                self.report.statistics["verify", remark.proof] += 1
+
+    def _labelled(self, remark: Remark) -> Remark:
+        remark.pass_name, remark.function = self.pass_name, self.function.name
+        return remark
+
+    def _passes_check(self, rewrite: Rewrite | Restructure, remark: Remark) -> bool:
+        remark.proof = "tested" if isinstance(rewrite, Restructure) and self.options.verify else "unchecked"
+        if remark.proof == "refuted":
+            raise InternalError(remark.proof_detail)
+        return True
+
+    def _apply(self, rewrite: Rewrite) -> None:
+        maybe_dead: list[Value] = []
+        for span in rewrite.spans:
+            block, staying = span.block, set(span.new)
+            for instruction in span.old:
+                if instruction not in staying:
+                    maybe_dead += instruction.operands
+                    instruction.update(replacement=rewrite.replacements.get(instruction))
+            for instruction in span.old:
+                instruction.detach() if instruction in staying else instruction.erase()
+            for instruction in span.new:
+                block.insert(instruction, span.before)
+            maybe_dead += span.new
+        for old, new in rewrite.replacements.items():
+            replace_uses(old, new)
+        self.erase_unused([*maybe_dead, *rewrite.replacements])
+
+    def erase_unused(self, candidates: Iterable[Value]) -> None:
+        """Erase those of `candidates` that nothing needs, and then their operands in turn."""
+        pending = list(candidates)
+        while pending:
+            value = pending.pop()
+            if isinstance(value, Instruction) and value.block and not value.users and is_removable(value, self.module):
+                pending += value.operands
+                value.erase()
+
+
+def _locations(rewrite: Rewrite | Restructure) -> tuple[str, ...]:
+    spans = rewrite.spans if isinstance(rewrite, Rewrite) else ()
+    return tuple(dict.fromkeys(each.metadata["dbg"] for span in spans for each in span.old if "dbg" in each.metadata))

@@ -1,0 +1,1 @@
+"""One cost interface, and the machines behind it."""
