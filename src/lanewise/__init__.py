@@ -1,3 +1,28 @@
-"""lanewise: a vectorizing optimizer for LLVM IR."""
+"""lanewise: a vectorizing optimizer for LLVM IR. docs/api.md lists the public names."""
+
+TYPE_CHECKING = False  # importing `typing` would slow each call that is only passed on to clang
+if TYPE_CHECKING:
+    from lanewise.drivers.api import optimize as optimize
+    from lanewise.errors import InputError as InputError
+    from lanewise.errors import InternalError as InternalError
+    from lanewise.errors import LanewiseWarning as LanewiseWarning
 
 __version__ = "0.1.0"
+
+# Each public name, and the module that holds it. That is imported on first use, since llvmlite alone takes 60 ms.
+_EXPORTS = {
+    "optimize": "drivers.api",
+    "InputError": "errors",
+    "InternalError": "errors",
+    "LanewiseWarning": "errors",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'lanewise' has no attribute '{name}'")
+    return getattr(__import__(f"lanewise.{_EXPORTS[name]}", fromlist=[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*_EXPORTS, "__version__"]

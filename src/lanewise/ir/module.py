@@ -50,10 +50,17 @@ class Module:
         self._added: list[str] = []
 
     def __str__(self) -> str:
+        return self._with(self._replaced)
+
+    def with_only(self, name: str) -> str:
+        """The module's text with the changes to one function alone."""
+        return self._with({name: self._replaced[name]})
+
+    def _with(self, replaced: dict[str, str]) -> str:
         pieces, done = [], 0
         for name, (start, end) in self._bodies.items():
-            if name in self._replaced:
-                pieces += [self.text[done:start], self._replaced[name]]
+            if name in replaced:
+                pieces += [self.text[done:start], replaced[name]]
                 done = end
         return "".join([*pieces, self.text[done:], *self._added])
 

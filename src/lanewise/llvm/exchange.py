@@ -6,21 +6,82 @@ from typing import Any
 import llvmlite.binding as binding
 
 from lanewise.errors import InputError
+from lanewise.llvm import machines
+from lanewise.llvm.isolation import Crash, isolated
+
+_BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_TRIPLE = re.compile(r'^[^;\n]*?\btarget\s+triple\s*=\s*"([^"]*)"', re.M)
+_LAYOUT = re.compile(r'^[^;\n]*?\btarget\s+datalayout\s*=\s*"[^"]', re.M)
+
+
+def read(source: str | bytes, name: str = "<input>", triple: str = "") -> str:
+    """The canonical text of a user's module, whatever state that is in.
+
+    As in opt, `triple` replaces the module's own, and a module with no data layout gets its triple's.
+    """
+    try:
+        return isolated(lambda: _completed(source, name, triple))[0]
+    except Crash as crash:
+        what = "the bitcode is corrupt" if is_bitcode(source) else "the IR is invalid or nested too deeply"
+        raise InputError(f"{name}: {what}; LLVM stopped reading it: {str(crash)[:2000]}") from None
+
+
+def is_bitcode(source: str | bytes) -> bool:
+    return isinstance(source, bytes) and source.startswith(_BITCODE_MAGIC)
 
 
 def parse(source: str | bytes, name: str = "<input>") -> Any:
-    """LLVM's verified module for text or bitcode."""
+    """LLVM's verified module for text or bitcode. Input that may be corrupt goes through `read` instead."""
     try:
         context = binding.create_context()
-        if isinstance(source, bytes) and source.startswith((b"BC\xc0\xde", b"\xde\xc0\x17\x0b")):
+        if is_bitcode(source):
             module = binding.parse_bitcode(source, context)
         else:
-            module = binding.parse_assembly(source if isinstance(source, str) else source.decode("utf-8-sig"), context)
+            module = binding.parse_assembly(_text(source, name), context)
         module.verify()
     except RuntimeError as error:
-        raise InputError(re.sub("<string>", lambda _: name, str(error))) from None
+        raise InputError(_message(str(error), name)) from None
+    except UnicodeDecodeError as error:  # LLVM's message quotes a name that is not UTF-8
+        raise InputError(_message(error.object.decode(errors="replace"), name)) from None
     return module
 
 
 def canonical_text(source: str | bytes, name: str = "<input>") -> str:
     return str(parse(source, name))
+
+
+def bitcode(text: str) -> bytes:
+    return bytes(parse(text).as_bitcode())
+
+
+def _completed(source: str | bytes, name: str, triple: str) -> str:
+    if not is_bitcode(source):
+        source = _text(source, name)
+        own = _TRIPLE.search(source)
+        layout = "" if _LAYOUT.search(source) else machines.data_layout(triple or (own[1] if own else ""))
+        if layout:  # LLVM needs it while parsing, for alignments that the text leaves out
+            parse(source, name)  # so that an error quotes the user's own first line
+            source = f'target datalayout = "{layout}" {source}'
+    module = parse(source, name)
+    module.triple = triple or module.triple
+    module.data_layout = module.data_layout or machines.data_layout(module.triple)
+    return str(module)
+
+
+def _text(source: str | bytes, name: str) -> str:
+    try:
+        text = source.removeprefix("\ufeff") if isinstance(source, str) else source.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{name}:{line}: this is neither UTF-8 text nor LLVM bitcode") from None
+    if "\0" in text:  # LLVM would take it for the end of the module
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{name}:{line}: a NUL byte; this is neither LLVM's text nor its bitcode")
+    return text
+
+
+def _message(said: str, name: str) -> str:
+    said = re.sub(r"^LLVM (IR|bitcode) parsing error\n", "", said).rstrip()
+    if place := re.match(r"<string>(:\d+:\d+): error", said):
+        return name + place[1] + said[place.end() :]
+    return f"{name}: {said}"

@@ -1,0 +1,51 @@
+"""The `lanewise` command: picks a subcommand, and turns errors into messages and exit statuses."""
+
+import signal
+import sys
+
+from lanewise import __version__
+from lanewise.errors import InputError, InternalError
+
+# name: (module in cli/, function, summary). A module is imported only when its command runs.
+COMMANDS = {
+    "opt": ("opt", "run", "optimize a module of LLVM IR; flags are spelt as for LLVM's opt"),
+}
+BAD_INPUT, INTERNAL_ERROR = 2, 70
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    for each in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that no temporary file stays
+        if signal.getsignal(each) == signal.SIG_DFL:
+            signal.signal(each, lambda number, _: sys.exit(128 + number))
+    try:
+        return _dispatch(arguments)
+    except InputError as error:
+        print(f"lanewise: error: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except InternalError as error:
+        print(f"lanewise: internal error: {error}", file=sys.stderr)
+        if error.__cause__:
+            sys.excepthook(type(error.__cause__), error.__cause__, error.__cause__.__traceback__)
+        return INTERNAL_ERROR
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+
+
+def _dispatch(arguments: list[str]) -> int:
+    name = arguments[0] if arguments else ""
+    if name in COMMANDS:
+        module, function, _ = COMMANDS[name]
+        status: int = getattr(__import__(f"lanewise.cli.{module}", fromlist=[function]), function)(arguments[1:])
+        return status
+    if name in ("--version", "-version"):
+        print(f"lanewise {__version__}")
+        return 0
+    commands = "\n".join(f"  {name:9}{summary}" for name, (_, _, summary) in COMMANDS.items())
+    usage = f"usage: lanewise COMMAND [ARGUMENTS]\n\n{commands}"
+    if name in ("-h", "--help", "-help", "help"):
+        print(usage)
+        return 0
+    raise InputError(f"unknown command '{name}'\n{usage}" if name else f"no command\n{usage}")

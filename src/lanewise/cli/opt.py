@@ -1,0 +1,34 @@
+"""`lanewise opt`: one module in, one module out."""
+
+import sys
+
+from lanewise.cli.flags import FlagParser, add_optimizer_flags, options_from, show_report
+from lanewise.drivers.files import read_input, write_output
+from lanewise.drivers.opt import optimize_source
+from lanewise.errors import InputError
+from lanewise.llvm import exchange
+
+
+def run(arguments: list[str]) -> int:
+    flags = _parser().read(arguments)
+    options = options_from(flags)
+    if flags.output == "-" and sys.stdout.isatty() and not (flags.text or flags.disable_output):
+        raise InputError("bitcode would garble the terminal; add -S for text, or -o FILE")
+    text, report = optimize_source(*read_input(flags.input), options)
+    show_report(report, flags)
+    if not flags.disable_output:
+        write_output(flags.output, text.encode() if flags.text else exchange.bitcode(text))
+    return 0
+
+
+def _parser() -> FlagParser:
+    parser = FlagParser("opt", "Vectorize a module of LLVM IR.")
+    parser.add_argument("input", nargs="?", default="-", help="text or bitcode; stdin by default")
+    parser.value("-o", "output", str, "FILE", "where to write; stdout by default", default="-")
+    parser.switch("-S", "text", "write text in place of bitcode")
+    parser.switch("-disable-output", "disable_output", "write no module")
+    parser.value("-mtriple", "triple", str, "TRIPLE", "replace the module's triple")
+    parser.value("-mcpu", "cpu", str, "CPU", "the CPU of functions that name none, or `native`")
+    parser.value("-mattr", "features", str, "+A,-B", "features to turn on and off")
+    add_optimizer_flags(parser)
+    return parser
