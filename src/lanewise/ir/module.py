@@ -48,6 +48,7 @@ class Module:
         self._groups: dict[str, dict[str, str]] = {}
         self._declared: dict[str, dict[str, str]] = {}
         self._added: list[str] = []
+        self._interned: dict[str, str] = {}
 
     def __str__(self) -> str:
         return self._with(self._replaced)
@@ -165,6 +166,12 @@ class Module:
         self._metadata_lines[node] = text = text.replace("!self", node)
         self._added.append(f"\n{node} = {text}\n")
         return node
+
+    def intern_metadata(self, text: str) -> str:
+        """The node with this text, which is added the first time that it is asked for."""
+        if text not in self._interned:
+            self._interned[text] = self.add_metadata(text)
+        return self._interned[text]
 
     def _cursor(self, line: str) -> Cursor:
         return Cursor(self.layout, self.named_type, line)
