@@ -1,0 +1,1 @@
+"""Passes that improve vector code, whoever wrote it."""

@@ -1,0 +1,133 @@
+"""Folds that turn scalar work on extracted lanes into vector work."""
+
+from collections.abc import Iterator
+
+from lanewise.combine.candidates import (
+    EPSILON,
+    Candidate,
+    Context,
+    as_extract,
+    as_lanewise,
+    as_operation,
+    lane_index,
+    same_operation,
+)
+from lanewise.combine.permutation import Permuter, lane_of, origin
+from lanewise.ir import types
+from lanewise.ir.builder import Builder, common_flags
+from lanewise.ir.function import Instruction
+from lanewise.ir.operations import OPERATIONS
+from lanewise.ir.types import I1, VectorType
+from lanewise.ir.values import Constant, Value, const_vector, poison, splat
+
+
+def sink_extracts(root: Instruction, context: Context) -> Iterator[Candidate]:
+    """op (extract a, i), (extract b, j)  ->  extract (op a, (shuffle b)), i"""
+    left, right = map(as_extract, root.operands)
+    if not left or not right or left[0].type is not right[0].type:
+        return
+    if not OPERATIONS[root.op].speculatable:  # another lane may divide by zero
+        return
+    if left[1] != right[1] and not context.options.binop_extract_shuffle:
+        return
+    build, lane = context.builder(root), _lane_to_keep(root, left[0], left[1], right[1], context)
+    operands = [_moved(build, vector, at, lane) for vector, at in (left, right)]
+    whole = build.like(root, operands, types.shaped_like(left[0].type, root.type), root.flags)
+    kind = "compare-of-extracts" if root.predicate else "binop-of-extracts"
+    yield Candidate(kind, {root: build.extract(whole, lane)}, wins_ties=True)
+
+
+def join_extracted_compares(root: Instruction, context: Context) -> Iterator[Candidate]:
+    """op (cmp (extract a, i), C), (cmp (extract a, j), D)  ->  extract (op c, (shuffle c)), i; c is cmp a, <C, D>"""
+    first, second = (as_operation(each, "icmp", "fcmp") for each in root.operands)
+    if root.type is not I1 or not first or not second or not same_operation(first, second):
+        return
+    left, right = as_extract(first.operands[0]), as_extract(second.operands[0])
+    low, high = first.operands[1], second.operands[1]
+    if not left or not right or left[0] is not right[0] or left[1] == right[1]:
+        return
+    if not isinstance(low, Constant) or not isinstance(high, Constant) or not context.options.binop_extract_shuffle:
+        return
+    vector, build = left[0], context.builder(root)
+    bounds = const_vector([high if at == right[1] else low for at in range(vector.type.count)])
+    compare = build.compare(first.predicate, vector, bounds, common_flags((first, second)))
+    lane = _lane_to_keep(root, compare, left[1], right[1], context)
+    whole = build.operation(root.op, *(_moved(build, compare, at, lane) for _, at in (left, right)), flags=root.flags)
+    yield Candidate("extracted-compares", {root: build.extract(whole, lane)}, wins_ties=True)
+
+
+def vectorize_inserted(root: Instruction, context: Context) -> Iterator[Candidate]:
+    """insert v, (op (extract a, j), C), i  ->  shuffle v, (op a, C)"""
+    scalar, lane = as_lanewise(root.operands[1]), lane_index(root)
+    if not scalar or lane is None or not OPERATIONS[scalar.op].speculatable:
+        return
+    extracts = [as_extract(each) for each in scalar.operands if not isinstance(each, Constant)]
+    shapes = {each and (each[0].type.count, each[1]) for each in extracts}
+    if len(shapes) != 1 or not extracts[0]:
+        return
+    shape, source_lane = extracts[0][0].type, extracts[0][1]
+    operands: list[Value] = []
+    for position, operand in enumerate(scalar.operands):
+        if isinstance(operand, Constant) and position not in OPERATIONS[scalar.op].scalar_operands:
+            operands.append(splat(types.shaped_like(shape, operand.type), operand))
+        else:
+            operands.append(extract[0] if (extract := as_extract(operand)) else operand)
+    permuter = Permuter(root, context)
+    whole = permuter.build.like(scalar, operands, types.shaped_like(shape, scalar.type), scalar.flags)
+    lanes = tuple(
+        (whole, source_lane) if at == lane else lane_of(root.operands[0], at) for at in range(root.type.count)
+    )
+    for each in (lanes, tuple(map(origin, lanes))):
+        if value := permuter.join(each, scalar.type):
+            yield Candidate("extract-operate-insert", {root: value}, wins_ties=True)
+
+
+def merge_inserted_operation(root: Instruction, context: Context) -> Iterator[Candidate]:
+    """insert (op a, b), (op x, y), i  ->  op (insert a, x, i), (insert b, y, i)"""
+    whole, scalar, lane = as_lanewise(root.operands[0]), as_lanewise(root.operands[1]), lane_index(root)
+    if not whole or not scalar or lane is None or whole.op != scalar.op or OPERATIONS[whole.op].kind != "binary":
+        return
+    build = context.builder(root)
+    operands = [build.insert(into, value, lane) for into, value in zip(whole.operands, scalar.operands)]
+    yield Candidate("insert-of-operations", {root: build.like(whole, operands, root.type, whole.flags & scalar.flags)})
+
+
+def forward_extract(root: Instruction, context: Context) -> Iterator[Candidate]:
+    """extract (shuffle a, b), i  ->  extract a, j;  extract (insert v, x, i), i  ->  x"""
+    extract = as_extract(root)
+    if extract and extract[0].op in ("shufflevector", "insertelement"):
+        yield Candidate("extract-forwarded", {root: scalar_in(context.builder(root), *extract)})
+
+
+def scalar_in(build: Builder, vector: Value, lane: int) -> Value:
+    """One lane of `vector`, taken from as near its source as shuffles and inserts allow."""
+    for _ in range(vector.type.count + 8):
+        if (insert := as_operation(vector, "insertelement")) and lane_index(insert) is not None:
+            if lane_index(insert) == lane:
+                return insert.operands[1]
+            vector = insert.operands[0]
+        elif vector.op == "shufflevector":
+            found = origin((vector, lane))
+            if not found or not isinstance(found[0].type, VectorType):
+                return found[0] if found else poison(vector.type.scalar)
+            vector, lane = found
+        else:
+            break
+    return build.extract(vector, lane)
+
+
+def _lane_to_keep(root: Instruction, vector: Value, first: int, second: int, context: Context) -> int:
+    """The lane that is cheaper to extract; on a tie, the one that `root` is inserted into, else the lower."""
+    assert isinstance(vector.type, VectorType)
+    difference = context.target.extract(vector.type, first).weight - context.target.extract(vector.type, second).weight
+    if abs(difference) > EPSILON:
+        return first if difference < 0 else second
+    user = as_operation(next(iter(root.users)), "insertelement") if root.has_one_use else None
+    wanted = lane_index(user) if user else None
+    return wanted if wanted is not None and wanted in (first, second) else min(first, second)
+
+
+def _moved(build: Builder, vector: Value, source: int, lane: int) -> Value:
+    if source == lane:
+        return vector
+    return build.shuffle(vector, None, [source if at == lane else -1 for at in range(vector.type.count)])
