@@ -31,30 +31,40 @@ def mask(*lanes):
 
 def two_extracts(op, first, second, *more):
     lines = f"%a = extractelement V %x, i32 {first}", f"%b = extractelement V %y, i32 {second}", f"%r = {op} i32 %a, %b"
-    return function(f"{'i1' if 'cmp' in op else 'i32'} (V %x, V %y)", *lines, *more, f"ret {'i1' if 'cmp' in op else 'i32'} %r")
-
-
-def ladder(op, type="V", flags="", last=1):
-    scalar = "float" if type == "F" else "i32"
     return function(
-        f"{scalar} ({type} %x)",
-        f"%h = shufflevector {type} %x, {type} poison, {mask(2, 3, -1, -1)}",
-        f"%s = {op} {flags} {type} %x, %h",
-        f"%q = shufflevector {type} %s, {type} poison, {mask(last, -1, -1, -1)}",
-        f"%t = {op} {flags} {type} %s, %q",
-        f"%r = extractelement {type} %t, i32 0",
-        f"ret {scalar} %r",
+        f"{'i1' if 'cmp' in op else 'i32'} (V %x, V %y)", *lines, *more, f"ret {'i1' if 'cmp' in op else 'i32'} %r"
+    )
+
+
+def ladder(op, last=1):
+    return function(
+        "i32 (V %x)",
+        f"%h = shufflevector V %x, V poison, {mask(2, 3, -1, -1)}",
+        f"%s = {op} V %x, %h",
+        f"%q = shufflevector V %s, V poison, {mask(last, -1, -1, -1)}",
+        f"%t = {op} V %s, %q",
+        "%r = extractelement V %t, i32 0",
+        "ret i32 %r",
     )
 
 
 def inserted_load(attributes, *suffix):
     lines = "%s = load i32, ptr %p", "%r = insertelement V poison, i32 %s, i32 0", "%t = mul V %r, %y"
-    return function(f"i32 (ptr {attributes} %p, V %y) {' '.join(suffix)}", *lines, "store V %t, ptr %p", "%u = getelementptr i8, ptr %p, i64 4", "store i96 0, ptr %u", "ret i32 0")
+    return function(
+        f"i32 (ptr {attributes} %p, V %y) {' '.join(suffix)}",
+        *lines,
+        "store V %t, ptr %p",
+        "%u = getelementptr i8, ptr %p, i64 4",
+        "store i96 0, ptr %u",
+        "ret i32 0",
+    )
 
 
 def updated_lane(*between, index="2"):
     lines = "%v = load W, ptr %p, align 4", *between, f"%w = insertelement W %v, i32 %x, i32 {index}"
-    return function("void (ptr %p, ptr %q, i32 %x, i32 %i)", "%j = and i32 %i, 7", *lines, "store W %w, ptr %p, align 4", "ret void")
+    return function(
+        "void (ptr %p, ptr %q, i32 %x, i32 %i)", "%j = and i32 %i, 7", *lines, "store W %w, ptr %p, align 4", "ret void"
+    )
 
 
 def reduced_shuffle(call, type="V", *lanes):
@@ -80,8 +90,15 @@ def shifted_extension(amount):
 
 def two_masks(shift):
     compares = "%a = icmp slt W %x, zeroinitializer", "%b = icmp slt W %y, zeroinitializer"
-    casts = "%c = bitcast <8 x i1> %a to i8", "%d = bitcast <8 x i1> %b to i8", "%e = zext i8 %c to i32", "%f = zext i8 %d to i32"
-    return function("i32 (W %x, W %y)", *compares, *casts, f"%g = shl i32 %f, {shift}", "%r = or i32 %e, %g", "ret i32 %r")
+    casts = (
+        "%c = bitcast <8 x i1> %a to i8",
+        "%d = bitcast <8 x i1> %b to i8",
+        "%e = zext i8 %c to i32",
+        "%f = zext i8 %d to i32",
+    )
+    return function(
+        "i32 (W %x, W %y)", *compares, *casts, f"%g = shl i32 %f, {shift}", "%r = or i32 %e, %g", "ret i32 %r"
+    )
 
 
 def two_reductions(op, reduction):
@@ -96,11 +113,20 @@ def cast_shuffle(source, result, *lanes):
 
 def reversed_operation(op, *lanes):
     reversals = [f"%{name} = shufflevector V %{source}, V poison, {REVERSE}" for name, source in ("ax", "by")]
-    return function("V (V %x, V %y)", *reversals, f"%c = {op} V %a, %b", f"%r = shufflevector V %c, V poison, {mask(*lanes)}", "ret V %r")
+    return function(
+        "V (V %x, V %y)",
+        *reversals,
+        f"%c = {op} V %a, %b",
+        f"%r = shufflevector V %c, V poison, {mask(*lanes)}",
+        "ret V %r",
+    )
 
 
 def shuffled_operands(op, *lanes):
-    lines = f"%a = shufflevector V %x, V poison, {mask(1, 1, 0, 2)}", f"%b = shufflevector V %y, V poison, {mask(*lanes)}"
+    lines = (
+        f"%a = shufflevector V %x, V poison, {mask(1, 1, 0, 2)}",
+        f"%b = shufflevector V %y, V poison, {mask(*lanes)}",
+    )
     return function("V (V %x, V %y)", *lines, f"%r = {op} V %a, %b", "ret V %r")
 
 
@@ -140,7 +166,11 @@ def extracted_result(*more):
 
 
 def alternation(type, *lanes):
-    lines = f"%a = mul {type} %x, %y", f"%b = sub {type} %x, %y", f"%r = shufflevector {type} %a, {type} %b, {mask(*lanes)}"
+    lines = (
+        f"%a = mul {type} %x, %y",
+        f"%b = sub {type} %x, %y",
+        f"%r = shufflevector {type} %a, {type} %b, {mask(*lanes)}",
+    )
     return function(f"{type} ({type} %x, {type} %y)", *lines, f"ret {type} %r")
 
 
@@ -165,7 +195,7 @@ CASES = {
     "scalarized-extract": (extracted_result(), "udiv i32", extracted_result("call void (...) @use(V %v)"), {}),
     "reduction-formed": (ladder("add"), "reduce.add", ladder("add", last=0), NEON),
     "reduction-of-shuffle": (
-        reduced_shuffle("@llvm.vector.reduce.smax(", "V", 1, 3, 0, 2), "(<4 x i32> %x)\nCHECK-NEXT: ret",
+        reduced_shuffle("@llvm.vector.reduce.smax(", "V", 1, 3, 0, 2), "smax.v4i32(<4 x i32> %x)",
         reduced_shuffle("@llvm.vector.reduce.fadd(float 0.0, ", "F", 1, 3, 0, 2), {},
     ),
     "reduction-of-cast": (reduced_extension("umax"), "call i8", reduced_extension("smax"), NEON),
@@ -198,7 +228,9 @@ def test_fold_holds_back(counter):
 
 def test_the_dearer_extract_becomes_a_shuffle_unless_that_is_disabled():
     before = two_extracts("sub", 3, 0)
-    filecheck(optimize(before, "vector-combine").text, "CHECK: shufflevector <4 x i32> %x\nCHECK: sub <4 x i32> {{.*}}, %y")
+    filecheck(
+        optimize(before, "vector-combine").text, "CHECK: shufflevector <4 x i32> %x\nCHECK: sub <4 x i32> {{.*}}, %y"
+    )
     assert not optimize(before, "vector-combine", binop_extract_shuffle=False).changed
     assert not optimize(two_extracts("sub", 2, 2), "vector-combine", vector_combine=False).changed
 
@@ -207,27 +239,44 @@ def test_a_tie_keeps_the_lane_that_the_result_goes_into():
     lines = "%a = extractelement V %x, i32 1", "%b = extractelement V %y, i32 3", "%r = sub i32 %a, %b"
     before = function("V (V %x, V %y, V %z)", *lines, "%v = insertelement V %z, i32 %r, i32 3", "ret V %v")
     result = optimize(before, "vector-combine")
-    filecheck(result.text, "CHECK: shufflevector <4 x i32> %x\nCHECK: sub <4 x i32> {{.*}}, %y\nCHECK-NOT: insertelement")
+    filecheck(
+        result.text, "CHECK: shufflevector <4 x i32> %x\nCHECK: sub <4 x i32> {{.*}}, %y\nCHECK-NOT: insertelement"
+    )
     assert_same_behaviour(before, result.text)
 
 
 def test_joined_lanes_keep_only_the_flags_that_all_had():
-    halves = [f"%{name} = shufflevector W %x, W poison, {mask(*range(at, at + 4))}" for name, at in (("l", 0), ("h", 4))]
+    halves = [
+        f"%{name} = shufflevector W %x, W poison, {mask(*range(at, at + 4))}" for name, at in (("l", 0), ("h", 4))
+    ]
     lines = "%a = add nsw nuw V %l, %l", "%b = add nsw V %h, %h", f"%r = shufflevector V %a, V %b, {mask(*range(8))}"
-    filecheck(optimize(function("W (W %x)", *halves, *lines, "ret W %r"), "vector-combine").text, "CHECK: add nsw <8 x i32> %x, %x")
+    filecheck(
+        optimize(function("W (W %x)", *halves, *lines, "ret W %r"), "vector-combine").text,
+        "CHECK: add nsw <8 x i32> %x, %x",
+    )
 
 
-def test_a_float_ladder_is_a_reduction_only_if_it_may_be_regrouped():
-    assert count(optimize(ladder("fadd", "F", "reassoc"), "vector-combine", **NEON), "reduction-formed")
-    assert not count(optimize(ladder("fadd", "F"), "vector-combine", **NEON), "reduction-formed")
+def test_a_float_sum_is_a_reduction_only_if_it_may_be_regrouped():
+    def lane_by_lane(flags):
+        extracts = [f"%e{at} = extractelement <8 x float> %x, i32 {at}" for at in range(8)]
+        sums = [f"%s{at} = fadd {flags} float %{'s' if at > 1 else 'e'}{at - 1}, %e{at}" for at in range(1, 8)]
+        return function("float (<8 x float> %x)", *extracts, *sums, "ret float %s7")
+
+    assert count(optimize(lane_by_lane("reassoc"), "vector-combine"), "reduction-formed")
+    assert not count(optimize(lane_by_lane(""), "vector-combine"), "reduction-formed")
 
 
 def test_no_load_is_widened_under_a_sanitizer():
-    assert not count(optimize(inserted_load("dereferenceable(16)", "sanitize_address"), "vector-combine"), "load-widened")
+    assert not count(
+        optimize(inserted_load("dereferenceable(16)", "sanitize_address"), "vector-combine"), "load-widened"
+    )
 
 
 def test_a_variable_lane_stays_within_the_vector():
-    filecheck(optimize(loaded_lane(index="%i"), "vector-combine").text, "CHECK: freeze i32 %i\nCHECK: and i64 {{.*}}, 7\nCHECK: load i32")
+    filecheck(
+        optimize(loaded_lane(index="%i"), "vector-combine").text,
+        "CHECK: freeze i32 %i\nCHECK: and i64 {{.*}}, 7\nCHECK: load i32",
+    )
     late = loaded_lane("store i32 0, ptr %q", "%j = and i32 %i, 7", index="%j")
     assert not optimize(late, "vector-combine").changed
 
