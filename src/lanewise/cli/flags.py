@@ -1,4 +1,4 @@
-"""The optimizer's flags, spelt as LLVM's tools spell theirs. `opt` takes them as they are, `cc` after `-Xlanewise`."""
+"""The optimizer's flags, spelt as LLVM's tools spell theirs. `opt` takes them as they are, `cc` after `-flanewise`."""
 
 import argparse
 import sys
@@ -47,7 +47,7 @@ class FlagParser(argparse.ArgumentParser):
         return self.parse_args(joined)
 
     def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}; see `lanewise opt -help`" if self.prog.endswith("opt") else message)
+        raise InputError(f"{message}; see `{self.prog.replace('lanewise cc', 'lanewise opt')} -help`")
 
 
 def count(text: str) -> int:

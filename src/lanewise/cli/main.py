@@ -9,6 +9,8 @@ from lanewise.errors import InputError, InternalError
 # name: (module in cli/, function, summary). A module is imported only when its command runs.
 COMMANDS = {
     "opt": ("opt", "run", "optimize a module of LLVM IR; flags are spelt as for LLVM's opt"),
+    "cc": ("cc", "run_c", "compile C; the arguments are clang's"),
+    "c++": ("cc", "run_cxx", "compile C++; the arguments are clang++'s"),
 }
 BAD_INPUT, INTERNAL_ERROR = 2, 70
 
@@ -32,6 +34,14 @@ def main(arguments: list[str] | None = None) -> int:
         return 128 + signal.SIGINT
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
+
+
+def cc() -> int:
+    return main(["cc", *sys.argv[1:]])
+
+
+def cxx() -> int:
+    return main(["c++", *sys.argv[1:]])
 
 
 def _dispatch(arguments: list[str]) -> int:

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from lanewise.errors import InputError
 
@@ -19,14 +20,15 @@ def read_input(path: str) -> tuple[bytes, str]:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
-def write_output(path: str, content: bytes) -> None:
+def write_output(path: str, content: bytes, executable: bool = False) -> None:
     """Write a file, or stdout for `-`."""
     try:
         if path == "-":
             with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
                 stream.write(content)
         else:
-            with _replacing(path) as draft, open(draft, "wb") as file:
+            opener = partial(os.open, mode=0o777 if executable else 0o666)
+            with _replacing(path) as draft, open(draft, "wb", opener=opener) as file:
                 file.write(content)
     except BrokenPipeError:
         raise

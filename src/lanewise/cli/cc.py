@@ -1,0 +1,48 @@
+"""`lanewise cc` and `lanewise c++`. A call with no work for us becomes clang before anything slow is imported."""
+
+import os
+import sys
+
+from lanewise import __version__
+from lanewise.drivers.clang.arguments import expand_response_files, may_vectorize, split_ours
+from lanewise.drivers.clang.installation import find_clang, is_zig
+from lanewise.errors import InputError
+
+
+def run_c(arguments: list[str]) -> int:
+    return _run(find_clang(cxx=False), arguments)
+
+
+def run_cxx(arguments: list[str]) -> int:
+    return _run(find_clang(cxx=True), arguments)
+
+
+def _run(clang: list[str], arguments: list[str]) -> int:
+    ours, expanded = split_ours(expand_response_files(arguments))
+    if is_zig(clang):
+        from lanewise.drivers.clang import zig
+
+        arguments = expanded = zig.translated(expanded)
+    elif ours:
+        arguments = expanded
+    if may_vectorize(expanded):
+        from lanewise.cli.cc_optimizer import optimizer_for
+        from lanewise.drivers.clang.build import build
+
+        status = build(clang, expanded, optimizer_for(ours))
+        if status is not None:
+            return status
+    if "--version" in expanded:  # stdout stays clang's, for the tools that read it; ccache hashes both
+        print(f"lanewise {__version__}", file=sys.stderr, flush=True)
+    return _become([*clang, *arguments])
+
+
+def _become(command: list[str]) -> int:
+    import signal
+
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    try:
+        os.execv(command[0], command)
+    except OSError as error:
+        raise InputError(f"cannot run {command[0]}: {error.strerror}") from None

@@ -1,0 +1,166 @@
+"""Runs a call's jobs as clang's driver would, but with each output written whole or not at all."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from lanewise.drivers.clang import zig
+from lanewise.drivers.clang.installation import is_zig
+from lanewise.drivers.clang.jobs import Job, list_jobs
+from lanewise.drivers.clang.stages import first_stage, second_stage
+from lanewise.drivers.files import read_input, write_output
+from lanewise.errors import InputError, InternalError
+from lanewise.options import strict_by_environment
+
+# Takes stage 1's text and its job. Yields the text to compile, then safer ones for as long as clang fails on them.
+Optimizer = Callable[[str, Job], Iterator[str]]
+
+
+class Ran(NamedTuple):
+    status: int
+    said: bytes  # its stderr
+
+
+def build(clang: list[str], arguments: list[str], optimizer: Optimizer) -> int | None:
+    """clang's exit status; None, with nothing done, if the call holds no job for us."""
+    with _scratch_folder() as folder:
+        compiles, link = zig.separated(arguments, folder) if is_zig(clang) else ([arguments], [])
+        listings = [list_jobs(clang, each, folder) for each in compiles]
+        jobs = [job for listing in listings for job in listing.jobs]
+        if not all(listing.jobs for listing in listings) or not any(job.vectorizes for job in jobs):
+            return None
+        sys.stderr.write("".join(listing.said for listing in listings))
+        if any(each.startswith("-MJ") for each in arguments):  # the driver writes this file, but not under -###
+            _Runner(folder).run(Job((*clang, "-fdriver-only", *arguments)))
+        runner = _Runner(folder, read_input("-")[0] if any(job.source == "-" for job in jobs) else None)
+        return runner.run_all(jobs + [Job((*clang, *link))] * bool(link), optimizer, clang, "-v" in arguments)
+
+
+def scalar_ir(clang: list[str], arguments: list[str]) -> str:
+    """The text that `lanewise cc` would hand to the optimizer for the one source in `arguments`."""
+    with _scratch_folder() as folder:
+        listing = list_jobs(clang, ["-c", *arguments, "-o", f"{folder}/object"], folder)
+        if not listing.jobs:
+            said = _Runner(folder).run(Job((*clang, "-fsyntax-only", *arguments))).said
+            raise InputError("clang rejects the arguments:\n" + said.decode(errors="replace").rstrip())
+        if not listing.jobs[0].vectorizes:
+            raise InputError(
+                "with these flags lanewise leaves the code to clang: it needs -O2, -O3 or -Os, and x86 or AArch64"
+            )
+        runner = _Runner(folder, read_input("-")[0] if listing.jobs[0].source == "-" else None)
+        ran = runner.run(first_stage(listing.jobs[0], f"{folder}/scalar.ll"))
+        if ran.status:
+            raise InputError("clang cannot compile the source:\n" + ran.said.decode(errors="replace").rstrip())
+        return _read_text(f"{folder}/scalar.ll")
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[str]:
+    try:
+        folder = tempfile.TemporaryDirectory(prefix="lanewise-")
+    except OSError as error:
+        raise InputError(f"cannot make a temporary folder: {error.strerror}") from None
+    with folder as path:
+        yield path
+
+
+def _read_text(path: str) -> str:
+    return read_input(path)[0].decode(errors="surrogateescape")
+
+
+class _Runner:
+    def __init__(self, folder: str, stdin: bytes | None = None) -> None:
+        self.folder, self.stdin = folder, stdin
+
+    def run_all(self, jobs: list[Job], optimizer: Optimizer, clang: list[str], verbose: bool) -> int:
+        """Like clang, go on after a failure with the jobs that do not need its output."""
+        status, missing = 0, set[str]()
+        for job in jobs:
+            if not missing.isdisjoint(job.arguments):
+                missing.add(job.output)
+                continue
+            if verbose:
+                print(f' "{job.arguments[0]}" {shlex.join(job.arguments[1:])}', file=sys.stderr)
+            ran = self._produce(job, optimizer)
+            sys.stderr.flush()
+            sys.stderr.buffer.write(ran.said + _failure(job, ran.status, clang).encode())
+            sys.stderr.buffer.flush()
+            if ran.status:
+                status = status or max(ran.status, 1)
+                missing.add(job.output)
+        return status
+
+    def run(self, job: Job) -> Ran:
+        try:
+            stdin = self.stdin if "-" in job.arguments else None
+            done = subprocess.run(job.arguments, input=stdin, stderr=subprocess.PIPE, close_fds=False)
+        except OSError as error:
+            raise InputError(f"cannot run {job.arguments[0]}: {error.strerror}") from None
+        return Ran(done.returncode, done.stderr)
+
+    def _produce(self, job: Job, optimizer: Optimizer) -> Ran:
+        """Run `job` with its outputs in a folder of their own, and move them to their places if it succeeds."""
+        folder = tempfile.mkdtemp(dir=self.folder)
+        drafts = {}
+        for flag in ("-o", "-split-dwarf-output"):
+            # A Mach-O library remembers the path that it was written to.
+            if (path := job.value(flag)) and not path.startswith(self.folder) and "-dylib" not in job.arguments:
+                drafts[path] = os.path.join(tempfile.mkdtemp(dir=folder), os.path.basename(path) or "output")
+                job = job.redirected(flag, drafts[path])
+        ran = self._compile(job, optimizer, folder) if job.vectorizes else self.run(job)
+        for path, draft in drafts.items():
+            if not ran.status and os.path.exists(draft):
+                try:
+                    write_output(path, read_input(draft)[0], executable=os.access(draft, os.X_OK))
+                except InputError as error:
+                    return Ran(1, ran.said + os.fsencode(f"lanewise: error: {error}\n"))
+        return ran
+
+    def _compile(self, job: Job, optimizer: Optimizer, folder: str) -> Ran:
+        path, record = f"{folder}/{os.path.basename(job.source)[:100]}.ll", job.value("-opt-record-file")
+        first = self.run(first_stage(job, path))
+        if first.status:
+            return first
+        second_job = second_stage(job, path, job.output).redirected("-opt-record-file", f"{folder}/record")
+        scalar, second, plain = _read_text(path), first, None
+        for text in optimizer(scalar, job):
+            write_output(path, text.encode(errors="surrogateescape"))
+            second = self.run(second_job)
+            if plain is None and (second.status or re.search(rb"warning: ", second.said)):
+                plain = self._diagnose(job, folder, first)
+            if not second.status or (plain and plain.status):
+                break
+            if strict_by_environment():
+                raise InternalError(f"clang fails on our IR for {job.source}:\n{second.said.decode(errors='replace')}")
+        if record and not second.status and job.value("-opt-record-format") in ("", "yaml"):
+            write_output(record, read_input(record)[0] + read_input(f"{folder}/record")[0])
+        return (
+            plain
+            if plain and plain != first and (plain.status or not second.status)
+            else Ran(second.status, first.said + second.said)
+        )
+
+    def _diagnose(self, job: Job, folder: str, first: Ran) -> Ran:
+        """The back end's diagnostics with their places in the source, which only one unbroken run can give."""
+        if job.source != "-" and not os.path.isfile(job.source):  # a pipe is read only once
+            return first
+        job = job.without(["-vectorize-slp"], ["-opt-record-file", "-split-dwarf-output", "-stack-usage-file"])
+        return self.run(job.redirected("-o", f"{folder}/plain"))
+
+
+def _failure(job: Job, status: int, clang: list[str]) -> str:
+    """What clang's driver adds when a job fails."""
+    name = os.path.basename(clang[0])
+    tool = "clang frontend" if job.is_clang else "assembler" if job.arguments[0].endswith("as") else "linker"
+    if status < 0:
+        return f"{name}: error: {tool} command failed due to signal: {signal.strsignal(-status)}\n"
+    if status == 0 or (status == 1 and (job.is_clang or job.arguments[0] == clang[0])):
+        return ""
+    return f"{name}: error: {tool} command failed with exit code {status} (use -v to see invocation)\n"

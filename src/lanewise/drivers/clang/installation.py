@@ -1,0 +1,64 @@
+"""Finds the clang to run: `LANEWISE_CLANG`, else a clang 22 on PATH, else the one inside the ziglang package."""
+
+import os
+import sys
+
+from lanewise.errors import InputError
+
+# The IR and the names of clang's passes change with each release, and llvmlite holds this one.
+VERSION = 22
+ADVICE = (
+    f"lanewise works with clang {VERSION}.x: install clang-{VERSION}, point LANEWISE_CLANG at one, "
+    "or install lanewise's `cc` extra, which brings one (ziglang 0.17)"
+)
+
+
+def find_clang(cxx: bool) -> list[str]:
+    """The command that compiles C, or C++."""
+    path = _chosen() or _on_path() or _in_ziglang()
+    if not path:
+        raise InputError(f"found no clang {VERSION}; {ADVICE}")
+    if is_zig([path]):
+        return [path, "c++" if cxx else "cc"]
+    folder, name = os.path.split(path)
+    if not cxx:
+        return [path, "--driver-mode=gcc"] if "++" in name else [path]
+    sibling = os.path.join(folder, name.replace("clang", "clang++"))
+    return [sibling] if sibling != path and _is_program(sibling) else [path, "--driver-mode=g++"]
+
+
+def is_zig(command: list[str]) -> bool:
+    return os.path.basename(command[0]) == "zig"
+
+
+def _chosen() -> str:
+    name = os.environ.get("LANEWISE_CLANG", "")
+    found = [name] if os.sep in name else _programs(name)
+    if name and not (found and _is_program(found[0])):
+        raise InputError(f"LANEWISE_CLANG is '{name}', which is not a program")
+    if name and os.path.basename(os.path.realpath(found[0])).startswith("lanewise"):
+        raise InputError(f"LANEWISE_CLANG is '{name}', which is lanewise itself; it must name clang")
+    return found[0] if name else ""
+
+
+def _on_path() -> str:
+    """A bare `clang` shows its version by where its headers are, which is quicker than asking it."""
+    for name in (f"clang-{VERSION}", "clang"):
+        for path in _programs(name):
+            folder, real_name = os.path.split(os.path.realpath(path))
+            headers = [os.path.join(folder, "..", lib, "clang", str(VERSION)) for lib in ("lib", "lib64")]
+            if not real_name.startswith("lanewise") and (name != "clang" or any(map(os.path.isdir, headers))):
+                return path
+    return ""
+
+
+def _in_ziglang() -> str:
+    return next(filter(_is_program, (os.path.join(folder, "ziglang", "zig") for folder in sys.path)), "")
+
+
+def _programs(name: str) -> list[str]:
+    return list(filter(_is_program, (os.path.join(folder or ".", name) for folder in os.get_exec_path())))
+
+
+def _is_program(path: str) -> bool:
+    return os.path.isfile(path) and os.access(path, os.X_OK)

@@ -1,0 +1,108 @@
+"""The commands that clang's driver would run, as `clang -###` lists them.
+
+Asking the driver leaves every flag, default and file name to clang.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from lanewise.drivers.clang.installation import ADVICE, VERSION
+from lanewise.errors import InputError
+
+_WORD = r'"((?:[^"\\]|\\.)*)"'
+_JOB = re.compile(rf"^(?: {_WORD})+\n", re.M | re.S)
+_DIAGNOSTIC = re.compile(r"\b(?:warning|note|remark): ")
+ACTIONS = ("-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc")
+_ARCHITECTURES = re.compile(r"x86_64|amd64|i[3-6]86|aarch64|arm64")
+
+
+class Job(NamedTuple):
+    """One command: a run of the compiler proper (`-cc1`), an assembler or a linker."""
+
+    arguments: tuple[str, ...]
+
+    def value(self, flag: str) -> str:
+        """What follows the last `flag`; empty if there is none."""
+        pairs = zip(self.arguments, self.arguments[1:], strict=False)
+        return next((value for each, value in reversed(list(pairs)) if each == flag), "")
+
+    def has_prefix(self, prefixes: tuple[str, ...]) -> bool:
+        return any(each.startswith(prefixes) for each in self.arguments)
+
+    def without(self, switches: Iterable[str] = (), valued: Iterable[str] = ()) -> Job:
+        """Less these flags; each of `valued` takes the argument after it along. `-flag=` stands for any value."""
+        kept, pending = [], iter(self.arguments)
+        switches, valued = set(switches), set(valued)
+        for each in pending:
+            if each in valued:
+                next(pending)
+            elif each in ("-mllvm", "-D", "-I", "-MT"):
+                kept += [each, next(pending, "")]
+            elif "".join(each.partition("=")[:2]) not in switches:
+                kept.append(each)
+        return Job(tuple(kept))
+
+    def adding(self, *arguments: str) -> Job:
+        return Job((*self.arguments, *arguments))
+
+    def redirected(self, flag: str, path: str) -> Job:
+        """With `path` as the value of `flag`."""
+        before = ("", *self.arguments)
+        return Job(tuple(path if previous == flag else each for previous, each in zip(before, self.arguments)))
+
+    @property
+    def is_clang(self) -> bool:
+        return self.arguments[1:2] in (("-cc1",), ("-cc1as",))
+
+    @property
+    def source(self) -> str:
+        """The input of a compiler's job."""
+        return self.arguments[-1]
+
+    @property
+    def output(self) -> str:
+        return self.value("-o")
+
+    @property
+    def vectorizes(self) -> bool:
+        """Whether clang would run its SLP vectorizer here, at a level and for a CPU at which we take its place."""
+        levels = [each for each in self.arguments if re.fullmatch(r"-O(\d*|[sgz]|fast)", each)]
+        return (
+            self.arguments[1:2] == ("-cc1",)
+            and "-vectorize-slp" in self.arguments
+            and levels[-1:] in (["-O2"], ["-O3"], ["-Os"], ["-Ofast"])
+            and sum(each in ACTIONS for each in self.arguments) == 1
+            and not self.has_prefix(("-disable-llvm-passes", "-disable-llvm-optzns", "-fthinlto-index="))
+            and _ARCHITECTURES.match(self.value("-triple")) is not None
+        )
+
+
+class Listing(NamedTuple):
+    jobs: list[Job]
+    said: str  # what the driver would have printed before its first job
+
+
+def list_jobs(clang: list[str], arguments: list[str], folder: str) -> Listing:
+    """No jobs if the driver rejects the arguments. Files that one job hands to the next are in `folder`."""
+    in_colour = sys.stderr.isatty() and os.environ.get("TERM", "dumb") != "dumb" and not os.environ.get("NO_COLOR")
+    command = [*clang, "-###", *["-fcolor-diagnostics"] * in_colour, *arguments]
+    environment = {**os.environ, "TMPDIR": folder}
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, close_fds=False)
+    text = os.fsdecode(done.stderr)
+    lines = _JOB.sub("", text).splitlines(keepends=True)
+    banner = next((line.strip() for line in lines if " version " in line and ": " not in line), "")
+    if not done.returncode and not re.search(rf"(?<!Apple )clang version {VERSION}\.", banner):
+        raise InputError(f"{clang[0]} is {banner or 'not clang'}, whose IR we cannot exchange; {ADVICE}")
+    if done.returncode or any("error: " in line for line in lines):
+        return Listing([], "")
+    jobs = [
+        Job(tuple(re.sub(r"\\(.)", r"\1", word, flags=re.S) for word in re.findall(_WORD, found[0], re.S)))
+        for found in _JOB.finditer(text)
+    ]
+    return Listing(jobs, "".join(line for line in lines if "-v" in arguments or _DIAGNOSTIC.search(line)))

@@ -1,0 +1,64 @@
+"""Cuts one run of the compiler in two, at the place of its SLP vectorizer.
+
+clang takes no list of passes, but it can skip passes by name. So stage 2 runs the user's own -O level over
+our output with all passes skipped but those that follow the SLP vectorizer: the same passes, with the same
+settings and the same view of the machine, as in one run of clang.
+"""
+
+from lanewise.drivers.clang.jobs import ACTIONS, Job
+
+# What runs after us. A pass that is not listed here is skipped, as long as `_OTHER_PASSES` names it.
+CLEAN_UP = (
+    "instcombine",
+    "loop-unroll",  # stage 1 unrolls no loop whose trip count is unknown
+    "sroa",
+    "infer-alignment",
+    "licm",  # takes our broadcasts and gathers of invariant values out of loops
+    "loop-sink",
+    "instsimplify",
+    "div-rem-pairs",
+    "simplifycfg",
+    "constmerge",
+    "globaldce",
+    "rel-lookup-table-converter",
+)
+# They would hide divisions and tables from us, and stage 2 runs them.
+_LEFT_TO_STAGE_TWO = ("div-rem-pairs", "loop-sink", "rel-lookup-table-converter")
+_OTHER_PASSES = """
+    adce aggressive-instcombine alignment-from-assumptions annotation-remarks annotation2metadata argpromotion bdce
+    called-value-propagation callsite-splitting cg-profile chr constraint-elimination coro-annotation-elide coro-elide
+    correlated-propagation deadargelim declare-to-assign drop-unnecessary-assumes dse early-cse elim-avail-extern
+    extra-simple-loop-unswitch-passes float2int forceattrs function-attrs globalopt gvn indvars inferattrs
+    inject-tli-mappings inline ipsccp jump-threading libcalls-shrinkwrap loop-deletion loop-distribute loop-idiom
+    loop-idiom-vectorize loop-instsimplify loop-load-elim loop-rotate loop-simplifycfg loop-unroll-full loop-vectorize
+    lower-constant-intrinsics lower-expect mem2reg memcpyopt memprof-remove-attributes mldst-motion move-auto-init
+    nary-reassociate openmp-opt openmp-opt-cgscc reassociate recompute-globalsaa rpo-function-attrs sccp
+    simple-loop-unswitch slp-vectorizer speculative-execution tailcallelim transform-warning vector-combine
+""".split()  # noqa: SIM905
+
+# Flags that add passes which cannot be skipped and must not run twice. Stage 1 then runs everything.
+_ONE_PIPELINE = (
+    *("-fsanitize=", "-fsanitize-coverage", "-fprofile-", "-coverage-", "-fmemory-profile", "-fpseudo-probe"),
+    *("-flto", "-ffat-lto-objects", "-fembed-bitcode", "-fpass-plugin", "-fexperimental-sanitize-metadata"),
+)
+_FRONT_END_SWITCHES = ("-sys-header-deps", "-MP", "-H", "-v", "-ftime-trace=", "-discard-value-names", "-verify")
+_FRONT_END_VALUED = ("-dependency-file", "-MT", "-header-include-file", "-serialize-diagnostic-file", "-include-pch")
+
+
+def first_stage(job: Job, output: str) -> Job:
+    """Source to optimized text, short of the SLP vectorizer."""
+    job = job.without((*ACTIONS, "-vectorize-slp", "-emit-llvm-uselists", "-fembed-bitcode=", "-ffat-lto-objects"))
+    job = job.redirected("-o", output).adding("-emit-llvm")
+    if job.has_prefix(_ONE_PIPELINE):
+        return job
+    return job.adding("-mllvm", "-unroll-runtime=false", "-mllvm", "-opt-disable=" + ",".join(_LEFT_TO_STAGE_TWO))
+
+
+def second_stage(job: Job, text: str, output: str) -> Job:
+    """The file `text` to what the user asked for."""
+    job = Job((*job.arguments[:-1], text)).without((*_FRONT_END_SWITCHES, "-vectorize-slp"), _FRONT_END_VALUED)
+    job = job.redirected("-x", "ir").redirected("-o", output).adding("-Wno-override-module")
+    if job.has_prefix(_ONE_PIPELINE):
+        return job.adding("-disable-llvm-passes")
+    skipped = [each for each in _OTHER_PASSES if each not in CLEAN_UP]
+    return job.adding("-mllvm", "-opt-disable=" + ",".join(skipped))
