@@ -1,0 +1,120 @@
+"""The least and the greatest value of a polynomial over a loop nest, in terms that are known before it starts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from lanewise.analysis.induction import Induction, Within, is_tracked
+from lanewise.analysis.loops import Loop
+from lanewise.analysis.polynomials import Polynomial
+from lanewise.ir.function import Instruction
+from lanewise.ir.values import ConstInt
+
+# With these limits on the two factors of each term, no sum of a few terms wraps.
+_MAX_STRIDE, _MAX_TRIPS, _MAX_PRODUCT = 1 << 30, 1 << 28, 1 << 58
+
+Conditions = tuple[Within, ...]  # all of them
+
+
+class Bounds(NamedTuple):
+    low: Polynomial
+    high: Polynomial  # inclusive
+    conditions: Conditions
+
+
+def bounds(induction: Induction, value: Polynomial, loops: Iterable[Loop]) -> Bounds | None:
+    """Take the counts of `loops` out of `value`, which must be linear in them.
+
+    A loop that tests for equality is taken not to start past its end: it would then run 2**58 times or more.
+    """
+    loops = list(loops)
+    counters = {induction.index(loop): loop for loop in loops}
+    present = [each for each in value.unknowns if each in counters]
+    for counter in present:
+        if not counters.keys().isdisjoint(value.coefficient(counter).unknowns):
+            return None
+    low = high = value
+    conditions: Conditions = ()
+    for counter in present:
+        low, high = low.without(counter), high.without(counter)
+    for counter in present:
+        stride, loop = value.coefficient(counter), counters[counter]
+        trips = induction.trips(loop)
+        distance = bounds(induction, trips.distance, loops) if trips else None
+        if not trips or not distance:
+            return None
+        size = stride.magnitude()
+        limit = _MAX_PRODUCT // size.offset if size.constant else _MAX_TRIPS
+        conditions += (*distance.conditions, Within(distance.high, limit))
+        conditions += () if size.constant else (Within(size, _MAX_STRIDE),)
+        for each in trips.conditions:
+            if not (ends := bounds(induction, each.value, loops)):
+                return None
+            conditions += (*ends.conditions, Within(ends.low, each.limit), Within(ends.high, each.limit))
+        reach = stride * induction.ceiling(distance.high, trips.step)
+        low, high = (low, high + reach) if size is stride else (low + reach, high)
+    return Bounds(low, high, conditions)
+
+
+def bounds_before(induction: Induction, value: Polynomial, loop: Loop, whole: bool = True) -> Bounds | None:
+    """Bounds over all of `loop`, or over one iteration as a function of its count, that a guard can compute."""
+    found = bounds(induction, value, list(loop.nest())[not whole :])
+    if not found:
+        return None
+    own = induction.index(loop)
+    conditions: Conditions = ()
+    for each in found.conditions:
+        if not (ends := bounds(induction, each.value, [loop])):
+            return None
+        conditions += (*ends.conditions, Within(ends.low, each.limit), Within(ends.high, each.limit))
+    parts = [found.low.without(own), found.high.without(own), found.low.coefficient(own), found.high.coefficient(own)]
+    if not all(induction.is_fixed_in(each, loop) for each in (*parts, *(each.value for each in conditions))):
+        return None
+    return found._replace(conditions=conditions)
+
+
+def simplified(conditions: Iterable[Within]) -> Conditions | None:
+    """Without repeats and those that always hold. None if one never holds."""
+    limits: dict[Polynomial, int] = {}
+    for value, limit in conditions:
+        if value.constant is None:
+            limits[value] = min(limit, limits.get(value, limit))
+        elif not 0 <= value.constant < limit:
+            return None
+    return tuple(Within(*each) for each in limits.items())
+
+
+def is_wraparound_test(instruction: Instruction) -> bool:
+    """Whether it is a comparison that only chooses between 0 and a length to add, as for Python's negative indices."""
+    if instruction.op != "icmp" or not instruction.users or not is_tracked(instruction.operands[0]):
+        return False
+    return all(
+        user.op == "select"
+        and is_tracked(user)
+        and isinstance(user.operands[2], ConstInt)
+        and not user.operands[2].value
+        for user in instruction.users
+    )
+
+
+def margin(induction: Induction, comparison: Instruction) -> Polynomial | None:
+    """A value that is negative whenever `comparison` is true, if its operands are small and of one sign."""
+    left, right = map(induction.of, comparison.operands)
+    if comparison.predicate == "eq":
+        return left - right - 1
+    return {"lt": left - right, "gt": right - left}.get(comparison.predicate[1:])
+
+
+def never_true(induction: Induction, comparison: Instruction, loop: Loop) -> Conditions | None:
+    """Conditions under which `comparison` is false all through `loop`."""
+    gap = margin(induction, comparison)
+    if gap is None or not (least := bounds_before(induction, gap, loop)):
+        return None
+    conditions = [*least.conditions, Within(least.low, 1 << 60)]
+    for operand in comparison.operands:
+        if not (ends := bounds_before(induction, induction.of(operand), loop)):
+            return None
+        slack = 0 if comparison.predicate[0] == "u" else 1 << 59
+        conditions += [*ends.conditions, Within(ends.low + slack, 1 << 60)]
+    return simplified(conditions)

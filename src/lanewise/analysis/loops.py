@@ -1,0 +1,117 @@
+"""The natural loops of a function, and how they nest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from lanewise.analysis.dominators import DominatorTree
+from lanewise.ir.function import Block, Function, Instruction
+from lanewise.ir.values import Value
+
+
+class Loop:
+    def __init__(self, header: Block, latches: list[Block]) -> None:
+        self.header, self.latches = header, latches
+        self.blocks: dict[Block, None] = {}  # in reverse postorder, those of inner loops included
+        self.parent: Loop | None = None
+        self.children: list[Loop] = []
+
+    def __repr__(self) -> str:
+        return f"<loop at {self.header}>"
+
+    @property
+    def latch(self) -> Block:
+        (only,) = self.latches
+        return only
+
+    @property
+    def entries(self) -> list[Block]:
+        return [block for block in self.header.predecessors if block not in self.blocks]
+
+    @property
+    def exits(self) -> list[tuple[Block, Block]]:
+        """The edges that leave the loop."""
+        return [(block, to) for block in self.blocks for to in dict.fromkeys(block.successors) if to not in self.blocks]
+
+    @property
+    def is_simple(self) -> bool:
+        """One edge leads in, and one leads back."""
+        return len(self.latches) == 1 and len(self.header.branches) == 2
+
+    def defines(self, value: object) -> bool:
+        return isinstance(value, Instruction) and value.block in self.blocks
+
+    def instructions(self) -> list[Instruction]:
+        return [instruction for block in self.blocks for instruction in block]
+
+    def nest(self) -> Iterator[Loop]:
+        """This loop and those inside it, outer ones first."""
+        yield self
+        for child in self.children:
+            yield from child.nest()
+
+    def start(self, phi: Instruction) -> Value:
+        """What a phi of a simple loop's header holds in the first iteration."""
+        return phi.operands[phi.targets[0] is self.latch]
+
+    def hints(self) -> dict[str, str]:
+        """The loop's `llvm.loop.` metadata: {"vectorize.width": "i32 1", "unroll.disable": ""}."""
+        module, found = self.header.function.module, {}
+        for node in module.metadata_operands(self.latches[0].terminator.metadata.get("llvm.loop", ""))[1:]:
+            name, *rest = module.metadata_operands(node) or [""]
+            if name.startswith('!"llvm.loop.'):
+                found[name[12:-1]] = ", ".join(rest)
+        return found
+
+
+class LoopForest:
+    """It is stale once a branch changes."""
+
+    def __init__(self, function: Function) -> None:
+        self.dominators = dominators = DominatorTree(function)
+        self.innermost: dict[Block, Loop] = {}
+        self.roots: list[Loop] = []
+        self.reducible = True
+        for header in reversed(dominators.order):
+            rank = dominators.rank[header]
+            if backward := [each for each in header.predecessors if dominators.rank.get(each, -1) >= rank]:
+                latches = [each for each in backward if dominators.dominates(header, each)]
+                self.reducible &= latches == backward
+                if latches:
+                    self._discover(Loop(header, latches))
+        for block in dominators.order:
+            loop = self.innermost.get(block)
+            if loop and loop.header is block:
+                (loop.parent.children if loop.parent else self.roots).append(loop)
+            while loop:
+                loop.blocks[block], loop = None, loop.parent
+
+    def __iter__(self) -> Iterator[Loop]:
+        return (loop for root in self.roots for loop in root.nest())
+
+    def _discover(self, loop: Loop) -> None:
+        """Walk back from the latches, stepping over the inner loops, which are known by now."""
+        self.innermost[loop.header] = loop
+        pending = list(loop.latches)
+        while pending:
+            block = pending.pop()
+            inner = self.innermost.get(block)
+            while inner and inner.parent:
+                inner = inner.parent
+            if inner is loop or block not in self.dominators.rank:
+                continue
+            if inner:
+                inner.parent, block = loop, inner.header
+            else:
+                self.innermost[block] = loop
+            pending += block.predecessors
+
+
+def has_cycle(function: Function) -> bool:
+    """A quick test, which may also say yes of blocks that are merely listed out of order."""
+    seen = set()
+    for block in function.blocks:
+        seen.add(block)
+        if not seen.isdisjoint(block.successors):
+            return True
+    return False

@@ -1,0 +1,1 @@
+"""Passes that make parallelism visible: guards, scratch arrays, selects for branches, iterations as lanes."""

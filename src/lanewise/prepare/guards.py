@@ -1,0 +1,114 @@
+"""Emits the run-time tests that a fast copy of a loop rests on, and tells LLVM's passes what they prove."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+from lanewise.analysis.bounds import Conditions
+from lanewise.analysis.induction import Atom, Induction, Quotient
+from lanewise.analysis.polynomials import Monomial, Polynomial, collected
+from lanewise.ir.builder import Builder
+from lanewise.ir.function import Function, Instruction
+from lanewise.ir.types import I1, I64, PTR
+from lanewise.ir.values import Value, const_int
+
+TRUE, FALSE = const_int(I1, 1), const_int(I1, 0)
+
+
+class Guard(NamedTuple):
+    """Holds if any one of the alternatives does."""
+
+    alternatives: tuple[Conditions, ...]
+    meaning: str
+
+
+class Evaluator:
+    """Computes polynomials at one place. `meaning` gives the value there of a loop's count, or of a value."""
+
+    def __init__(self, induction: Induction, build: Builder, meaning: Callable[[Atom], Value] | None = None) -> None:
+        self.induction, self.build, self.meaning = induction, build, meaning
+        self._products: dict[Monomial, Value] = {}
+        self._sums: dict[Polynomial, Value] = {}
+
+    def integer(self, polynomial: Polynomial) -> Value:
+        if polynomial.constant is not None:
+            return const_int(I64, polynomial.constant)
+        if polynomial not in self._sums:
+            if polynomial.offset:
+                parts = [self.integer(polynomial.symbolic), const_int(I64, polynomial.offset)]
+            else:
+                parts = [self._scaled(monomial, factor) for monomial, factor in polynomial.terms]
+            self._sums[polynomial] = join(self.build, "add", parts)
+        return self._sums[polynomial]
+
+    def pointer(self, address: Polynomial) -> Value:
+        """An address, as an offset from the one pointer among its unknowns."""
+        for index in address.unknowns:
+            atom = self.induction.atoms[index]
+            if isinstance(atom, Value) and atom.type is PTR:
+                rest = address - collected([((index,), 1)])
+                return self.build.offset(self._value(atom), self.integer(rest) if rest else 0)
+        raise ValueError("an address without a base")
+
+    def holds(self, conditions: Conditions) -> Value:
+        tests = (self.build.compare("ult", self.integer(value), const_int(I64, limit)) for value, limit in conditions)
+        # An operand may be poison where the loop would not have used it.
+        return join(self.build, "and", [self.build.operation("freeze", test) for test in tests] or [TRUE])
+
+    def passes(self, guards: Iterable[Guard]) -> Value:
+        tests = [join(self.build, "or", [self.holds(each) for each in guard.alternatives]) for guard in guards]
+        return join(self.build, "and", tests or [TRUE])
+
+    def _scaled(self, monomial: Monomial, factor: int) -> Value:
+        product = self._product(monomial)
+        return product if factor == 1 else self.build.operation("mul", product, const_int(I64, factor))
+
+    def _product(self, monomial: Monomial) -> Value:
+        if monomial not in self._products:
+            atom = self.induction.atoms[monomial[0]]
+            if len(monomial) > 1:
+                made: Value = self.build.operation("mul", self._product(monomial[:1]), self._product(monomial[1:]))
+            elif isinstance(atom, Quotient):
+                made = self.build.operation("udiv", self.integer(atom.dividend), const_int(I64, atom.divisor))
+            elif (value := self._value(atom)).type is PTR:
+                made = self.build.cast("ptrtoint", value, I64)
+            else:
+                made = self.build.resize(value, I64, signed=True)
+            self._products[monomial] = made
+        return self._products[monomial]
+
+    def _value(self, atom: Atom) -> Value:
+        value = self.meaning(atom) if self.meaning else atom
+        assert isinstance(value, Value)
+        return value
+
+
+def join(build: Builder, op: str, values: Sequence[Value]) -> Value:
+    return reduce(lambda left, right: build.operation(op, left, right), values)
+
+
+def may_add_copies(function: Function) -> bool:
+    """Whether the function may grow by a guarded copy of a loop."""
+    layout = function.module.layout
+    small = "optsize" in function.attributes or "minsize" in function.attributes
+    return not small and layout.index_bits(PTR) == layout.bits(PTR) == 64 and 0 not in layout.non_integral
+
+
+def mark_apart(groups: Sequence[Sequence[Instruction]], apart: Mapping[int, Sequence[int]]) -> None:
+    """Give each group of accesses an alias scope; `apart[i]` lists the groups that group i never overlaps."""
+    module = groups[0][0].parent.function.module
+    domain = module.add_metadata("distinct !{!self}")
+    scopes = [module.add_metadata(f"distinct !{{!self, {domain}}}") for _ in groups]
+    lists: dict[tuple[str, ...], str] = {}
+    for index, group in enumerate(groups):
+        added = {"alias.scope": [scopes[index]], "noalias": [scopes[other] for other in apart.get(index, ())]}
+        for access in group:
+            metadata = dict(access.metadata)
+            for kind, nodes in added.items():
+                if joined := (*module.metadata_operands(metadata.get(kind, "")), *nodes):
+                    if joined not in lists:
+                        lists[joined] = module.add_metadata(f"!{{{', '.join(joined)}}}")
+                    metadata[kind] = lists[joined]
+            access.update(metadata=metadata)
