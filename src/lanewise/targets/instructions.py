@@ -24,6 +24,11 @@ def operand_kind(value: Value) -> Operand:
     return "power-of-two" if is_power else "uniform-constant"
 
 
+def priced_as(op: str, flags: frozenset[str]) -> str:
+    """The name under which to ask for the price of an operation or a reduction with these flags."""
+    return f"{op}.nnan" if "nnan" in flags and op in ("minnum", "maxnum", "minimum", "maximum") else op
+
+
 def instruction_cost(target: Target, instruction: Instruction) -> Cost:
     op, type, operands = instruction.op, instruction.type, instruction.operands
     if op in _NO_CODE:
@@ -38,7 +43,7 @@ def instruction_cost(target: Target, instruction: Instruction) -> Cost:
         case "intrinsic" if op in ("fshl", "fshr"):
             return target.operation("rotate" if operands[0] is operands[1] else op, type, operand_kind(operands[2]))
         case "intrinsic":
-            return target.operation(op, operands[0].type)
+            return target.operation(priced_as(op, instruction.flags), operands[0].type)
         case "compare":
             return target.compare(instruction.predicate, operands[0].type)
         case "cast":
@@ -55,7 +60,7 @@ def _reduction(target: Target, instruction: Instruction) -> Cost:
     if not isinstance(source, VectorType):
         return CALL
     if op not in ("fadd", "fmul"):
-        return target.reduction(op, source)
+        return target.reduction(priced_as(op, instruction.flags), source)
     step = target.operation(op, source.scalar)
     if "reassoc" in instruction.flags:
         whole = target.reduction(op, source)

@@ -56,7 +56,10 @@ class Target(ABC):
 
     @abstractmethod
     def operation(self, op: str, type: Type, right: Operand = "variable") -> Cost:
-        """A binary or unary operation, a select or a lane-wise intrinsic, on operands of `type`."""
+        """A binary or unary operation, a select or a lane-wise intrinsic, on operands of `type`.
+
+        Also "rotate", a funnel shift of one value, and "minnum.nnan" and its like (`instructions.priced_as`).
+        """
 
     @abstractmethod
     def compare(self, predicate: str, type: Type) -> Cost:
