@@ -34,6 +34,8 @@ def rows(machine: MachineSpec) -> dict[str, str]:
     for cell, cost in zip(wanted, measure(machine, [cell.probe for cell in wanted])):
         for row, lanes in cell.beyond:
             cost = Cost(*(max(whole - part, 0) for whole, part in zip(cost, found[row][lanes])))
+        if cell.row.startswith("select ") and cost.weight < 1:  # its compare was of a cheaper form than the plain one
+            cost = Cost(1, 0.5, 1, 1)
         found.setdefault(cell.row, {})[cell.lanes] = cost
     return {name: " ".join(f"{lanes}:{spelt(cost)}" for lanes, cost in row.items()) for name, row in found.items()}
 

@@ -116,6 +116,8 @@ def _weight(machine: MachineSpec, line: str, timing: Timing) -> float:
     # Intel counts a memory access as a micro-op of its own, and AMD does not.
     accesses = (timing.loads or timing.stores) and not machine.model.startswith("znver")
     weight = 1 + 0.5 * max(timing.uops - accesses - 1, 0)
+    if is_load and timing.loads and machine.model.startswith("znver"):
+        weight = 1  # broadcasts happen in the load unit, whatever their width
     if timing.loads and not is_load and not is_constant:
         weight += 0.5
     if machine.double_pumped and "%zmm" in line and not line.startswith(("vinsert", "vextract")):

@@ -58,11 +58,11 @@ def split(element_bits: int, count: int, mask: Mask, narrowest: int, widest: int
             for lane in mask[start : start + per]
         )
         if any(origins) and origins not in chains:
-            chains[origins] = list(_chain(element_bits, origins, least))
+            chains[origins] = list(_chain(element_bits, origins, least, min(count, per)))
     return list(chains.values())
 
 
-def _chain(bits: int, origins: Sequence[tuple[object, int] | None], least: int) -> Iterator[RegisterShuffle]:
+def _chain(bits: int, origins: Sequence[tuple[object, int] | None], least: int, held: int) -> Iterator[RegisterShuffle]:
     """Take two source registers at a time, and blend what they give into the lanes that are already there."""
     registers = list(dict.fromkeys(origin[0] for origin in origins if origin))
     filled: set[int] = set()
@@ -71,18 +71,22 @@ def _chain(bits: int, origins: Sequence[tuple[object, int] | None], least: int) 
         lanes = {at: (pair.index(each[0]), each[1]) for at, each in enumerate(origins) if each and each[0] in pair}
         kept = {at: (0, at) for at in filled}
         if filled and len(pair) == 1:
-            yield _fitted(bits, kept | {at: (1, lane) for at, (_, lane) in lanes.items()}, least)
+            yield _fitted(bits, kept | {at: (1, lane) for at, (_, lane) in lanes.items()}, least, held)
         else:
-            yield _fitted(bits, lanes, least)
+            yield _fitted(bits, lanes, least, held)
             if filled:
-                yield _fitted(bits, kept | {at: (1, at) for at in lanes}, least)
+                yield _fitted(bits, kept | {at: (1, at) for at in lanes}, least, held)
         filled.update(lanes)
 
 
-def _fitted(bits: int, lanes: dict[int, tuple[int, int]], least: int) -> RegisterShuffle:
-    """In the narrowest registers that hold the lanes, since the low part of a register is free."""
-    count = max(least, 1 << max(lane for _, lane in lanes.values()).bit_length())
+def _fitted(bits: int, lanes: dict[int, tuple[int, int]], least: int, held: int) -> RegisterShuffle:
+    """In the narrowest registers that hold the lanes, since the low part of a register is free.
+
+    A source of `held` lanes is not made narrower than the result, which would call for widening it again.
+    """
     length = max(least, 1 << max(lanes).bit_length())
+    highest = max(min(length, held) - 1, *(lane for _, lane in lanes.values()))
+    count = max(least, 1 << highest.bit_length())
     first = lanes[min(lanes)][0]
     mask = tuple(lanes[at][1] + count * (lanes[at][0] != first) if at in lanes else -1 for at in range(length))
     return RegisterShuffle(bits, count, mask)
