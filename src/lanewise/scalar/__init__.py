@@ -1,0 +1,1 @@
+"""Passes over scalar code: reassociation, common subexpressions and dead code."""

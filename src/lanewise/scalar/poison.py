@@ -1,0 +1,65 @@
+"""Whether one value may stand in for another without bringing in poison."""
+
+from lanewise.analysis.dominators import DominatorTree
+from lanewise.ir.function import Instruction
+from lanewise.ir.operations import POISON_FLAGS
+from lanewise.ir.values import ConstInt, Global, Value
+from lanewise.scalar.forms import as_join
+
+_MAX_VISITS = 64
+# Poison in an operand makes their result poison, and without flags they make none of their own.
+_TRANSPARENT = frozenset("add sub mul or icmp sext zext trunc getelementptr smin smax umin umax".split())
+
+
+def flags_in_the_way(reused: Instruction, root: Instruction, dominators: DominatorTree) -> list[Instruction] | None:
+    """The instructions that must lose their flags so that `reused` is poison only where `root` is.
+
+    None if no such loss is enough, or if it would change what `reused` is known to compute.
+    """
+    spoils_root, flagged = _spoiling(root), []
+    pending, seen = [(reused, False)], {(reused, False)}
+    while pending:
+        value, is_extended = pending.pop()
+        if value in spoils_root or _is_never_poison(value, root, dominators):
+            continue
+        if not _is_transparent(value) or len(seen) > _MAX_VISITS or (value.call and value.call.prefix):
+            return None
+        if value.flags & POISON_FLAGS:
+            if is_extended:  # the extension was split on the strength of these flags
+                return None
+            flagged.append(value)
+        for operand in value.operands:
+            widens = value.op in ("sext", "zext") or (value.op == "getelementptr" and 0 < operand.type.bits < 64)
+            if isinstance(operand, Instruction):
+                if (step := (operand, is_extended or widens)) not in seen:
+                    seen.add(step)
+                    pending.append(step)
+            elif operand not in spoils_root and not isinstance(operand, ConstInt | Global):
+                return None
+    return list(dict.fromkeys(flagged))
+
+
+def _spoiling(root: Instruction) -> set[Value]:
+    """Values whose poison reaches `root`."""
+    found: dict[Value, None] = dict.fromkeys(root.operands)
+    pending = list(found)
+    for value in pending:
+        if isinstance(value, Instruction) and _is_transparent(value) and len(found) < _MAX_VISITS:
+            fresh = [each for each in value.operands if each not in found]
+            found |= dict.fromkeys(fresh)
+            pending += fresh
+    return set(found)
+
+
+def _is_transparent(value: Instruction) -> bool:
+    if value.op == "shl":
+        return isinstance(amount := value.operands[1], ConstInt) and amount.value < value.type.bits
+    return value.op in _TRANSPARENT or as_join(value) is not None
+
+
+def _is_never_poison(value: Instruction, root: Instruction, dominators: DominatorTree) -> bool:
+    """An address that was accessed before `root` would have been undefined behaviour."""
+    return len(value.users) <= _MAX_VISITS and any(
+        user.op in ("load", "store") and user.pointer is value and dominators.available(user, root)
+        for user in value.users
+    )
