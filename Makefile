@@ -1,0 +1,44 @@
+# Each target first installs what it needs into $(VENV). Only `bench` and `bench-compile` need clang 22.
+
+PYTHON ?= python3
+VENV ?= .venv
+FUZZ ?= --count 20000
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+RUN := $(VENV)/bin/python
+
+.PHONY: run test lint fuzz bench bench-compile wheel
+
+run: $(VENV)/.installed  # vectorize a bundled kernel, check it and time it
+	$(RUN) -m lanewise demo
+
+test: $(VENV)/.installed-dev
+	$(RUN) -m pytest -q -n auto
+
+lint: $(VENV)/.installed-dev
+	$(RUN) -m ruff check .
+	$(RUN) -m ruff format --check .
+	$(RUN) -m mypy
+
+fuzz: $(VENV)/.installed
+	$(RUN) -m lanewise.fuzz $(FUZZ)
+
+bench: $(VENV)/.installed-dev  # the speed of our code
+	$(RUN) bench/c/run.py --cc "lanewise cc" --gcc
+	$(RUN) bench/numba/run.py
+
+bench-compile: $(VENV)/.installed  # the speed of lanewise itself
+	$(RUN) bench/compile/run.py
+
+wheel: $(VENV)/.installed
+	$(RUN) -m pip wheel --quiet --no-deps --wheel-dir dist .
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(RUN) -m pip install --quiet --disable-pip-version-check -e .
+	touch $@
+
+$(VENV)/.installed-dev: pyproject.toml | $(VENV)/pyvenv.cfg
+	$(RUN) -m pip install --quiet --disable-pip-version-check -e ".[dev,numba,cc]"
+	touch $@ $(VENV)/.installed
