@@ -9,8 +9,10 @@ from lanewise.drivers.clang.jobs import ACTIONS, Job
 
 # What runs after us. A pass that is not listed here is skipped, as long as `_OTHER_PASSES` names it.
 CLEAN_UP = (
+    "recompute-globalsaa",
     "instcombine",
-    "loop-unroll",  # stage 1 unrolls no loop whose trip count is unknown
+    "loop-unroll",
+    "transform-warning",
     "sroa",
     "infer-alignment",
     "licm",  # takes our broadcasts and gathers of invariant values out of loops
@@ -22,18 +24,17 @@ CLEAN_UP = (
     "globaldce",
     "rel-lookup-table-converter",
 )
-# They would hide divisions and tables from us, and stage 2 runs them.
-_LEFT_TO_STAGE_TWO = ("div-rem-pairs", "loop-sink", "rel-lookup-table-converter")
+# Stage 1 skips these, so that we see loops as LLVM's SLP vectorizer does, and none is unrolled twice.
+# Short loops of known length are gone by then: that is another pass, loop-unroll-full.
+_LEFT_TO_STAGE_TWO = ("loop-unroll", "transform-warning", "div-rem-pairs", "loop-sink", "rel-lookup-table-converter")
+# The first is the name under which clang 22 knows the inliner, with all the passes that it runs on each function.
 _OTHER_PASSES = """
-    adce aggressive-instcombine alignment-from-assumptions annotation-remarks annotation2metadata argpromotion bdce
-    called-value-propagation callsite-splitting cg-profile chr constraint-elimination coro-annotation-elide coro-elide
-    correlated-propagation deadargelim declare-to-assign drop-unnecessary-assumes dse early-cse elim-avail-extern
-    extra-simple-loop-unswitch-passes float2int forceattrs function-attrs globalopt gvn indvars inferattrs
-    inject-tli-mappings inline ipsccp jump-threading libcalls-shrinkwrap loop-deletion loop-distribute loop-idiom
-    loop-idiom-vectorize loop-instsimplify loop-load-elim loop-rotate loop-simplifycfg loop-unroll-full loop-vectorize
-    lower-constant-intrinsics lower-expect mem2reg memcpyopt memprof-remove-attributes mldst-motion move-auto-init
-    nary-reassociate openmp-opt openmp-opt-cgscc reassociate recompute-globalsaa rpo-function-attrs sccp
-    simple-loop-unswitch slp-vectorizer speculative-execution tailcallelim transform-warning vector-combine
+    inliner-ml-advisor-release
+    alignment-from-assumptions annotation-remarks annotation2metadata called-value-propagation callsite-splitting
+    cg-profile chr deadargelim declare-to-assign drop-unnecessary-assumes early-cse elim-avail-extern float2int
+    forceattrs globalopt inferattrs inject-tli-mappings ipsccp loop-deletion loop-distribute loop-load-elim
+    loop-rotate loop-vectorize lower-constant-intrinsics lower-expect mem2reg memprof-remove-attributes openmp-opt
+    rpo-function-attrs slp-vectorizer tailcallelim vector-combine
 """.split()  # noqa: SIM905
 
 # Flags that add passes which cannot be skipped and must not run twice. Stage 1 then runs everything.
@@ -51,7 +52,7 @@ def first_stage(job: Job, output: str) -> Job:
     job = job.redirected("-o", output).adding("-emit-llvm")
     if job.has_prefix(_ONE_PIPELINE):
         return job
-    return job.adding("-mllvm", "-unroll-runtime=false", "-mllvm", "-opt-disable=" + ",".join(_LEFT_TO_STAGE_TWO))
+    return job.adding("-mllvm", "-opt-disable=" + ",".join(_LEFT_TO_STAGE_TWO))
 
 
 def second_stage(job: Job, text: str, output: str) -> Job:
@@ -60,5 +61,4 @@ def second_stage(job: Job, text: str, output: str) -> Job:
     job = job.redirected("-x", "ir").redirected("-o", output).adding("-Wno-override-module")
     if job.has_prefix(_ONE_PIPELINE):
         return job.adding("-disable-llvm-passes")
-    skipped = [each for each in _OTHER_PASSES if each not in CLEAN_UP]
-    return job.adding("-mllvm", "-opt-disable=" + ",".join(skipped))
+    return job.adding("-mllvm", "-opt-disable=" + ",".join(_OTHER_PASSES))
