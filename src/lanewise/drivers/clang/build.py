@@ -139,6 +139,8 @@ class _Runner:
                 break
             if strict_by_environment():
                 raise InternalError(f"clang fails on our IR for {job.source}:\n{second.said.decode(errors='replace')}")
+        if "-emit-llvm" in job.arguments and not second.status:  # its first line names the file that it was read from
+            write_output(job.output, read_input(job.output)[0].replace(os.fsencode(path), os.fsencode(job.source), 1))
         if record and not second.status and job.value("-opt-record-format") in ("", "yaml"):
             write_output(record, read_input(record)[0] + read_input(f"{folder}/record")[0])
         return (

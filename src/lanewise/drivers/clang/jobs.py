@@ -20,6 +20,8 @@ _JOB = re.compile(rf"^(?: {_WORD})+\n", re.M | re.S)
 _DIAGNOSTIC = re.compile(r"\b(?:warning|note|remark): ")
 ACTIONS = ("-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc")
 _ARCHITECTURES = re.compile(r"x86_64|amd64|i[3-6]86|aarch64|arm64")
+# Under ThinLTO all vectorizing waits for the linker. Ours would come before its inliner and its loop vectorizer.
+_LEFT_TO_CLANG = ("-disable-llvm-passes", "-disable-llvm-optzns", "-flto=thin", "-fthinlto-index=", "-ffat-lto-objects")
 
 
 class Job(NamedTuple):
@@ -78,7 +80,7 @@ class Job(NamedTuple):
             and "-vectorize-slp" in self.arguments
             and levels[-1:] in (["-O2"], ["-O3"], ["-Os"], ["-Ofast"])
             and sum(each in ACTIONS for each in self.arguments) == 1
-            and not self.has_prefix(("-disable-llvm-passes", "-disable-llvm-optzns", "-fthinlto-index="))
+            and not self.has_prefix(_LEFT_TO_CLANG)
             and _ARCHITECTURES.match(self.value("-triple")) is not None
         )
 
@@ -91,10 +93,13 @@ class Listing(NamedTuple):
 def list_jobs(clang: list[str], arguments: list[str], folder: str) -> Listing:
     """No jobs if the driver rejects the arguments. Files that one job hands to the next are in `folder`."""
     in_colour = sys.stderr.isatty() and os.environ.get("TERM", "dumb") != "dumb" and not os.environ.get("NO_COLOR")
-    command = [*clang, "-###", *["-fcolor-diagnostics"] * in_colour, *arguments]
+    added = ["-###", *["-fcolor-diagnostics"] * in_colour]
+    command = [*clang, *added, *arguments]
     environment = {**os.environ, "TMPDIR": folder}
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, close_fds=False)
-    text = os.fsdecode(done.stderr)
+    if done.stdout:  # the answer to a question such as -dumpmachine
+        return Listing([], "")
+    text = os.fsdecode(done.stderr).replace(f" {' '.join(added)} ", " ")  # from the line of -frecord-command-line
     lines = _JOB.sub("", text).splitlines(keepends=True)
     banner = next((line.strip() for line in lines if " version " in line and ": " not in line), "")
     if not done.returncode and not re.search(rf"(?<!Apple )clang version {VERSION}\.", banner):

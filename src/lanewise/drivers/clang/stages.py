@@ -40,24 +40,26 @@ _OTHER_PASSES = """
 # Flags that add passes which cannot be skipped and must not run twice. Stage 1 then runs everything.
 _ONE_PIPELINE = (
     *("-fsanitize=", "-fsanitize-coverage", "-fprofile-", "-coverage-", "-fmemory-profile", "-fpseudo-probe"),
-    *("-flto", "-ffat-lto-objects", "-fembed-bitcode", "-fpass-plugin", "-fexperimental-sanitize-metadata"),
+    *("-fembed-bitcode", "-fpass-plugin", "-fexperimental-sanitize-metadata"),
 )
+_PROFILE_USE = ("-fprofile-instrument-use=", "-fprofile-instrument-use-path=")  # stage 1 puts the counts in the IR
 _FRONT_END_SWITCHES = ("-sys-header-deps", "-MP", "-H", "-v", "-ftime-trace=", "-discard-value-names", "-verify")
 _FRONT_END_VALUED = ("-dependency-file", "-MT", "-header-include-file", "-serialize-diagnostic-file", "-include-pch")
 
 
 def first_stage(job: Job, output: str) -> Job:
     """Source to optimized text, short of the SLP vectorizer."""
-    job = job.without((*ACTIONS, "-vectorize-slp", "-emit-llvm-uselists", "-fembed-bitcode=", "-ffat-lto-objects"))
+    job = job.without((*ACTIONS, "-vectorize-slp", "-emit-llvm-uselists", "-fembed-bitcode="))
     job = job.redirected("-o", output).adding("-emit-llvm")
-    if job.has_prefix(_ONE_PIPELINE):
+    if job.without(_PROFILE_USE).has_prefix(_ONE_PIPELINE):
         return job
     return job.adding("-mllvm", "-opt-disable=" + ",".join(_LEFT_TO_STAGE_TWO))
 
 
 def second_stage(job: Job, text: str, output: str) -> Job:
     """The file `text` to what the user asked for."""
-    job = Job((*job.arguments[:-1], text)).without((*_FRONT_END_SWITCHES, "-vectorize-slp"), _FRONT_END_VALUED)
+    job = Job((*job.arguments[:-1], text))
+    job = job.without((*_FRONT_END_SWITCHES, *_PROFILE_USE, "-vectorize-slp"), _FRONT_END_VALUED)
     job = job.redirected("-x", "ir").redirected("-o", output).adding("-Wno-override-module")
     if job.has_prefix(_ONE_PIPELINE):
         return job.adding("-disable-llvm-passes")
