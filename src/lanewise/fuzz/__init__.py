@@ -1,0 +1,1 @@
+"""Differential fuzzing: generated programs must do the same before and after the optimizer."""

@@ -1,0 +1,79 @@
+"""Runs a range of seeds in batches. A seed alone decides its program, its machine and its passes."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lanewise.fuzz.differential import Failure, Setting, check, module_text
+from lanewise.fuzz.execution import Machine
+from lanewise.fuzz.programs import Program, generate
+from lanewise.fuzz.shrinking import shrink
+from lanewise.options import Options
+
+BATCH = 50  # programs that share a module and a setting
+# A threshold below zero also takes plans that lose, and so reaches code that the cost model usually avoids.
+_OPTIONS = (Options(), Options(slp_threshold=-20), Options(), Options(slp_threshold=-4), Options())
+
+
+class Finding(NamedTuple):
+    program: Program
+    setting: Setting
+    failure: Failure
+
+
+def setting_for(seed: int, machines: Sequence[Machine]) -> Setting:
+    batch = seed // BATCH
+    return Setting(machines[batch % len(machines)], _OPTIONS[batch // len(machines) % len(_OPTIONS)])
+
+
+def fuzz(seeds: range, machines: Sequence[Machine], **changes: Any) -> Iterator[tuple[Counter[str], list[Finding]]]:
+    """The counts and the findings of each batch. `changes` override fields of its options."""
+    for _, batch in groupby(seeds, lambda seed: seed // BATCH):
+        numbers = list(batch)
+        machine, options = setting_for(numbers[0], machines)
+        setting = Setting(machine, replace(options, **changes))
+        counts, findings = _bisect([generate(seed, machine.fused) for seed in numbers], setting)
+        counts[f"on {machine.cpu}"] = len(numbers)
+        if not setting.options.slp_threshold:
+            counts["at the usual threshold"] = counts["programs"]
+            counts["vectorized at the usual threshold"] = counts["vectorized"]
+        yield counts, findings
+
+
+def _bisect(programs: Sequence[Program], setting: Setting) -> tuple[Counter[str], list[Finding]]:
+    result = check(programs, setting)
+    if not isinstance(result, Failure):
+        return result, []
+    counts: Counter[str] = Counter(programs=1 if len(programs) == 1 else 0)
+    findings = []
+    for half in (programs[: len(programs) // 2], programs[len(programs) // 2 :]) if len(programs) > 1 else ():
+        more, found = _bisect(half, setting)
+        counts += more
+        findings += found
+    # A failure that no half shows belongs to the programs together.
+    return counts, findings or [Finding(programs[0], setting, result)]
+
+
+def shrunk(finding: Finding) -> Finding:
+    program, setting, failure = finding
+
+    def fails(smaller: Program) -> bool:
+        result = check([smaller], setting, compiles=failure.needs_machine_code)
+        return isinstance(result, Failure) and result.kind == failure.kind
+
+    program = shrink(program, setting.machine.fused, fails)
+    result = check([program], setting)
+    return Finding(program, setting, result) if isinstance(result, Failure) else finding
+
+
+def save(finding: Finding, folder: Path) -> Path:
+    """Write a module that `lanewise opt` reads, with the failure and the command in its first lines."""
+    program, setting, failure = finding
+    path = folder / f"{program.name}.ll"
+    comments = [failure.kind, *failure.detail.splitlines(), f"{setting.command()} {path.name}"]
+    folder.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"; {line}\n" for line in comments) + module_text([program], setting.machine))
+    return path

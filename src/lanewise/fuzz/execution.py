@@ -1,0 +1,107 @@
+"""Runs programs as machine code, each buffer between two guard pages: through the JIT, or under qemu-user."""
+
+import ctypes
+import io
+import mmap
+import shutil
+import struct
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from lanewise.fuzz.inputs import PAGE, POINTERS, Case
+from lanewise.fuzz.programs import Outcome, Program
+from lanewise.llvm import exchange, jit, machines
+from lanewise.llvm.isolation import Crash
+
+_CROSS_COMPILER, _EMULATOR = "aarch64-linux-gnu-gcc", "qemu-aarch64"
+_X86, _AARCH64 = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
+
+
+class Machine(NamedTuple):
+    triple: str
+    cpu: str
+    fused: bool  # it rounds an fmuladd once
+    needs: tuple[str, ...] = ()  # the features that a host needs to run its code
+
+    @property
+    def is_emulated(self) -> bool:
+        return self.triple.partition("-")[0] != machines.host_triple().partition("-")[0].replace("arm64", "aarch64")
+
+    @property
+    def can_run(self) -> bool:
+        if self.is_emulated:
+            return self.triple == _AARCH64 and all(map(shutil.which, (_CROSS_COMPILER, _EMULATOR)))
+        features = machines.host_cpu()[1].split(",")
+        return all(f"+{each}" in features for each in self.needs)
+
+
+_AVX512 = ("avx512bw", "avx512cd", "avx512dq", "avx512vl")
+_ZEN4 = ("sse4a", "gfni", "avx512vbmi2", "avx512vnni", "avx512bitalg", "avx512ifma", "avx512bf16", "avx512vpopcntdq")
+MACHINES = (
+    Machine(_X86, "x86-64", False),
+    Machine(_X86, "x86-64-v2", False, ("sse4.2", "popcnt")),
+    Machine(_X86, "x86-64-v3", True, ("avx2", "fma", "bmi2")),
+    Machine(_X86, "x86-64-v4", True, _AVX512),
+    Machine(_X86, "znver4", True, _AVX512 + _ZEN4),
+    Machine(_AARCH64, "neoverse-n1", True, ("dotprod",)),
+)
+
+
+def execute(text: str, programs: Sequence[Program], machine: Machine, level: int) -> list[list[Outcome]]:
+    """What each of `programs` in the module `text` does on each of its cases. A fault ends the process."""
+    if machine.is_emulated:
+        return _emulate(text, programs, machine, level)
+    code, arena = jit.Program(text, machine.cpu, level), _Arena()
+    entries = [code.function(each.name, ctypes.c_uint64, *[ctypes.c_uint64] * (POINTERS + 2)) for each in programs]
+    return [[arena.call(entry, case) for case in each.cases] for entry, each in zip(entries, programs)]
+
+
+def _offsets(case: Case) -> list[int]:
+    """Where the pointers point in an arena whose even pages are guards."""
+    return [(2 * buffer + 1) * PAGE + offset for buffer, offset in case.pointers]
+
+
+class _Arena:
+    def __init__(self) -> None:
+        self._memory = mmap.mmap(-1, (2 * POINTERS + 1) * PAGE)
+        self._start = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
+        library = ctypes.CDLL(None, use_errno=True)
+        for guard in range(self._start, self._start + len(self._memory), 2 * PAGE):
+            if library.mprotect(ctypes.c_void_p(guard), ctypes.c_size_t(PAGE), 0):
+                raise OSError(ctypes.get_errno(), "cannot make a guard page")
+
+    def call(self, entry: Callable[..., int], case: Case) -> Outcome:
+        pages = [slice((2 * at + 1) * PAGE, (2 * at + 2) * PAGE) for at in range(len(case.buffers))]
+        for page, buffer in zip(pages, case.buffers):
+            self._memory[page] = buffer.page
+        result = entry(*(self._start + offset for offset in _offsets(case)), *case.integers)
+        return Outcome(result, [self._memory[page] for page in pages])
+
+
+def _emulate(text: str, programs: Sequence[Program], machine: Machine, level: int) -> list[list[Outcome]]:
+    table = ", ".join(f"ptr @{each.name}" for each in programs)
+    module = exchange.parse(f"{text}\n@programs = constant [{len(programs)} x ptr] [{table}]\n")
+    requests = [
+        struct.pack("<8Q", number, len(case.buffers), *_offsets(case), *case.integers)
+        + b"".join(each.page for each in case.buffers)
+        for number, program in enumerate(programs)
+        for case in program.cases
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        code, binary, runner = Path(folder, "programs.o"), Path(folder, "run"), Path(__file__).with_name("runner.c")
+        code.write_bytes(machines.machine(machine.triple, machine.cpu, level=level).emit_object(module))
+        subprocess.run([_CROSS_COMPILER, "-static", f"-DPAGE={PAGE}", runner, code, "-lm", "-o", binary], check=True)
+        done = subprocess.run(
+            [_EMULATOR, binary], input=b"".join(requests), capture_output=True, cwd=folder, timeout=60
+        )
+    if done.returncode:
+        raise Crash(done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}")
+    answers = io.BytesIO(done.stdout)
+
+    def outcome(case: Case) -> Outcome:
+        return Outcome(int.from_bytes(answers.read(8), "little"), [answers.read(PAGE) for _ in case.buffers])
+
+    return [[outcome(case) for case in each.cases] for each in programs]

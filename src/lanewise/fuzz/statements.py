@@ -1,0 +1,241 @@
+"""The statements of a generated program: each is a kind of code that the optimizer looks for."""
+
+from collections.abc import Callable
+
+from lanewise.fuzz.expressions import Expression, Expressions
+from lanewise.fuzz.vectors import VectorCode
+from lanewise.fuzz.writer import Writer
+from lanewise.ir import types
+from lanewise.ir.function import Instruction
+from lanewise.ir.types import I1, I32, I64, VOID, FloatType, Type
+from lanewise.ir.values import Value, const_int, poison
+
+_LANES = (2, 2, 3, 4, 4, 4, 4, 4, 4, 4, 5, 6, 7, 8, 8, 8, 16)
+_PREDICATES = {"smin": "slt", "smax": "sgt", "umin": "ult", "umax": "ugt", "minnum": "olt", "maxnum": "ogt"}
+
+
+class Statements:
+    def __init__(self, write: Writer) -> None:
+        self.write = write
+        self.lanes = write.pick(_LANES)
+        self.expressions = Expressions(write, self.lanes)
+        self._results: list[Value] = []
+        self._nesting = self._slots = 0
+
+    def function(self) -> None:
+        write = self.write
+        kinds = (*[self._stores] * 6, *[self._reduction] * 3, *[self._loop] * 4, self._branch, self._branch)
+        write.pick((*kinds, self._vector_code, self._vector_code, self._best_lane, self._mask))()
+        if write.chance(0.3):
+            self._simple()
+        result: Value = const_int(I64, 0)
+        for each in self._results:
+            result = (
+                write.operation("xor", write.operation("mul", result, const_int(I64, 31)), each) if result.op else each
+            )
+        write.add(Instruction("ret", VOID, [result]))
+
+    def _simple(self) -> None:
+        self.write.pick((*[self._stores] * 5, self._reduction, self._reduction, self._vector_code))()
+
+    def _draw(self, type: Type | None = None) -> Expression:
+        depth = self.write.pick((1, 1, 2, 2, 3) if self.lanes < 7 else (0, 1, 1, 2))
+        return self.expressions.draw(type or self.write.main, depth)
+
+    def _observe(self, value: Value) -> None:
+        """Make `value` part of what the program does."""
+        if not self._nesting and not isinstance(value.type, FloatType) and self.write.chance(0.6):
+            self._results.append(self.write.convert(value, I64, signed=False))
+        else:
+            self._slots += 2
+            self.write.write(3, self._slots, value)
+
+    def _disturb(self) -> None:
+        """Now and then, a use of some lane by scalar code, or a call that changes memory."""
+        write = self.write
+        if self.expressions.drawn and write.chance(0.03 + write.oddity):
+            self._observe(write.pick(self.expressions.drawn)[1](write.random.randrange(self.lanes)))
+        pointer = write.random.randrange(3)
+        if write.chance(write.oddity / 3) and not isinstance(write.parameters[pointer].element, FloatType):
+            write.call("bump", VOID, write.address(pointer, write.random.randrange(self.lanes)))
+
+    def _stores(self, expression: Expression | None = None) -> None:
+        write = self.write
+        expression = expression or self._draw(I32 if write.main.bits < 32 and write.chance(0.5) else write.main)
+        order = write.random.sample(range(self.lanes), self.lanes) if write.chance(0.15) else range(self.lanes)
+        pointer, start = write.pick((0, 0, 0, 0, 0, 3, 1)), write.pick((0, 0, 0, 1, self.lanes))
+        for lane in order if write.chance(0.5) else ():  # every load before the first store
+            expression(lane)
+        for lane in order:
+            write.write(pointer, write.random.randrange(8) if write.is_odd() else start + lane, expression(lane))
+            self._disturb()
+
+    def _joiner(self, type: Type) -> Callable[[Value, Value], Value]:
+        write = self.write
+        if isinstance(type, FloatType):
+            op = write.pick(("fadd", "fadd", "fadd", "fmul", "minnum", "maxnum"))
+        else:
+            op = write.pick(("add",) * 6 + ("mul", "and", "or", "xor", "smin", "smax", "umin", "umax"))
+        if op in _PREDICATES and write.chance(0.4):
+            return lambda left, right: write.select(
+                write.test(_PREDICATES[op], left, right), left, right, write.flags("select", type)
+            )
+        return lambda left, right: write.apply(op, left, right)
+
+    def _reduced(self, join: Callable[[Value, Value], Value], type: Type, *start: Value) -> Value:
+        """All lanes and some extra values, joined in a chain or in a tree."""
+        write, expression = self.write, self._draw(type)
+        terms = [expression(lane) for lane in range(self.lanes)]
+        if write.chance(0.3):
+            terms += map(self.expressions.draw(type, 0), range(self.lanes))
+        for _ in range(write.pick((0, 0, 1, 1, 2, 3))):
+            extra = write.pick((write.constant(type), write.pick(terms), None)) or self.expressions.draw(type, 0)(0)
+            terms.insert(write.random.randint(0, len(terms)), extra)
+        terms[:0] = start
+        is_chain = write.chance(0.6)
+        while len(terms) > 1:
+            at = 0 if is_chain else write.random.randrange(len(terms) - 1)
+            terms[at : at + 2] = [join(*terms[at : at + 2][:: write.pick((1, 1, -1))])]
+            if write.is_odd():
+                self._observe(terms[at])
+        return terms[0]
+
+    def _reduction(self) -> None:
+        type = I32 if self.write.main.bits < 32 and self.write.chance(0.6) else self.write.main
+        self._observe(self._reduced(self._joiner(type), type))
+
+    def _best_lane(self) -> None:
+        write, expression = self.write, self._draw()
+        is_float = isinstance(write.main, FloatType)
+        predicate = write.pick(("ogt", "olt", "oge", "ugt") if is_float else ("sgt", "slt", "ugt", "sge", "ule"))
+        best: Value = expression(0)
+        index: Value = const_int(I32, 0)
+        for lane in range(1, self.lanes):
+            is_better = write.test(predicate, expression(lane), best)
+            best = write.select(is_better, expression(lane), best)
+            index = write.select(is_better, const_int(I32, lane), index)
+        for each in (index, best)[: write.pick((1, 2))]:
+            self._observe(each)
+
+    def _mask(self) -> None:
+        """Any, all, a count or a bit mask of compares. As a select, `and` and `or` stop poison from later lanes."""
+        write, condition = self.write, self.expressions.condition(self.write.main, self.write.pick((0, 1)))
+        shape = write.pick(("and", "or", "select", "select", "bits", "bits", "count"))
+        decided = const_int(I1, write.chance(0.5))
+        total = condition(0) if shape not in ("bits", "count") else write.convert(condition(0), I32, signed=False)
+        for lane in range(1, self.lanes):
+            if shape == "select":
+                arms = (decided, condition(lane)) if decided.value else (condition(lane), decided)
+                total = write.select(total, *arms)
+            elif shape == "bits":
+                bit = write.select(condition(lane), const_int(I32, 1 << lane + write.is_odd()), const_int(I32, 0))
+                total = write.apply("or", total, bit)
+            else:
+                total = write.apply(
+                    shape.replace("count", "add"), total, write.convert(condition(lane), total.type, False)
+                )
+        self._observe(total)
+
+    def _vector_code(self) -> None:
+        write = self.write
+        if write.chance(0.7):
+            expression = self._draw()
+            vector: Value = poison(types.vector(write.main, self.lanes))
+            for lane in range(self.lanes):
+                vector = write.insert(vector, expression(lane), lane)
+        else:
+            vector = write.convert(write.read(write.pick((0, 1)), 0, self.lanes), write.main, signed=True)
+        code = VectorCode(write, vector)
+        for _ in range(write.random.randrange(7)):
+            code.grow()
+        if write.chance(0.7):
+            write.write(0, 0, code.pool[-1])
+        else:
+            self._observe(write.extract(code.pool[-1], 1))
+        for _ in range(write.pick((0, 0, 1, 2))):
+            self._observe(code.scalar())
+
+    def _branch(self) -> None:
+        """Two or three arms, which meet in a phi for each lane."""
+        write = self.write
+        if write.chance(0.8):
+            on = [self.expressions.condition(write.main, 0)(0)]
+        else:
+            on = [write.operation("and", write.number, const_int(I64, 3)), const_int(I64, 0), const_int(I64, 2)]
+        arms = [write.function.add_block() for _ in range(max(len(on), 2))]
+        join, ends = write.function.add_block(), []
+        write.jump(*arms, on=on)
+        self._nesting += 1
+        for write.block in arms:
+            with write.scope():
+                if write.chance(0.2):
+                    self._stores()
+                expression = self.expressions.draw(write.main, write.pick((0, 1, 1)))
+                ends.append(([expression(lane) for lane in range(self.lanes)], write.jump(join)))
+        self._nesting -= 1
+        write.block = join
+        phis = [write.phi(*((values[lane], end) for values, end in ends)) for lane in range(self.lanes)]
+        self._stores(phis.__getitem__)
+
+    def _loop(self) -> None:
+        """A counted loop. It may carry values, leave early, or hold a short inner loop."""
+        write, is_inner = self.write, self.write.base is not None
+        counter = I64 if is_inner or write.chance(0.7) else I32
+        trips: Value = write.operation("and", write.number, const_int(I64, 3)) if is_inner else write.trips
+        trips = const_int(counter, write.pick((2, 4, 8))) if write.chance(0.1) else write.resize(trips, counter, True)
+        first = self.expressions.draw(write.main, 0)
+        starts = [first(lane) for lane in range(write.pick((0, 0, 1, self.lanes)))]
+        body, done = write.function.add_block(), write.function.add_block()
+        head = write.jump(body, done, on=[write.compare("sgt", trips, const_int(counter, 0))])
+        ways_out = [(starts, head)]
+        self._nesting += 1
+        with write.scope():
+            write.block = body
+            index = write.phi((const_int(counter, 0), head))
+            carried = [write.phi((each, head)) for each in starts]
+            self._step_base(index)
+            outer, self.expressions = self.expressions, Expressions(write, self.lanes)
+            if write.chance(0.1):
+                going_on = write.function.add_block()
+                stops = write.test("eq", write.convert(write.read(2, 0), I32, True), const_int(I32, 3))
+                ways_out.append((list(carried), write.jump(done, going_on, on=[stops])))
+                write.block = going_on
+            updated = self._loop_body(carried, is_inner)
+            self.expressions = outer
+            following = write.apply("add", index, const_int(counter, 1))
+            predicate = write.pick(("slt", "ult", "ne"))
+            latch = write.jump(body, done, on=[write.compare(predicate, following, trips)])
+            for phi, value in zip((index, *carried), (following, *updated)):
+                phi.rewire([*phi.operands, value], [head, latch])
+            ways_out.append((updated, latch))
+        self._nesting -= 1
+        write.block = done
+        finals = [write.phi(*((values[at], block) for values, block in ways_out)) for at in range(len(starts))]
+        for at, each in enumerate(finals):
+            write.write(3, -self.lanes + at, each)
+
+    def _step_base(self, index: Value) -> None:
+        write = self.write
+        stride = write.pick((self.lanes, self.lanes, self.lanes, self.lanes, 1, self.lanes + 1))
+        base = write.apply("mul", index, const_int(index.type, stride)) if stride > 1 else index
+        if write.base:
+            base = write.apply("add", write.convert(write.base, base.type, signed=True), base)
+        elif write.chance(0.1):  # an index below zero counts from the end, as in Python
+            base = write.apply("sub", base, const_int(base.type, write.pick((0, 0, 2))))
+            wrapped = write.apply("add", base, const_int(base.type, 40))
+            base = write.select(write.compare("slt", base, const_int(base.type, 0)), wrapped, base)
+        write.base = base
+
+    def _loop_body(self, carried: list[Instruction], is_inner: bool) -> list[Value]:
+        write = self.write
+        if not is_inner and write.chance(0.15):
+            self._loop()
+        elif not carried or write.chance(0.2):
+            write.pick((self._simple, self._simple, self._stores, self._branch))()
+        if not carried:
+            return []
+        join = self._joiner(write.main)
+        if len(carried) == 1:
+            return [self._reduced(join, write.main, carried[0])]
+        expression, turn = self._draw(), write.pick((0, 0, 0, 0, 1))
+        return [join(carried[(lane + turn) % self.lanes], expression(lane)) for lane in range(self.lanes)]
