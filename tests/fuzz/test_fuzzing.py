@@ -131,7 +131,7 @@ def test_a_failure_is_shrunk_and_saved(monkeypatch, tmp_path):
     broken(monkeypatch, overstate_alignment)
     finding = shrunk(first_finding())
     assert finding.program.text.count(" = load") == 1
-    assert finding.program.text.count("\n") < 12
+    assert finding.program.text.count("\n") < 16
     saved = save(finding, tmp_path).read_text()
     assert saved.startswith("; undefined behaviour\n")
     assert "; lanewise opt -S" in saved

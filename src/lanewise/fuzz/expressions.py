@@ -1,14 +1,11 @@
 """Expressions that are written once for each lane, nearly alike."""
 
-from collections.abc import Callable
-
+from lanewise.fuzz import idioms
+from lanewise.fuzz.idioms import Expression
 from lanewise.fuzz.writer import FLOATS, INTEGERS, Writer
-from lanewise.ir import types
 from lanewise.ir.operations import OPERATIONS, swapped_predicate
-from lanewise.ir.types import I1, I8, I16, I32, I64, FloatType, Type
+from lanewise.ir.types import I1, I32, FloatType, Type
 from lanewise.ir.values import Value, const_int, splat, uniform_int
-
-Expression = Callable[[int], Value]  # writes the code of one lane
 
 _INTEGER_OPS = (
     *("add", "sub", "mul") * 6,
@@ -72,10 +69,12 @@ class Expressions:
             expression, order = write.pick(earlier), self._order()
             return lambda lane: expression(order[lane])
         if depth <= 0:
-            kind = write.pick((self._loaded,) * 8 + (self._constant, self._invariant))
+            kind = write.pick((self._loaded,) * 32 + (self._constant, self._invariant) * 4 + (self._looked_up,))
         else:
-            rare = (self._converted, self._selected, self._butterfly, self._selected, self._idiom, self._branched)
-            kind = self._operation if write.chance(0.7) else write.pick(rare)
+            rare = [self._converted, self._selected, self._butterfly, self._mixture, self._mixture] * 2
+            rare += (self._selected, self._branched, self._row_product, self._row_product)
+            rare += () if isinstance(type, FloatType) else (self.idiom,) * 4
+            kind = self._operation if write.chance(0.6) else write.pick(rare)
         made = kind(type, depth)
 
         def once(lane: int) -> Value:
@@ -193,30 +192,47 @@ class Expressions:
 
         return lane_of
 
-    def _idiom(self, type: Type, depth: int) -> Expression:
-        """Narrow integers worked on in a wider type, as codecs do: near to what one instruction computes."""
-        write = self.write
-        narrow = write.pick((I8, I16)) if write.parameters[1].element not in (I8, I16) else write.parameters[1].element
-        wide, signed = write.pick((I32, I32, I64, types.integer(2 * narrow.bits))), write.chance(0.4)
-        left, right = self._loaded(narrow, 0), self._loaded(narrow, 0)
-        shape = write.pick(("distance", "average", "high", "product", "clamp", "clamp"))
-        low = -(1 << narrow.bits - 1) if write.chance(0.5) else 0
-        high = low + (1 << narrow.bits) - 1 + write.pick((0, 0, 0, 1, -1))
-        shift, joined_by = narrow.bits - write.pick((0, 0, 0, 1)), write.pick(("add", "sub", "mul"))
+    def idiom(self, type: Type, depth: int = 0) -> Expression:
+        codec = idioms.Codec(self.write, lambda narrow: self._loaded(narrow, 0))
+        return lambda lane: self.write.convert(codec(lane), type, codec.signed)
+
+    def _mixture(self, type: Type, depth: int) -> Expression:
+        kind = (
+            idioms.signed_products if isinstance(type, FloatType) else self.write.pick((idioms.linear, idioms.bounded))
+        )
+        return kind(self.write, type, lambda type: self.draw(type, depth - 2))
+
+    def _row_product(self, type: Type, depth: int) -> Expression:
+        """Lanes of a matrix product: each is a short sum over a row and a column."""
+        write, length = self.write, self.write.pick((2, 2, 3, 4))
+        columns, signed = write.pick((1, 2, 4, self.lanes)), write.chance(0.5)
+        is_pairwise, is_float = write.chance(0.3), isinstance(type, FloatType)
+        fuses = is_float and write.chance(0.5)
+
+        def element(pointer: int, index: int) -> Value:
+            if (element, pointer, index) not in write.known:
+                write.known[element, pointer, index] = write.convert(write.read(pointer, index), type, signed)
+            return write.known[element, pointer, index]
 
         def lane_of(lane: int) -> Value:
-            first, second = (write.convert(each(lane), wide, signed != write.is_odd()) for each in (left, right))
-            if shape == "distance":
-                value = apply_safely(write, "abs", [write.apply("sub", first, second)])
-            elif shape == "average":
-                total = write.apply("add", write.apply("add", first, second), const_int(wide, 1))
-                value = write.apply("lshr", total, const_int(wide, 1))
-            elif shape == "clamp":
-                value = write.apply("smax", write.apply(joined_by, first, second), const_int(wide, low))
-                value = write.apply("smin", value, const_int(wide, high))
-            else:
-                value = write.apply("mul", first, second)
-                value = write.apply("lshr", value, const_int(wide, shift)) if shape == "high" else value
-            return write.convert(value, type, signed)
+            total: Value | None = None
+            for at in range(length):
+                row, column = lane // columns * length + at, at * columns + lane % columns
+                pair = element(1, row), element(2, row if is_pairwise and columns == 1 else column)
+                if total and fuses:
+                    total = write.apply("fmuladd", *pair, total)
+                else:
+                    product = write.apply("fmul" if is_float else "mul", *pair)
+                    total = write.apply("fadd" if is_float else "add", total, product) if total else product
+            assert total
+            return total
+
+        return lane_of
+
+    def _looked_up(self, type: Type, depth: int) -> Expression:
+        write, index = self.write, self._loaded(I32, 0)
+
+        def lane_of(lane: int) -> Value:
+            return write.convert(write.read(2, write.operation("and", index(lane), const_int(I32, 7))), type, True)
 
         return lane_of

@@ -39,15 +39,17 @@ def shrink(program: Program, fused: bool, fails: Callable[[Program], bool], budg
 
 def _edits(function: Function) -> Iterator[Edit]:
     """Those that remove the most come first."""
-    instructions = function.instructions()[::-1]
+    instructions, dominators = function.instructions()[::-1], DominatorTree(function)
     for each in instructions:
         if len(each.targets) > 1 and each.op != "phi":
             yield from (partial(_keep_one_way, each, at) for at in range(len(each.targets)))
         elif each.type is VOID and each is not each.parent.last:
             yield each.erase
     for each in instructions:
+        if each.op == "ret" and each.operands[0].op:
+            yield partial(each.rewire, _one(each.operands[0]))
         if each.type is not VOID:
-            operands = [operand for operand in each.operands if operand.type is each.type and each.op != "phi"]
+            operands = [one for one in each.operands if one.type is each.type and dominators.available(one, each)]
             yield from (partial(replace_uses, each, value) for value in (*_one(each), *operands[:2]))
     yield from (partial(each.update, flags=NO_FLAGS) for each in instructions if each.flags)
 
@@ -77,9 +79,14 @@ def _tidy(function: Function) -> None:
     for block in list(function.blocks):
         if len(block.branches) == 1 and len(block.predecessors[0].successors) == 1:
             _merge(block, block.predecessors[0])
-    while unused := [each for each in function.instructions() if each.type is not VOID and not each.users]:
-        for each in unused:
-            each.erase()
+    pending = [each for each in function.instructions() if each.type is VOID]
+    unused = set(function.instructions()) - set(pending)
+    while pending:
+        operands = unused.intersection(pending.pop().operands)
+        unused.difference_update(operands)
+        pending += operands
+    for each in unused:
+        each.erase()
 
 
 def _merge(block: Block, into: Block) -> None:

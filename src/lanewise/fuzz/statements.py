@@ -1,16 +1,19 @@
 """The statements of a generated program: each is a kind of code that the optimizer looks for."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 
-from lanewise.fuzz.expressions import Expression, Expressions
+from lanewise.fuzz.expressions import Expressions
+from lanewise.fuzz.idioms import Expression
 from lanewise.fuzz.vectors import VectorCode
 from lanewise.fuzz.writer import Writer
 from lanewise.ir import types
 from lanewise.ir.function import Instruction
-from lanewise.ir.types import I1, I32, I64, VOID, FloatType, Type
+from lanewise.ir.types import I1, I16, I32, I64, VOID, FloatType, Type
 from lanewise.ir.values import Value, const_int, poison
 
-_LANES = (2, 2, 3, 4, 4, 4, 4, 4, 4, 4, 5, 6, 7, 8, 8, 8, 16)
+_LANES = (2, 2, 3, 4, 4, 4, 4, 4, 4, 4, 5, 6, 7, 8, 8, 8, 8, 12, 16, 16)
 _PREDICATES = {"smin": "slt", "smax": "sgt", "umin": "ult", "umax": "ugt", "minnum": "olt", "maxnum": "ogt"}
 
 
@@ -25,7 +28,8 @@ class Statements:
     def function(self) -> None:
         write = self.write
         kinds = (*[self._stores] * 6, *[self._reduction] * 3, *[self._loop] * 4, self._branch, self._branch)
-        write.pick((*kinds, self._vector_code, self._vector_code, self._best_lane, self._mask))()
+        kinds += (self._vector_code, self._vector_code, self._best_lane, self._mask, self._rows, self._codec)
+        write.pick((*kinds, self._codec, self._sums_side_by_side))()
         if write.chance(0.3):
             self._simple()
         result: Value = const_int(I64, 0)
@@ -36,7 +40,7 @@ class Statements:
         write.add(Instruction("ret", VOID, [result]))
 
     def _simple(self) -> None:
-        self.write.pick((*[self._stores] * 5, self._reduction, self._reduction, self._vector_code))()
+        self.write.pick((*[self._stores] * 5, self._reduction, self._reduction, self._vector_code, self._rows))()
 
     def _draw(self, type: Type | None = None) -> Expression:
         depth = self.write.pick((1, 1, 2, 2, 3) if self.lanes < 7 else (0, 1, 1, 2))
@@ -59,16 +63,38 @@ class Statements:
         if write.chance(write.oddity / 3) and not isinstance(write.parameters[pointer].element, FloatType):
             write.call("bump", VOID, write.address(pointer, write.random.randrange(self.lanes)))
 
-    def _stores(self, expression: Expression | None = None) -> None:
+    def _stores(self, expression: Expression | None = None, start: int | None = None) -> None:
         write = self.write
         expression = expression or self._draw(I32 if write.main.bits < 32 and write.chance(0.5) else write.main)
         order = write.random.sample(range(self.lanes), self.lanes) if write.chance(0.15) else range(self.lanes)
-        pointer, start = write.pick((0, 0, 0, 0, 0, 3, 1)), write.pick((0, 0, 0, 1, self.lanes))
+        pointer, is_conditional = write.pick((0, 0, 0, 0, 0, 3, 1)), write.chance(0.03)
+        start = write.pick((0, 0, 0, 1, self.lanes)) if start is None else start
+        condition = self.expressions.condition(write.main, 0) if is_conditional else None
         for lane in order if write.chance(0.5) else ():  # every load before the first store
             expression(lane)
         for lane in order:
-            write.write(pointer, write.random.randrange(8) if write.is_odd() else start + lane, expression(lane))
+            with write.only_if(condition(lane)) if condition else nullcontext():
+                write.write(pointer, write.random.randrange(8) if write.is_odd() else start + lane, expression(lane))
             self._disturb()
+
+    def _rows(self) -> None:
+        """Runs of stores that follow each other in memory, and may share what they are made from."""
+        for row in range(self.write.pick((2, 2, 3, 4))):
+            self._stores(self.expressions.draw(self.write.main, self.write.pick((0, 1, 1))), row * self.lanes)
+
+    def _codec(self) -> None:
+        """An idiom of narrow integers, stored or summed."""
+        write = self.write
+        if write.chance(0.5):
+            self._stores(self.expressions.idiom(write.main))
+        else:
+            type = write.pick((I32, I32, I64, I16))
+            self._observe(self._reduced(partial(write.apply, "add"), self.expressions.idiom(type), type))
+
+    def _sums_side_by_side(self) -> None:
+        write, join = self.write, self._joiner(self.write.main)
+        for at in range(write.pick((2, 3, 4))):
+            write.write(0, at, self._reduced(join, self.expressions.draw(write.main, write.pick((0, 1))), write.main))
 
     def _joiner(self, type: Type) -> Callable[[Value, Value], Value]:
         write = self.write
@@ -80,11 +106,15 @@ class Statements:
             return lambda left, right: write.select(
                 write.test(_PREDICATES[op], left, right), left, right, write.flags("select", type)
             )
-        return lambda left, right: write.apply(op, left, right)
+        if op in ("add", "fadd") and write.chance(0.15):
+            return lambda left, right: write.apply(write.pick((op, op, op.replace("add", "sub"))), left, right)
+        return partial(write.apply, op)
 
-    def _reduced(self, join: Callable[[Value, Value], Value], type: Type, *start: Value) -> Value:
+    def _reduced(
+        self, join: Callable[[Value, Value], Value], expression: Expression, type: Type, *start: Value
+    ) -> Value:
         """All lanes and some extra values, joined in a chain or in a tree."""
-        write, expression = self.write, self._draw(type)
+        write = self.write
         terms = [expression(lane) for lane in range(self.lanes)]
         if write.chance(0.3):
             terms += map(self.expressions.draw(type, 0), range(self.lanes))
@@ -102,18 +132,26 @@ class Statements:
 
     def _reduction(self) -> None:
         type = I32 if self.write.main.bits < 32 and self.write.chance(0.6) else self.write.main
-        self._observe(self._reduced(self._joiner(type), type))
+        self._observe(self._reduced(self._joiner(type), self._draw(type), type))
 
     def _best_lane(self) -> None:
         write, expression = self.write, self._draw()
         is_float = isinstance(write.main, FloatType)
         predicate = write.pick(("ogt", "olt", "oge", "ugt") if is_float else ("sgt", "slt", "ugt", "sge", "ule"))
+        extreme = write.chance(0.5) and not is_float and predicate[0] + ("max" if predicate[1] == "g" else "min")
         best: Value = expression(0)
         index: Value = const_int(I32, 0)
         for lane in range(1, self.lanes):
             is_better = write.test(predicate, expression(lane), best)
-            best = write.select(is_better, expression(lane), best)
-            index = write.select(is_better, const_int(I32, lane), index)
+            best = (
+                write.apply(extreme, expression(lane), best)
+                if extreme
+                else write.select(is_better, expression(lane), best)
+            )
+            if lane == 1 and write.chance(0.5):  # as InstCombine spells it
+                index = write.convert(is_better, I32, signed=False)
+            else:
+                index = write.select(is_better, const_int(I32, lane + write.is_odd()), index)
         for each in (index, best)[: write.pick((1, 2))]:
             self._observe(each)
 
@@ -121,12 +159,15 @@ class Statements:
         """Any, all, a count or a bit mask of compares. As a select, `and` and `or` stop poison from later lanes."""
         write, condition = self.write, self.expressions.condition(self.write.main, self.write.pick((0, 1)))
         shape = write.pick(("and", "or", "select", "select", "bits", "bits", "count"))
-        decided = const_int(I1, write.chance(0.5))
+        decided, shifts = const_int(I1, write.chance(0.5)), write.chance(0.3)
         total = condition(0) if shape not in ("bits", "count") else write.convert(condition(0), I32, signed=False)
         for lane in range(1, self.lanes):
             if shape == "select":
                 arms = (decided, condition(lane)) if decided.value else (condition(lane), decided)
                 total = write.select(total, *arms)
+            elif shape == "bits" and shifts:
+                bit = write.apply("shl", write.convert(condition(lane), I32, signed=False), const_int(I32, lane))
+                total = write.apply("or", total, bit)
             elif shape == "bits":
                 bit = write.select(condition(lane), const_int(I32, 1 << lane + write.is_odd()), const_int(I32, 0))
                 total = write.apply("or", total, bit)
@@ -187,13 +228,14 @@ class Statements:
         starts = [first(lane) for lane in range(write.pick((0, 0, 1, self.lanes)))]
         body, done = write.function.add_block(), write.function.add_block()
         head = write.jump(body, done, on=[write.compare("sgt", trips, const_int(counter, 0))])
-        ways_out = [(starts, head)]
+        ways_out, walks = [(starts, head)], not is_inner and write.chance(0.15)
         self._nesting += 1
         with write.scope():
             write.block = body
             index = write.phi((const_int(counter, 0), head))
             carried = [write.phi((each, head)) for each in starts]
-            self._step_base(index)
+            walkers = [write.phi((each, head)) for each in write.pointers] if walks else []
+            self._step_base(index, walkers)
             outer, self.expressions = self.expressions, Expressions(write, self.lanes)
             if write.chance(0.1):
                 going_on = write.function.add_block()
@@ -203,9 +245,13 @@ class Statements:
             updated = self._loop_body(carried, is_inner)
             self.expressions = outer
             following = write.apply("add", index, const_int(counter, 1))
+            elements = [each.element for each in write.parameters]
+            stepped = [
+                write.element_at(phi, element, const_int(I64, self.lanes)) for phi, element in zip(walkers, elements)
+            ]
             predicate = write.pick(("slt", "ult", "ne"))
             latch = write.jump(body, done, on=[write.compare(predicate, following, trips)])
-            for phi, value in zip((index, *carried), (following, *updated)):
+            for phi, value in zip((index, *carried, *walkers), (following, *updated, *stepped)):
                 phi.rewire([*phi.operands, value], [head, latch])
             ways_out.append((updated, latch))
         self._nesting -= 1
@@ -214,17 +260,19 @@ class Statements:
         for at, each in enumerate(finals):
             write.write(3, -self.lanes + at, each)
 
-    def _step_base(self, index: Value) -> None:
+    def _step_base(self, index: Value, walkers: list[Instruction]) -> None:
+        """`walkers` are pointers that move along with `index`."""
         write = self.write
-        stride = write.pick((self.lanes, self.lanes, self.lanes, self.lanes, 1, self.lanes + 1))
+        stride = self.lanes if walkers else write.pick((*[self.lanes] * 4, 1, self.lanes + 1))
         base = write.apply("mul", index, const_int(index.type, stride)) if stride > 1 else index
         if write.base:
             base = write.apply("add", write.convert(write.base, base.type, signed=True), base)
-        elif write.chance(0.1):  # an index below zero counts from the end, as in Python
+        elif not walkers and write.chance(0.1):  # an index below zero counts from the end, as in Python
             base = write.apply("sub", base, const_int(base.type, write.pick((0, 0, 2))))
             wrapped = write.apply("add", base, const_int(base.type, 40))
             base = write.select(write.compare("slt", base, const_int(base.type, 0)), wrapped, base)
         write.base = base
+        write.known.update(((start, base), each) for start, each in zip(write.pointers, walkers))
 
     def _loop_body(self, carried: list[Instruction], is_inner: bool) -> list[Value]:
         write = self.write
@@ -236,6 +284,6 @@ class Statements:
             return []
         join = self._joiner(write.main)
         if len(carried) == 1:
-            return [self._reduced(join, write.main, carried[0])]
+            return [self._reduced(join, self._draw(), write.main, carried[0])]
         expression, turn = self._draw(), write.pick((0, 0, 0, 0, 1))
         return [join(carried[(lane + turn) % self.lanes], expression(lane)) for lane in range(self.lanes)]

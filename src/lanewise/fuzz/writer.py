@@ -96,6 +96,16 @@ class Writer(Builder):
         yield
         self.known, self.base = known, base
 
+    @contextmanager
+    def only_if(self, condition: Value) -> Iterator[None]:
+        side, join = self.function.add_block(), self.function.add_block()
+        self.jump(side, join, on=[condition])
+        with self.scope():
+            self.block = side
+            yield
+            self.jump(join)
+        self.block = join
+
     def jump(self, *targets: Block, on: Sequence[Value] = ()) -> Block:
         """End the block, and return it."""
         self.add(Instruction("switch" if len(on) > 1 else "br", VOID, on, targets=targets))
@@ -144,9 +154,11 @@ class Writer(Builder):
             value = self.operation("and", value, splat(value.type, const_int(source, 3)))
         return self.apply("sitofp" if signed else "uitofp", value, type=type)
 
-    def address(self, pointer: int, index: int) -> Value:
+    def address(self, pointer: int, index: int | Value) -> Value:
         """The address of an element, in one of the ways that front ends spell it."""
         element, start = self.parameters[pointer].element, self.pointers[pointer]
+        if isinstance(index, Value):
+            return self.element_at(start, element, index)
         if self.base is None or self._address_style < 2:
             if self.base and (start, self.base) not in self.known:
                 self.known[start, self.base] = self.element_at(start, element, self.base)
@@ -163,7 +175,7 @@ class Writer(Builder):
         flags = frozenset({"inbounds"}) if self._flag_rate else NO_FLAGS
         return self.add(Instruction("getelementptr", PTR, (start, index), flags, element_type=element))
 
-    def read(self, pointer: int, index: int, count: int = 0) -> Value:
+    def read(self, pointer: int, index: int | Value, count: int = 0) -> Value:
         """An element, or a vector of `count`."""
         element = self.parameters[pointer].element
         type = types.vector(element, count) if count else element
@@ -176,9 +188,13 @@ class Writer(Builder):
         value = self.convert(value, self.parameters[pointer].element, signed)
         self.store(value, self.address(pointer, index), self._alignment(pointer, index), self._tags(value.type))
 
-    def _alignment(self, pointer: int, index: int) -> int:
+    def _alignment(self, pointer: int, index: int | Value) -> int:
         size = self.parameters[pointer].element.bits // 8
-        return size if self.base else alignment_at(self.parameters[pointer].align, index * size)
+        return (
+            size
+            if self.base or isinstance(index, Value)
+            else alignment_at(self.parameters[pointer].align, index * size)
+        )
 
     def _tags(self, type: Type) -> dict[str, str]:
         return {"tbaa": f"!{8 + _ELEMENTS.index(type)}"} if self.typed and type in _ELEMENTS else {}
