@@ -32,7 +32,7 @@ PASSES = {
         Pass("nary-reassociate", "scalar.nary_reassociate"),
     )
 }
-DEFAULT_PIPELINE: tuple[str, ...] = ("vector-combine",)
+DEFAULT_PIPELINE: tuple[str, ...] = ("slp-vectorizer", "vector-combine")
 
 
 def run_pipeline(module: Module, options: Options) -> Report:

@@ -65,6 +65,10 @@ class Ranges:
             stack.pop()
         return known[value]
 
+    def known(self, value: Value) -> Range | None:
+        """The range of `value`, if an answer so far has rested on it."""
+        return self._known.get(value)
+
     def _compute(self, value: Value) -> Range:
         bits = value.type.scalar.bits
         if isinstance(value, ConstInt):

@@ -1,0 +1,70 @@
+"""Terms of a sum that one instruction both computes and adds in groups: absolute differences, and products."""
+
+from collections.abc import Sequence
+
+from lanewise.ir import types
+from lanewise.ir.builder import Builder
+from lanewise.ir.function import Block, Instruction
+from lanewise.ir.types import I1, I8, I16, I32
+from lanewise.ir.values import Value, const_int
+from lanewise.slp.graph import Graph, power_of_two
+from lanewise.slp.operands import Reading, columns
+from lanewise.slp.plan import Node
+from lanewise.targets.interface import Cost
+
+
+def partial_sums(graph: Graph, terms: Sequence[Value], block: Block) -> Node | None:
+    """A vector whose lanes add up to the sum of `terms`."""
+    if graph.target.architecture not in ("x86", "aarch64") or terms[0].type is not I32:
+        return None
+    if len(terms) < 8 or len(terms) != power_of_two(len(terms)):
+        return None
+    return _absolute_differences(graph, terms, block) or _products(graph, terms, block)
+
+
+def difference(value: Value | None) -> Reading | None:
+    """`value` as `abs(a - b)`."""
+    inner = value.operands[0] if isinstance(value, Instruction) and value.op == "abs" else None
+    return Reading(tuple(inner.operands), None, True) if isinstance(inner, Instruction) and inner.op == "sub" else None
+
+
+def _absolute_differences(graph: Graph, terms: Sequence[Value], block: Block) -> Node | None:
+    readings = [difference(term) for term in terms]
+    if not all(readings):
+        return None
+    left, right = columns(graph, readings)
+    if graph.extension(left + right, 8) != "zext":
+        return None
+    needs, type = [graph.request(each, I8, block) for each in (left, right)], types.vector(I32, len(terms))
+
+    def build(builder: Builder, *values: Value) -> Value:
+        wide = builder.operation("sub", *(builder.cast("zext", each, type) for each in values))
+        return builder.operation("abs", wide, const_int(I1, 0))
+
+    # The back end matches this together with the reduction, whose price it then takes the most of away.
+    whole = graph.target.reduction("add", type).weight
+    rest = graph.target.reduction("add", types.vector(types.I64, len(terms) // 8)).weight if len(terms) > 8 else 1
+    cost = graph.target.operation("add", needs[0].type)
+    return graph.step("differences", type, block, cost._replace(weight=cost.weight + rest - whole), needs, build)
+
+
+def _products(graph: Graph, terms: Sequence[Value], block: Block) -> Node | None:
+    if not all(term.op == "mul" for term in terms) or graph.target.architecture != "x86":
+        return None
+    left, right = columns(graph, [Reading(tuple(each.operands), None, True) for each in terms])  # type: ignore[attr-defined]
+    if any(graph.ranges.of(lane).signed_bits > 16 for lane in left + right if lane):
+        return None
+    needs = [graph.request(each, I16, block) for each in (left, right)]
+    type = types.vector(I32, len(terms) // 2)
+    return graph.step("products", type, block, pair_products_cost(graph, len(terms)), needs, pair_products)
+
+
+def pair_products(builder: Builder, left: Value, right: Value) -> Value:
+    """Multiply 16-bit lanes and add the products in pairs, as x86's pmaddwd does."""
+    count = left.type.count
+    wide = builder.operation("mul", *(builder.cast("sext", each, types.vector(I32, count)) for each in (left, right)))
+    return builder.operation("add", *(builder.shuffle(wide, None, range(start, count, 2)) for start in (0, 1)))
+
+
+def pair_products_cost(graph: Graph, count: int) -> Cost:
+    return graph.target.operation("mul", types.vector(I16, count))

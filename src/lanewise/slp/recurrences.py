@@ -1,0 +1,61 @@
+"""A loop runs no faster than its longest loop-carried chain, however few operations it has."""
+
+from collections.abc import Callable
+
+from lanewise.analysis.loops import Loop
+from lanewise.slp.graph import Graph
+from lanewise.slp.plan import Choice, Mark, Node, Pack, Plan, Scalar
+
+_OVERLAP = 0.2  # the part of a saving that still counts when a chain sets the pace: the code around it runs meanwhile
+_MAX_SIZE = 2000
+
+
+def latency_penalty(graph: Graph, plan: Plan, since: Mark) -> float:
+    """What must be added to the plan's cost for it to stand for the time of the loops that it changes."""
+    touched = plan.touched(since)
+    loops = {graph.regions.loop(node.block): None for node in touched if type(node) is Pack and node.refs}
+    return sum(_penalty(graph, plan, loop, touched) for loop in loops if loop and not loop.children)
+
+
+def _penalty(graph: Graph, plan: Plan, loop: Loop, touched: list[Node]) -> float:
+    body, frequency = loop.instructions(), graph.regions.frequency(loop.header)
+    if len(body) > _MAX_SIZE:
+        return 0.0
+    phis = [graph.scalar(phi, loop.header) for phi in loop.header.phis]
+    inside = [node for node in touched if node.block in loop.blocks]
+    old_work = sum(graph.target.cost(each).weight for each in body)
+    change = sum(plan.current(node).cost for node in inside if node.refs)
+    change = (change - sum(graph.original(node).cost for node in inside if isinstance(node, Scalar))) / frequency
+
+    def original(node: Node) -> Choice:
+        return graph.original(node) if isinstance(node, Scalar) else node.choice
+
+    carried = [node for node in phis if node.refs and node.choice.kind == "scalar"]
+    carried += [node for node in inside if node.refs and node.choice.kind == "phi" and node.block is loop.header]
+    width = graph.target.issue_width
+    before = max(old_work, width * _chain(loop, phis, original))
+    after = max(old_work + change, width * _chain(loop, carried, plan.current))
+    return frequency * (1 - _OVERLAP) * max(after - before - change, 0.0)
+
+
+def _chain(loop: Loop, phis: list[Node], choice_of: Callable[[Node], Choice]) -> float:
+    """The cycles by which each iteration delays the next."""
+    order: list[tuple[Node, Choice]] = []
+    seen = set(phis)
+    stack = [(need, False) for phi in phis for need in choice_of(phi).needs]
+    while stack:
+        node, done = stack.pop()
+        if done:
+            order.append((node, choice_of(node)))
+        elif node not in seen and node.block in loop.blocks:
+            seen.add(node)
+            stack += [(node, True), *((need, False) for need in choice_of(node).needs)]
+    never = float("-inf")
+    starts, latest = dict.fromkeys(phis, 0.0), []
+    for _ in range(4):
+        ready = dict(starts)
+        for node, choice in order:
+            ready[node] = choice.latency + max((ready.get(need, never) for need in choice.needs), default=never)
+        starts = {phi: max((ready.get(need, never) for need in choice_of(phi).needs), default=never) for phi in phis}
+        latest.append(max([0.0, *starts.values()]))
+    return max(latest[3] - latest[1], 0.0) / 2

@@ -1,0 +1,185 @@
+"""Finds the best plan for a cluster of seeds: policies compete, each is throttled, and the winner is refined."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+from lanewise.ir.function import Instruction
+from lanewise.slp.clusters import Cluster
+from lanewise.slp.graph import Policy, padded, power_of_two
+from lanewise.slp.plan import UNDECIDED, Choice, Node, Outcome, Pack, Request, via
+from lanewise.slp.recurrences import latency_penalty
+from lanewise.slp.seeds import Seed
+from lanewise.slp.stores import store_packs
+from lanewise.slp.supply import computed_pack, offers
+from lanewise.slp.throttling import EPSILON, Throttle
+
+_BASE_STEPS, _STEPS_EACH = 400, 12  # one attempt's budget: this many, and this many for each instruction
+_ATTEMPTS = 10  # the whole search's budget, in attempts
+_MAX_OFFERS = 4
+
+
+class Attempt(NamedTuple):
+    price: float  # the plan's change in cost, with what it adds to loop-carried chains
+    policy: Policy
+    outcome: Outcome
+    adopted: Outcome | None  # before throttling; kept only for explanations
+
+
+class Search:
+    def __init__(self, throttle: Throttle, cluster: Cluster) -> None:
+        self.throttle, self.plan, self.graph = throttle, throttle.plan, throttle.graph
+        self.seeds = [seed for seed in cluster.seeds if all(map(_exists, (*seed.instructions, *seed.lanes)))]
+        self.allowance = _BASE_STEPS + _STEPS_EACH * len(cluster.instructions)
+        self.limit = self.plan.steps + _ATTEMPTS * self.allowance
+        self.start = self.plan.mark()
+        self.attempts: dict[Policy, Attempt] = {}
+
+    def run(self) -> list[Attempt]:
+        """The attempts, the best first. The plan is left as it was."""
+        lanes, worse = self._widest(), 0
+        while lanes >= 2 and worse < 2 and self.plan.steps < self.limit:
+            best = self._best_price()
+            price = self._vary(Policy(lanes), ("mixed",)).price
+            worse += price > best + EPSILON and best < 0
+            worse += price > best / 2 and best < 0
+            lanes //= 2
+        if self.attempts and (best_attempt := self._ranked()[0]).outcome.states:
+            fields = ("narrow", "sums", "merge", "by_address", "odd", "unique", "mixed")
+            self._refine(self._vary(best_attempt.policy, fields))
+        return self._ranked()
+
+    def _widest(self) -> int:
+        stored = sum(len(seed.lanes) for seed in self.seeds if seed.kind == "stores")
+        most = 0
+        for seed in self.seeds:
+            count = power_of_two(stored if seed.kind == "stores" else len(seed.lanes))
+            most = max(most, min(count, self.graph.register_lanes(seed.lanes[-1].type, seed.lanes[-1])))
+        return min(most, self.graph.options.slp_max_vf or most)
+
+    def _ranked(self) -> list[Attempt]:
+        return sorted(self.attempts.values(), key=lambda attempt: attempt.price)
+
+    def _best_price(self) -> float:
+        return min((attempt.price for attempt in self.attempts.values()), default=0.0)
+
+    def _vary(self, policy: Policy, fields: tuple[str, ...]) -> Attempt:
+        """Try each other value of those `fields` that made a difference, and keep it if it is better."""
+        best = self._attempt(policy)
+        for field in fields:
+            values = ("alternate", "split", "regroup") if field == "mixed" else (True, False)
+            for value in values if field in self.graph.consulted else ():
+                if self.plan.steps < self.limit:
+                    other = self._attempt(replace(best.policy, **{field: value}))  # type: ignore[arg-type]
+                    best = other if other.price < best.price - EPSILON else best
+        return best
+
+    def _attempt(self, policy: Policy) -> Attempt:
+        if policy not in self.attempts:
+            graph, plan, throttle = self.graph, self.plan, self.throttle
+            graph.policy, throttle.deadline = policy, plan.steps + self.allowance
+            self._adopt_stores()
+            for seed in self.seeds:
+                self._adopt_root(seed)
+            throttle.settle(self.start)
+            adopted = plan.outcome(self.start) if graph.options.explain else None
+            throttle.deadline = plan.steps + self.allowance
+            throttle.throttle(self.start)
+            throttle.deadline = plan.steps + self.allowance
+            for seed in self.seeds:
+                if seed.kind == "like" and not throttle.spent:
+                    self._try_like(seed)
+            self.attempts[policy] = Attempt(self._price(), policy, plan.outcome(self.start), adopted)
+            plan.undo(self.start)
+        return self.attempts[policy]
+
+    def _price(self) -> float:
+        return self.plan.cost - self.start.cost + latency_penalty(self.graph, self.plan, self.start)
+
+    def _adopt_stores(self) -> None:
+        for pack in store_packs(self.graph, [seed.instructions for seed in self.seeds if seed.kind == "stores"]):
+            stored = Choice(0.0, (pack,), None, 0.0, "stored")
+            for store in pack.members:
+                self.plan.choose(self.graph.scalar(store, store.parent), stored)
+
+    def _adopt_root(self, seed: Seed) -> None:
+        root = seed.instructions[0]
+        if (
+            seed.choose
+            and self._is_scalar(root)
+            and self.graph.region_of([root])
+            and (choice := seed.choose(self.graph))
+        ):
+            self.plan.choose(self.graph.scalar(root, root.parent), choice)
+
+    def _is_scalar(self, it: Instruction) -> bool:
+        node = self.graph.scalar(it, it.parent)
+        return node.refs > 0 and node.choice.kind == "scalar"
+
+    def _try_like(self, seed: Seed) -> None:
+        """Pack operations that no root leads to, where that pays for extracting them."""
+        graph, plan = self.graph, self.plan
+        left = [it for it in seed.instructions if self._is_scalar(it)]
+        for layer in self._layers(left) if len(left) > 1 else ():
+            for lanes in graph.slices(graph.shapes.in_memory_order(layer)):
+                if not self.throttle.spent and (pack := computed_pack(graph, padded(lanes))):
+                    mark = plan.mark()
+                    plan.acquire([pack])
+                    self.throttle.settle(mark)
+                    plan.release([pack])
+                    self.throttle.throttle(mark)
+                    if plan.cost > mark.cost - EPSILON:
+                        plan.undo(mark)
+
+    def _layers(self, group: list[Instruction]) -> list[list[Instruction]]:
+        """Parts of `group` in which none needs another, the last first."""
+        region = self.graph.region_of(group[:1])
+        if region is None or any(it not in region.dependences.index for it in group):
+            return []
+        dependences = region.dependences
+        layers: list[tuple[int, list[Instruction]]] = []
+        for it in group:
+            ancestors = dependences.ancestors[dependences.index[it]]
+            depth = next((at + 1 for at in reversed(range(len(layers))) if layers[at][0] & ancestors), 0)
+            mask, members = layers[depth] if depth < len(layers) else (0, [])
+            layers[depth : depth + 1] = [(mask | dependences.mask([it]), [*members, it])]
+        return [members for _, members in reversed(layers) if len(members) > 1]
+
+    def _refine(self, attempt: Attempt) -> None:
+        """Meet each request that pays for shuffles or inserts in its other ways, one at a time."""
+        graph, plan, throttle = self.graph, self.plan, self.throttle
+        graph.policy, throttle.deadline = attempt.policy, plan.steps + 3 * self.allowance
+        plan.restore(attempt.outcome)
+        for node in plan.touched(self.start):
+            if type(node) is Request and node.refs and not throttle.spent and _is_costly(node.choice.needs[0]):
+                self._improve(node)
+        if (price := self._price()) < attempt.price - EPSILON:
+            self.attempts[attempt.policy] = attempt._replace(price=price, outcome=plan.outcome(self.start))
+        plan.undo(self.start)
+
+    def _improve(self, request: Node) -> None:
+        plan, before, tried = self.plan, self.plan.mark(), {request.choice.needs[0]}
+        plan.choose(request, UNDECIDED)
+        released, best = plan.mark(), None
+        for offer in islice(offers(self.graph, request), _MAX_OFFERS + 1) if request.refs else ():
+            if offer not in tried:
+                tried.add(offer)
+                plan.choose(request, via(offer))
+                self.throttle.settle(released)
+                self.throttle.throttle(released)
+                if plan.cost < (best or before).cost - EPSILON:
+                    best = plan.outcome(released)
+                plan.undo(released)
+        plan.restore(best) if best else plan.undo(before)
+
+
+def _exists(value: object) -> bool:
+    return not isinstance(value, Instruction) or value.block is not None
+
+
+def _is_costly(offer: Node) -> bool:
+    return offer.choice.kind not in ("constant", "broadcast") and (
+        type(offer) is not Pack or offer.choice.kind == "mixed"
+    )

@@ -1,0 +1,98 @@
+"""Stores to adjacent addresses become one vector store."""
+
+from collections.abc import Hashable, Iterator
+
+from lanewise.ir import types
+from lanewise.ir.builder import Builder
+from lanewise.ir.function import Instruction
+from lanewise.ir.layout import alignment_at
+from lanewise.ir.values import Value
+from lanewise.slp.graph import Graph, is_element, padded, power_of_two
+from lanewise.slp.loads import access_metadata
+from lanewise.slp.plan import Node, Pack
+from lanewise.slp.regions import Region
+
+Run = list[Instruction]
+
+
+def store_runs(region: Region) -> list[Run]:
+    """The runs of two or more adjacent stores, each in the order of memory."""
+    aliasing, layout = region.aliasing, region.aliasing.layout
+    groups: dict[Hashable, list[dict[int, Instruction]]] = {}
+    for store in region.instructions:
+        if store.op == "store" and "nontemporal" not in store.metadata:
+            type = store.access_type
+            if is_element(type) and layout.is_dense(type):
+                address = aliasing.address(store)
+                rounds = groups.setdefault((address.stream, type), [{}])
+                if address.offset in rounds[-1]:  # the same place again starts a new round
+                    rounds.append({})
+                rounds[-1][address.offset] = store
+    runs: list[Run] = []
+    for stores in (each for rounds in groups.values() for each in rounds if len(each) > 1):
+        size = next(iter(stores.values())).access_type.bits // 8
+        for offset in sorted(stores):
+            if offset - size not in stores:
+                run = [stores[offset]]
+                while (following := offset + len(run) * size) in stores:
+                    run.append(stores[following])
+                runs += [run] * (len(run) > 1)
+    return sorted(runs, key=lambda run: run[0].order)
+
+
+def store_packs(graph: Graph, runs: list[Run]) -> Iterator[Pack]:
+    """Packs for `runs`. Short slices of like values are computed as one wide vector, and stored in parts."""
+    alike: dict[Hashable, list[Run]] = {}
+    for run in runs:
+        for stores in (each for whole in graph.slices(run) for each in _independent(graph, whole)):
+            shapes = frozenset(graph.shapes.of(store.operands[0]).shallow for store in stores)
+            computed = all(graph.shapes.of(store.operands[0]).size > 1 for store in stores)
+            alike.setdefault((stores[0].block, len(stores), shapes) if computed else stores[0], []).append(stores)
+    for slices in alike.values():
+        width = power_of_two(len(slices[0]))
+        most = max(min(graph.policy.lanes, graph.register_lanes(slices[0][0].access_type)) // width, 1)
+        while slices:
+            count = 1 << min(most, len(slices)).bit_length() - 1
+            if count > 1 and not (_computed_together(graph, slices[:count]) and graph.prefers("merge")):
+                count = 1
+            group, slices = slices[:count], slices[count:]
+            lanes = [lane for stores in group for lane in padded([store.operands[0] for store in stores])]
+            wide = graph.request(lanes, group[0][0].access_type, group[0][0].parent)
+            for index, stores in enumerate(group):
+                start = index * width
+                yield _store(graph, stores, graph.shuffle(wide, None, range(start, start + width), stores[0].parent))
+
+
+def _computed_together(graph: Graph, slices: list[Run]) -> bool:
+    values = [store.operands[0] for stores in slices for store in stores]
+    members = [each for each in dict.fromkeys(values) if isinstance(each, Instruction)]
+    return len(members) == len(values) and graph.region_of(members) is not None
+
+
+def _independent(graph: Graph, stores: Run) -> Iterator[Run]:
+    """The parts of a slice in which no store has to wait for another."""
+    if len(stores) > 1 and all(store.block for store in stores):
+        if graph.region_of(stores):
+            yield stores
+        else:
+            graph.blocked.append(stores)
+            half = power_of_two(len(stores)) // 2
+            yield from _independent(graph, stores[:half])
+            yield from _independent(graph, stores[half:])
+
+
+def _store(graph: Graph, stores: Run, value: Node) -> Pack:
+    first = min(stores, key=lambda store: store.order)
+    size = first.access_type.bits // 8
+    type = types.vector(first.access_type, len(stores))
+    align = max(alignment_at(store.align, index * size) for index, store in enumerate(stores))
+
+    def build(builder: Builder, vector: Value, base: Value) -> Value:
+        address = builder.offset(base, -size * stores.index(first))
+        return builder.store(
+            builder.shuffle(vector, None, range(len(stores))), address, align, access_metadata(graph, stores)
+        )
+
+    return graph.pack(
+        (), stores, type, graph.target.store(type), (value, graph.scalar(first.pointer, first.parent)), build
+    )

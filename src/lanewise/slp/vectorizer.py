@@ -1,0 +1,136 @@
+"""The SLP vectorizer: find seeds, search for each cluster's best plan, schedule it, and emit it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from lanewise.ir.function import Block
+from lanewise.session import Session
+from lanewise.slp.clusters import Cluster, clusters_of
+from lanewise.slp.emit import emit
+from lanewise.slp.graph import Graph
+from lanewise.slp.plan import START, Mark, Node, Pack, Request, Scalar
+from lanewise.slp.recurrences import latency_penalty
+from lanewise.slp.regions import REGION_SIZE, Regions
+from lanewise.slp.remarks import gain_remark, miss_remark
+from lanewise.slp.schedule import Schedule, Unschedulable, schedule
+from lanewise.slp.search import Search
+from lanewise.slp.seeds import seeds_of
+from lanewise.slp.throttling import EPSILON, Throttle
+
+COLD = "lanewise.cold"  # metadata on the terminator of a block that is only a fallback
+_FINALISTS, _MAX_REPAIRS = 3, 24
+_SMALL = 200  # blocks up to this size get one rewrite for each cluster
+_NO_ROOM = frozenset({"catchswitch", "catchpad", "cleanuppad"})
+
+
+def run(session: Session) -> None:
+    vectorize(session)
+
+
+def vectorize(session: Session, blocks: Iterable[Block] | None = None) -> float:
+    """Vectorize from the seeds in `blocks`, by default all. Returns the gain, weighted by how often each block runs."""
+    return Vectorizer(session, True).run(blocks)
+
+
+def gain(session: Session, blocks: Iterable[Block] | None = None) -> float:
+    """What `vectorize` would gain. Nothing changes."""
+    return Vectorizer(session, False).run(blocks)
+
+
+class Vectorizer:
+    def __init__(self, session: Session, commits: bool) -> None:
+        self.session, self.commits = session, commits
+        self.regions = Regions(session.function)
+        self.throttle = Throttle(Graph(session, self.regions))
+        self.gained = self.pending = 0.0
+        self.batched = 0  # the instructions in the clusters whose plans wait to be committed
+
+    def run(self, blocks: Iterable[Block] | None) -> float:
+        function = self.session.function
+        if not self.throttle.graph.vector_bits or any(block.start.op in _NO_ROOM for block in function.blocks):
+            return 0.0
+        for clusters in self._rounds(function.blocks if blocks is None else blocks):
+            for cluster in clusters:
+                if price := self._plan(cluster):
+                    self.pending, self.batched = self.pending - price, self.batched + len(cluster.instructions)
+                    size = sum(len(each.instructions) for each in self.throttle.graph.open_regions.values())
+                    if size < _SMALL or (8 * self.batched > size and size < REGION_SIZE):
+                        self._commit()
+                elif not self.batched:
+                    self.throttle.graph.open_regions.clear()
+            self._commit()
+        return self.gained
+
+    def _rounds(self, blocks: Iterable[Block]) -> Iterator[list[Cluster]]:
+        """The clusters of all blocks that are one region; then those of longer blocks, a region at a time."""
+        regions, horizontal = self.regions, self.session.options.slp_vectorize_hor
+        chosen = [each for each in blocks if each in regions.dominators.rank and COLD not in each.terminator.metadata]
+        short = [region for block in chosen if len(regions.of_block(block)) == 1 for region in regions.of_block(block)]
+        long = [block for block in chosen if len(regions.of_block(block)) > 1]
+        yield clusters_of(
+            [seed for each in short for seed in seeds_of(each, regions, horizontal)], regions, REGION_SIZE
+        )
+        for block in long:
+            for index in reversed(range(len(regions.of_block(block)))):
+                for region in regions.of_block(block)[index : index + 1]:
+                    yield clusters_of(seeds_of(region, regions, horizontal), regions, REGION_SIZE)
+
+    def _plan(self, cluster: Cluster) -> float:
+        """Add the cluster's best plan that can be scheduled, and return its price; 0 if none gains."""
+        graph, plan = self.throttle.graph, self.throttle.plan
+        graph.consulted.clear()
+        graph.blocked.clear()
+        limit, start, best, cause = -self.session.options.slp_threshold - EPSILON, plan.mark(), None, "no-gain"
+        for attempt in Search(self.throttle, cluster).run()[:_FINALISTS]:
+            if attempt.price < limit:
+                plan.restore(attempt.outcome)
+                cause = "dependence"
+                if self._scheduled(start):
+                    price = plan.cost - start.cost + latency_penalty(graph, plan, start)
+                    if price < limit:
+                        limit, best = price, plan.outcome(start)
+                plan.undo(start)
+        if best is None:
+            if self.session.options.explain and self.commits:
+                self.session.decline(miss_remark(graph, cluster, cause))
+            return 0.0
+        plan.restore(best)
+        return limit or -EPSILON
+
+    def _scheduled(self, since: Mark) -> list[Schedule]:
+        """Schedule the plan. Where packs wait for one another, give up an extract or a pack until none does."""
+        throttle, banned = self.throttle, []
+        try:
+            for _ in range(_MAX_REPAIRS):
+                try:
+                    return schedule(throttle.graph, throttle.plan.touched(since))
+                except Unschedulable as error:
+                    culprit = min(error.cycle, key=_worth)
+                    banned.append(culprit)
+                    culprit.banned = True
+                    throttle.cut(culprit, peel=True)
+            return []
+        finally:
+            for node in banned:
+                node.banned = False
+
+    def _commit(self) -> None:
+        graph, plan = self.throttle.graph, self.throttle.plan
+        cost = plan.cost
+        if self.batched and (schedules := self._scheduled(START)) and plan.cost - cost < max(self.pending, EPSILON):
+            if not self.commits or self.session.commit(emit(graph, schedules), gain_remark(graph, plan.touched(START))):
+                self.gained += self.pending - (plan.cost - cost)
+            if self.commits:
+                self.regions.forget(each.block for each in schedules)
+        self.throttle = Throttle(Graph(self.session, self.regions))
+        self.pending, self.batched = 0.0, 0
+
+
+def _worth(node: Node) -> tuple[int, int]:
+    """The order in which the nodes of a cycle are given up."""
+    if isinstance(node, Scalar):
+        return (0 if node.choice.kind == "extract" else 2 if node.choice.kind != "stored" else 5), 0
+    if type(node) is Pack:
+        return (1 if node.choice.kind != "store" else 3), len(node.members)
+    return 4 if type(node) is not Request else 6, 0
