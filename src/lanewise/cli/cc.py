@@ -19,22 +19,17 @@ def run_cxx(arguments: list[str]) -> int:
 
 def _run(clang: list[str], arguments: list[str]) -> int:
     ours, expanded = split_ours(expand_response_files(arguments))
-    if is_zig(clang):
-        from lanewise.drivers.clang import zig
-
-        arguments = expanded = zig.translated(expanded)
-    elif ours:
-        arguments = expanded
-    if may_vectorize(expanded):
+    if may_vectorize(expanded) or is_zig(clang):
         from lanewise.cli.cc_optimizer import optimizer_for
         from lanewise.drivers.clang.build import build
 
-        status = build(clang, expanded, optimizer_for(ours))
-        if status is not None:
-            return status
+        outcome = build(clang, expanded, optimizer_for(ours))
+        if isinstance(outcome, int):
+            return outcome
+        clang = outcome
     if "--version" in expanded:  # stdout stays clang's, for the tools that read it; ccache hashes both
         print(f"lanewise {__version__}", file=sys.stderr, flush=True)
-    return _become([*clang, *arguments])
+    return _become([*clang, *(expanded if ours else arguments)])
 
 
 def _become(command: list[str]) -> int:

@@ -12,7 +12,7 @@ _OURS_AFTER_MLLVM = frozenset(
 _TAKES_NEXT = frozenset(
     {
         *("-o", "-x", "-MF", "-MT", "-MQ", "-MJ", "-include", "-imacros", "-include-pch", "-mllvm", "-D", "-U", "-I"),
-        *("-Xclang", "-Xlinker", "-Xassembler", "-Xpreprocessor", "-isystem", "-L", "-l"),
+        *("-target", "-Xclang", "-Xlinker", "-Xassembler", "-Xpreprocessor", "-isystem", "-L", "-l"),
     }
 )
 _NO_CODE = frozenset({"-E", "-M", "-MM", "-fsyntax-only", "-###", "--version", "--help", "-cc1", "-cc1as"})

@@ -28,24 +28,25 @@ class Ran(NamedTuple):
     said: bytes  # its stderr
 
 
-def build(clang: list[str], arguments: list[str], optimizer: Optimizer) -> int | None:
-    """clang's exit status; None, with nothing done, if the call holds no job for us."""
+def build(clang: list[str], arguments: list[str], optimizer: Optimizer) -> int | list[str]:
+    """clang's exit status. If the call holds no job for us, nothing is done, and this is the command to hand it to."""
     with _scratch_folder() as folder:
-        compiles, link = zig.separated(arguments, folder) if is_zig(clang) else ([arguments], [])
-        listings = [list_jobs(clang, each, folder) for each in compiles]
-        jobs = [job for listing in listings for job in listing.jobs]
-        if not all(listing.jobs for listing in listings) or not any(job.vectorizes for job in jobs):
-            return None
-        sys.stderr.write("".join(listing.said for listing in listings))
+        driver = _driver(clang, arguments, folder)
+        listing = list_jobs(driver, arguments, folder)
+        jobs = zig.linked_by_zig(clang, arguments, listing.jobs) if is_zig(clang) else listing.jobs
+        if "-###" in arguments or (jobs == listing.jobs and not any(job.vectorizes for job in jobs)):
+            return driver
+        sys.stderr.write(listing.said)
         if any(each.startswith("-MJ") for each in arguments):  # the driver writes this file, but not under -###
-            _Runner(folder).run(Job((*clang, "-fdriver-only", *arguments)))
+            _Runner(folder).run(Job((*driver, "-fdriver-only", *arguments)))
         runner = _Runner(folder, read_input("-")[0] if any(job.source == "-" for job in jobs) else None)
-        return runner.run_all(jobs + [Job((*clang, *link))] * bool(link), optimizer, clang, "-v" in arguments)
+        return runner.run_all(jobs, optimizer, clang, "-v" in arguments)
 
 
 def scalar_ir(clang: list[str], arguments: list[str]) -> str:
     """The text that `lanewise cc` would hand to the optimizer for the one source in `arguments`."""
     with _scratch_folder() as folder:
+        clang = _driver(clang, arguments, folder)
         listing = list_jobs(clang, ["-c", *arguments, "-o", f"{folder}/object"], folder)
         if not listing.jobs:
             said = _Runner(folder).run(Job((*clang, "-fsyntax-only", *arguments))).said
@@ -59,6 +60,10 @@ def scalar_ir(clang: list[str], arguments: list[str]) -> str:
         if ran.status:
             raise InputError("clang cannot compile the source:\n" + ran.said.decode(errors="replace").rstrip())
         return _read_text(f"{folder}/scalar.ll")
+
+
+def _driver(clang: list[str], arguments: list[str], folder: str) -> list[str]:
+    return zig.compiler(clang, arguments, folder) if is_zig(clang) else clang
 
 
 @contextmanager

@@ -1,59 +1,59 @@
-"""Makes `zig cc` take clang's arguments, with clang's defaults."""
+"""The clang inside the ziglang package.
 
-from lanewise.drivers.clang.arguments import is_source, options_in
+`zig cc` has defaults and spellings of its own, so we compile with `zig clang`, which is clang's unchanged driver.
+From `zig cc` come only the headers of C and C++, and the link.
+"""
 
-_STOPS_BEFORE_LINKING = frozenset({"-c", "-S"})
+import re
+
+from lanewise.drivers.clang.arguments import options_in
+from lanewise.drivers.clang.jobs import Job, list_jobs
+from lanewise.errors import InputError
+
+_CHOOSES_HEADERS = ("--target=", "-nostdinc", "-ffreestanding", "-m32")
+_NAMES_CXX = re.compile(r"^(?:-x)?c\+\+|\.(?:C|cc|[ch](?:pp|xx|\+\+)m?)$")
+_COMPILES_ONLY = ("-x", "-M", "-march=", "-mcpu=", "-mtune=", "-fuse-ld=")
 
 
-def translated(arguments: list[str]) -> list[str]:
-    """zig would build for this very CPU, with debug info, frame pointers, NDEBUG or a sanitizer, and at most -O2.
+def compiler(zig_cc: list[str], arguments: list[str], folder: str) -> list[str]:
+    """The command that takes clang's `arguments`, for zig's target and with its headers."""
+    zig, mode = zig_cc
+    chosen = [each for each in _respelt(arguments) if each.startswith(_CHOOSES_HEADERS)]
+    language = "c++" if mode == "c++" or any(map(_NAMES_CXX.search, arguments)) else "c"
+    jobs = list_jobs(zig_cc, [*chosen, "-O2", "-c", "-x", language, "/dev/null", "-o", f"{folder}/o"], folder).jobs
+    if not jobs:
+        raise InputError(f"the clang of ziglang has no headers for {' '.join(chosen) or 'this machine'}")
+    flags = ["--start-no-unused-arguments", "-nostdinc"]
+    for flag, value in zip(jobs[0].arguments, jobs[0].arguments[1:]):
+        if flag == "-isystem":
+            flags += ["-idirafter", value]
+        elif flag == "-D" and value != "NDEBUG":
+            flags += [flag, value]
+    target = f"--target={jobs[0].value('-triple')}"
+    return [zig, "clang", *["--driver-mode=g++"] * (mode == "c++"), target, *flags, "--end-no-unused-arguments"]
 
-    >>> translated(["-O3", "-march=x86-64-v3", "-g"])[-5:]
-    ['-O3', '-mcpu=x86_64_v3', '-g', '-Xclang', '-O3']
+
+def linked_by_zig(zig_cc: list[str], arguments: list[str], jobs: list[Job]) -> list[Job]:
+    """`jobs`, with `zig cc` in the place of the system's linker and libraries."""
+    if not jobs or jobs[-1].is_clang or "-c" in arguments:
+        return jobs
+    sources: dict[str, str] = {}  # of each file that a job makes
+    for job in jobs[:-1]:
+        sources[job.output] = sources.pop(job.source, job.source)
+    objects = {source: output for output, source in sources.items()}
+    arguments, kept = _respelt(arguments), list[str]()
+    starts = [at for at, _ in options_in(arguments)]
+    for start, end in zip(starts, [*starts[1:], len(arguments)]):
+        if not arguments[start].startswith(_COMPILES_ONLY):
+            kept += [objects.get(arguments[start], arguments[start]), *arguments[start + 1 : end]]
+    return [*jobs[:-1], Job((*zig_cc, *kept, *([] if "-o" in kept else ["-o", "a.out"])))]
+
+
+def _respelt(arguments: list[str]) -> list[str]:
+    """With the target as zig spells it.
+
+    >>> _respelt(["-target", "aarch64-unknown-linux-gnu", "-O2"])
+    ['--target=aarch64-linux-gnu', '-O2']
     """
-    options = [each for _, each in options_in(arguments)]
-    level = next((each for each in reversed(options) if each.startswith("-O")), "-O0")
-    defaults = ["-fno-sanitize=undefined", "-Wno-date-time"]
-    if not any(each.startswith(("-march=", "-mcpu=")) for each in options):
-        defaults.append("-mcpu=baseline")
-    if not any(each.startswith("-g") for each in options):
-        defaults.append("-g0")
-    if level != "-O0":
-        defaults += ["-UNDEBUG", "-fomit-frame-pointer", "-fno-stack-protector"]
-    spelt = [
-        "-mcpu=" + each.partition("=")[2].replace("-", "_") if each.startswith(("-march=", "-mcpu=")) else each
-        for each in arguments
-    ]
-    return defaults + spelt + ["-Xclang", "-O3"] * (level in ("-O3", "-O4", "-Ofast"))
-
-
-def separated(arguments: list[str], folder: str) -> tuple[list[list[str]], list[str]]:
-    """Calls that each compile one source, and the call that links (empty if none does).
-
-    `zig cc -###` shows only how one source is compiled, since its linker is no separate program.
-    """
-    sources: dict[int, list[str]] = {}
-    dropped: set[int] = set()  # where the inputs and their languages are
-    output: list[int] = []
-    language: list[str] = []
-    for at, each in options_in(arguments):
-        if each.startswith("-x"):
-            span = range(at, at + 1 + (each == "-x"))
-            dropped.update(span)
-            language = [] if arguments[span[-1]].endswith("none") else [arguments[index] for index in span]
-        elif each == "-o":
-            output = [at, at + 1]
-        elif is_source(each) or (language and (each == "-" or not each.startswith("-"))):
-            sources[at] = [*language, each]
-    links = _STOPS_BEFORE_LINKING.isdisjoint(arguments)
-    if not links and len(sources) < 2:
-        return [arguments], []
-    others = {at for at, each in options_in(arguments) if each.endswith((".o", ".a", ".so", ".s", ".S"))}
-    common = [each for at, each in enumerate(arguments) if at not in {*dropped, *sources, *output, *others}]
-    if not links:
-        inputs = [*sources.values(), *([arguments[at]] for at in sorted(others))]
-        return [[*common, *(arguments[at] for at in output), *each] for each in inputs], []
-    compiles = [[*common, "-Qunused-arguments", "-c", "-o", f"{folder}/{at}.o", *each] for at, each in sources.items()]
-    return compiles, [
-        f"{folder}/{at}.o" if at in sources else each for at, each in enumerate(arguments) if at not in dropped
-    ]
+    joined = [f"--target={each}" if flag == "-target" else each for flag, each in zip(["", *arguments], arguments)]
+    return [re.sub(r"^(--target=\w+)-(?:pc|unknown|apple)-", r"\1-", each) for each in joined if each != "-target"]
