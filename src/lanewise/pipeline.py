@@ -26,13 +26,15 @@ class Pass(NamedTuple):
 PASSES = {
     each.name: each
     for each in (
+        Pass("short-vectors", "prepare.short_vectors"),
+        Pass("version-blocks", "prepare.block_versions"),
         Pass("slp-vectorizer", "slp.vectorizer"),
         Pass("vector-combine", "combine.vector_combine"),
         Pass("demanded-elements", "combine.demanded_elements"),
         Pass("nary-reassociate", "scalar.nary_reassociate"),
     )
 }
-DEFAULT_PIPELINE: tuple[str, ...] = ("slp-vectorizer", "vector-combine")
+DEFAULT_PIPELINE: tuple[str, ...] = ("short-vectors", "version-blocks", "slp-vectorizer", "vector-combine")
 
 
 def run_pipeline(module: Module, options: Options) -> Report:

@@ -86,6 +86,10 @@ class Dependences:
         mask, ancestors, index = self.mask(instructions), self.ancestors, self.index
         return not any(ancestors[index[instruction]] & mask for instruction in instructions)
 
+    def is_free(self, instruction: Instruction) -> bool:
+        """Whether only its operands hold it in place."""
+        return instruction.op != "phi" and not effects(instruction, self.aliasing.module) & ~Effect.MAY_TRAP
+
     def assumptions(self, span: list[Instruction]) -> list[Assumption]:
         """The facts that let the accesses of `span` change places."""
         places: dict[Place, list[Instruction]] = {}

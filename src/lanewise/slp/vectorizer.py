@@ -11,14 +11,13 @@ from lanewise.slp.emit import emit
 from lanewise.slp.graph import Graph
 from lanewise.slp.plan import START, Mark, Node, Pack, Request, Scalar
 from lanewise.slp.recurrences import latency_penalty
-from lanewise.slp.regions import REGION_SIZE, Regions
+from lanewise.slp.regions import COLD, REGION_SIZE, Regions
 from lanewise.slp.remarks import gain_remark, miss_remark
 from lanewise.slp.schedule import Schedule, Unschedulable, schedule
 from lanewise.slp.search import Search
 from lanewise.slp.seeds import seeds_of
 from lanewise.slp.throttling import EPSILON, Throttle
 
-COLD = "lanewise.cold"  # metadata on the terminator of a block that is only a fallback
 _FINALISTS, _MAX_REPAIRS = 3, 24
 _SMALL = 200  # blocks up to this size get one rewrite for each cluster
 _NO_ROOM = frozenset({"catchswitch", "catchpad", "cleanuppad"})
