@@ -284,3 +284,18 @@ def test_a_variable_lane_stays_within_the_vector():
 def test_a_shuffle_that_uses_itself_where_nothing_leads_is_left_alone():
     lines = "ret V %x", "dead:", f"%s = shufflevector V %s, V %x, {mask(1, 0, 5, 4)}", "br label %dead"
     assert not optimize(function("V (V %x)", *lines), "vector-combine").changed
+
+
+def test_lanes_that_go_back_into_a_vector_are_not_scalarized():
+    ir = function(
+        "<2 x float> (<2 x float> %x, float %s)",
+        "%a = insertelement <2 x float> undef, float %s, i32 0",
+        "%b = insertelement <2 x float> %a, float %s, i32 1",
+        "%p = fmul <2 x float> %x, %b",
+        "%e0 = extractelement <2 x float> %p, i32 0",
+        "%r0 = insertelement <2 x float> undef, float %e0, i32 0",
+        "%e1 = extractelement <2 x float> %p, i32 1",
+        "%r1 = insertelement <2 x float> %r0, float %e1, i32 1",
+        "ret <2 x float> %r1",
+    )
+    filecheck(optimize(ir, "vector-combine", cpu="x86-64").text, "CHECK: fmul <2 x float>\nCHECK-NEXT: ret")

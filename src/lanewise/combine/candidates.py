@@ -21,6 +21,7 @@ from lanewise.session import Session
 MAX_DYING = 128  # instructions whose removal a fold is credited with
 MAX_USERS = 64  # users of one value that a fold looks at
 MAX_DISTANCE = 64  # instructions between those that one fold rewrites
+_SPARE_STEPS = 1500  # of the search for shuffles, in one function
 
 EPSILON = 1e-6
 _CONSTANT_WEIGHT = 0.125  # a vector constant takes a load or a register, where a scalar one is an immediate
@@ -40,6 +41,10 @@ class Candidate:
     @cached_property
     def new(self) -> list[Instruction]:
         return detached(self.replacements.values())
+
+    @cached_property
+    def kept(self) -> set[Value]:
+        return {*self.replacements.values(), *(operand for each in self.new for operand in each.operands)}
 
     def rewrite(self) -> Rewrite:
         before = self.before or next(iter(self.replacements))
@@ -61,6 +66,7 @@ class Context:
         self.function, self.module, self.layout = session.function, session.module, session.layout
         self.target, self.options = session.target, session.options
         self.dominators = DominatorTree(session.function)
+        self.spare_steps = _SPARE_STEPS
 
     def builder(self, before: Instruction) -> SharingBuilder:
         return SharingBuilder(before, self.dominators)
@@ -70,7 +76,9 @@ class Context:
             return 0.0  # the back end folds it
         return self.target.cost(instruction).weight + _CONSTANT_WEIGHT * sum(map(_is_loaded, instruction.operands))
 
-    def dying(self, roots: Iterable[Instruction], kept: Container[Value] = ()) -> list[Instruction]:
+    def dying(
+        self, roots: Iterable[Instruction], kept: Container[Value] = (), limit: int = MAX_DYING
+    ) -> list[Instruction]:
         """`roots`, and the instructions that only they keep alive, unless `kept` has them."""
         found = list(roots)
         gone = set(found)
@@ -80,14 +88,13 @@ class Context:
                 if isinstance(operand, Instruction) and operand not in gone and operand not in kept:
                     lost_users[operand] = lost_users.get(operand, 0) + 1
                     dies = lost_users[operand] == len(operand.users) and operand.op != "phi"
-                    if dies and len(found) < MAX_DYING and is_removable(operand, self.module):
+                    if dies and len(found) < min(limit, MAX_DYING) and is_removable(operand, self.module):
                         found.append(operand)
         return found
 
     def price(self, candidate: Candidate) -> tuple[float, float, bool]:
         """The weight of what goes, the weight of what comes, and whether the code gets shorter."""
-        kept = {*candidate.replacements.values(), *(operand for each in candidate.new for operand in each.operands)}
-        old = self.dying(candidate.replacements, kept)
+        old = self.dying(candidate.replacements, candidate.kept)
         stored = {new for key, new in candidate.replacements.items() if _is_only_stored(key)}
         after = 0.0
         for each in candidate.new:

@@ -100,7 +100,9 @@ class _Simplification:
             return
         type = vector(value.type.scalar, count) if count > 1 else value.type.scalar
         if value.op != "load":
-            parts = {each: build.shuffle(each, None, kept) for each in value.operands if isinstance(each.type, VectorType)}
+            parts = {
+                each: build.shuffle(each, None, kept) for each in value.operands if isinstance(each.type, VectorType)
+            }
             part = build.add(value.copy([parts.get(each, each) for each in value.operands], type))
         elif self.session.layout.is_dense(type.scalar) and "nontemporal" not in value.metadata:
             offset = kept[0] * self.session.layout.stride(type.scalar)

@@ -31,6 +31,7 @@ Lane = tuple[Value, int] | None
 Lanes = tuple[Lane, ...]
 
 _MAX_STEPS, _MAX_DEPTH, _MAX_SOURCES = 96, 24, 4
+_OWN_STEPS = 3  # each search brings these to the function's spare steps, which a deep one draws on
 
 
 def lane_of(vector: Value, index: int) -> Lane:
@@ -77,7 +78,9 @@ class Permuter:
     def __init__(self, root: Instruction, context: Context) -> None:
         self.build, self._context = context.builder(root), context
         self._root = root
-        self._dying = set(context.dying([root]))
+        context.spare_steps += _OWN_STEPS
+        self._max_steps = max(min(context.spare_steps, _MAX_STEPS), _OWN_STEPS)
+        self._dying = set(context.dying([root], limit=4 * self._max_steps))
         self._best: dict[tuple[Type, Lanes], Value | None] = {}
         self._needs: dict[Value, dict[Instruction, float]] = {}
         self._steps = 0
@@ -86,6 +89,7 @@ class Permuter:
         """The cheapest vector of `lanes` that was found."""
         if (element, lanes) not in self._best:
             self._steps += 1
+            self._context.spare_steps -= 1
             best, least = None, (float("inf"), (0, 0))
             for option in self._options(lanes, element, depth):
                 if option is not None:
@@ -99,7 +103,7 @@ class Permuter:
         sources = sources_of(lanes)
         if self._root not in sources:
             yield self.join(lanes, element)
-        if not sources or self._steps > _MAX_STEPS or depth > _MAX_DEPTH:
+        if not sources or self._steps > self._max_steps or depth > _MAX_DEPTH:
             return
         origins = tuple(map(origin, lanes))
         if origins != lanes:

@@ -39,13 +39,14 @@ def form_reduction(root: Instruction, context: Context) -> Iterator[Candidate]:
     terms: list[tuple[Value, int]] = [extract or (root, 0)]
     # Expanding the latest instruction first stops at the vector that is reduced, even if `op` made that too.
     for _ in range(_MAX_TERMS):
-        vector = terms[0][0]
-        if joints and vector.type.count > 1 and all(value is vector for value, _ in terms):
-            lanes = {lane for _, lane in terms}
-            if len(lanes) == vector.type.count and (op in _IDEMPOTENT or len(lanes) == len(terms)):
-                reduced = context.builder(root).reduce(op, vector, common_flags(joints))
-                yield Candidate("reduction-formed", {root: reduced}, wins_ties=True)
-                return
+        distinct = list(dict.fromkeys(terms))
+        if len(distinct) < len(terms) and op not in _IDEMPOTENT:
+            return
+        terms, vector = distinct, terms[0][0]
+        if joints and 1 < vector.type.count == len(terms) and all(value is vector for value, _ in terms):
+            reduced = context.builder(root).reduce(op, vector, common_flags(joints))
+            yield Candidate("reduction-formed", {root: reduced}, wins_ties=True)
+            return
         local = [value for value, _ in terms if isinstance(value, Instruction) and value.block is root.block]
         if not local or len(terms) > _MAX_TERMS:
             return

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 from lanewise.combine.candidates import (
     MAX_USERS,
@@ -100,6 +101,8 @@ def scalarize_extracted(root: Instruction, context: Context) -> Iterator[Candida
     """extract (op a, b), i  ->  op (extract a, i), (extract b, i), where extracts are the only users"""
     if not as_lanewise(root) or not (extracts := sole_extracts(root)):
         return
+    if any(user.op == "insertelement" for each in extracts for user in islice(each.users, MAX_USERS)):
+        return  # an extract and an insert make one shuffle, which their prices do not show
     build = context.builder(root)
     replacements: dict[Instruction, Value] = {}
     for extract in extracts:

@@ -87,7 +87,7 @@ def _fold(root: Instruction, context: Context, session: Session) -> list[Instruc
         return []
     before, after, candidate = best
     users = [user for each in candidate.replacements for user in each.users]
-    inputs = [operand for each in context.dying(candidate.replacements) for operand in each.operands]
+    inputs = [operand for each in context.dying(candidate.replacements, candidate.kept) for operand in each.operands]
     locations = (root.metadata["dbg"],) if "dbg" in root.metadata else ()
     remark = Remark(candidate.kind.replace("-", " "), locations=locations, cost_before=before, cost_after=after)
     if not session.commit(candidate.rewrite(), remark):
