@@ -1,14 +1,14 @@
 """Lanes of two operations, such as add and sub, on operands that line up."""
 
 from lanewise.ir import types
-from lanewise.ir.builder import Builder
+from lanewise.ir.builder import Builder, common_flags
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import NO_FLAGS, OPERATIONS
 from lanewise.ir.types import Type, VectorType
 from lanewise.ir.values import Value
 from lanewise.slp.graph import Graph
 from lanewise.slp.narrowing import narrow_operation, right_operand_kind
-from lanewise.slp.operands import Reading, columns, read_as
+from lanewise.slp.operands import Reading, butterfly, columns, read_as
 from lanewise.slp.packs import cached, packable
 from lanewise.slp.plan import Lanes, Node
 from lanewise.slp.signs import signed, split_signs
@@ -71,6 +71,23 @@ def alternating_pack(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
         one if fused and {first.op, second.op} == {"fadd", "fsub"} else one.then(other._replace(latency=0)).then(blend)
     )
     return graph.pack(lanes, members, type, cost, needs, build)
+
+
+@cached
+def butterfly_pack(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
+    """a + b, a - b  ->  (a, -b) + (b, a)"""
+    members = [lane for lane in dict.fromkeys(lanes) if isinstance(lane, Instruction) and lane.op in ("fadd", "fsub")]
+    pairs = [(it.operands[0], it.operands[1]) for it in members]
+    sides = butterfly(pairs) if len(members) == len(lanes) else None
+    if not sides or not graph.region_of(members):
+        return None
+    needs, type, flags = [], types.vector(element, len(lanes)), common_flags(members)
+    for row in 0, 1:
+        flips = [it.op == "fsub" and side != row for it, side in zip(members, sides)]
+        column = tuple(pair[side ^ row] for pair, side in zip(pairs, sides))
+        needs.append(signed(graph, column, flips, element, members[0].parent))
+    cost = graph.target.operation("fadd", type)
+    return graph.pack(lanes, members, type, cost, needs, lambda b, *x: b.operation("fadd", *x, flags=flags))
 
 
 def _alternate(first: Instruction, second: Instruction) -> bool:

@@ -33,7 +33,10 @@ class Policy:
     sums: bool = True  # line up the terms of integer sums that are grouped differently
     unique: bool = True  # compute a repeated lane once, and shuffle
     by_address: bool = True  # order a reduction's terms by address, not by formula
+    butterflies: bool = True  # compute a + b and a - b from one vector and a shuffle of it
+    dots: bool = True  # expand sums to products of 16-bit values
     merge: bool = True  # compute short runs of like stores as one wide vector
+    rootless: bool = False  # also pack like operations that no root leads to
     odd: bool = True  # pad 3, 6 or 7 lanes to a vector, rather than split them
 
 
@@ -46,6 +49,7 @@ class Graph:
         self.vector_bits = self.target.vector_bits and (self.options.slp_max_reg_size or self.target.vector_bits)
         self.policy = Policy(2)
         self.consulted: set[str] = set()  # the fields of the policy that made a difference
+        self.widest = 0  # the most lanes that a seed has been given under this policy
         self.blocked: list[list[Instruction]] = []  # adjacent stores that have to wait for one another
         self.holders: dict[Value, list[tuple[Node, int]]] = {}  # where each value is a lane, alive or not
         self.scalars: dict[Instruction, Scalar] = {}
@@ -73,6 +77,7 @@ class Graph:
         while len(rest) > 1:
             if len(rest) >= width or (4 * len(rest) >= 3 * width and self.prefers("odd")):
                 found.append(rest[:width])
+                self.widest = max(self.widest, width)
                 del rest[:width]
             else:
                 width //= 2

@@ -76,6 +76,7 @@ def bit_mask(graph: Graph, mask: Mask) -> Choice | None:
             runs.append([position])
     if all(len(run) == 1 for run in runs):
         return None
+    graph.widest = max(graph.widest, *map(len, runs))
     needs = [
         graph.request([mask.bits[each] for each in run], I1, block)
         if len(run) > 1

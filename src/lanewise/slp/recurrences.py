@@ -5,8 +5,9 @@ from collections.abc import Callable
 from lanewise.analysis.loops import Loop
 from lanewise.slp.graph import Graph
 from lanewise.slp.plan import Choice, Mark, Node, Pack, Plan, Scalar
+from lanewise.slp.regions import TRIPS
 
-_OVERLAP = 0.2  # the part of a saving that still counts when a chain sets the pace: the code around it runs meanwhile
+_WINDOW = 100  # the operations that a core keeps waiting while it runs the code after the loop
 _MAX_SIZE = 2000
 
 
@@ -32,10 +33,15 @@ def _penalty(graph: Graph, plan: Plan, loop: Loop, touched: list[Node]) -> float
 
     carried = [node for node in phis if node.refs and node.choice.kind == "scalar"]
     carried += [node for node in inside if node.refs and node.choice.kind == "phi" and node.block is loop.header]
-    width = graph.target.issue_width
-    before = max(old_work, width * _chain(loop, phis, original))
-    after = max(old_work + change, width * _chain(loop, carried, plan.current))
-    return frequency * (1 - _OVERLAP) * max(after - before - change, 0.0)
+    before = _time(graph, old_work, _chain(loop, phis, original))
+    after = _time(graph, old_work + change, _chain(loop, carried, plan.current))
+    return frequency * max(after - before - change, 0.0)
+
+
+def _time(graph: Graph, work: float, chain: float) -> float:
+    """One iteration, as weight. The shorter the whole loop, the more of its chain is hidden behind other code."""
+    total = TRIPS * max(work, 1.0)
+    return max(work, graph.target.issue_width * chain * total / (total + _WINDOW))
 
 
 def _chain(loop: Loop, phis: list[Node], choice_of: Callable[[Node], Choice]) -> float:

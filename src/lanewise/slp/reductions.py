@@ -42,9 +42,9 @@ def reduction(graph: Graph, tree: Tree) -> Choice | None:
     masks = [_filled(graph, [_tested(each) for each in part.terms], const_int(I1, 0), tree) for part in counted]
     floor = _floor(tree, extras)
     extras.pop(floor, None)  # type: ignore[arg-type]
-    needs = [*vectors, *masks, *(graph.scalar(each, block) for each in extras)]
+    inputs = [*vectors, *masks]
 
-    def build(builder: Builder, *values: Value) -> Value:
+    def reduce(builder: Builder, *values: Value) -> Value:
         values = tuple(builder.operation("freeze", each) for each in values) if tree.lazy else values
         joined, flags = values[: len(vectors)], tree.flags
         if floor:
@@ -54,13 +54,23 @@ def reduction(graph: Graph, tree: Tree) -> Choice | None:
             scaled = [(value, part.factor) for value, part in zip(joined, parts)]
             total = builder.reduce(op, join_vectors(builder, op, scaled, flags), flags)
             totals.append((builder.resize(total, full, signed), 1))
-        others = [*zip(values[len(vectors) + len(masks) :], extras.values())]
-        if len(others) > 1:  # among themselves first, so that a loop's accumulator waits for one step only
-            carried = [each for each in others if each[0].op == "phi"]
-            others = [each for each in others if each[0].op != "phi"] + carried
-        return _chain(builder, tree.op, totals + others, tree.flags)
+        return _chain(builder, tree.op, totals, tree.flags)
 
-    return graph.choice(graph.price(build, needs), block, needs, build, "reduction")
+    reduced = Node(full, block, graph.choice(graph.price(reduce, inputs), block, inputs, reduce, "reduce"))
+    return _with_extras(graph, tree, reduced, extras)
+
+
+def _with_extras(graph: Graph, tree: Tree, reduced: Node, extras: dict[Value, int]) -> Choice:
+    """A phi joins last, so that a loop's accumulator waits for one step only."""
+    order, block = sorted(extras, key=lambda each: each.op == "phi"), tree.root.parent
+    needs = [reduced, *(graph.scalar(each, block) for each in order)]
+
+    def build(builder: Builder, total: Value, *values: Value) -> Value:
+        values = tuple(builder.operation("freeze", each) for each in values) if tree.lazy else values
+        return _chain(builder, tree.op, [(total, 1), *zip(values, map(extras.__getitem__, order))], tree.flags)
+
+    cost = graph.price(build, needs)
+    return graph.choice(cost._replace(latency=cost.latency / max(len(order), 1)), block, needs, build, "reduction")
 
 
 def _parts(graph: Graph, tree: Tree) -> tuple[list[Part], dict[Value, int]]:

@@ -14,7 +14,7 @@ from lanewise.slp.shapes import Shapes
 
 REGION_SIZE = 3000  # a longer block is cut into regions, which keeps the time for dependences linear
 COLD = "lanewise.cold"  # metadata on the terminator of a block that is only a fallback
-_TRIPS = 8.0  # what a loop is taken to run
+TRIPS = 8.0  # what a loop is taken to run
 
 
 class LoadGroup(NamedTuple):
@@ -114,5 +114,5 @@ class Regions:
             loop, depth = self.loop(block), 0
             while loop and depth < 6:
                 loop, depth = loop.parent, depth + 1
-            self._frequencies[block] = _TRIPS**depth / (64 if COLD in block.terminator.metadata else 1)
+            self._frequencies[block] = TRIPS**depth / (64 if COLD in block.terminator.metadata else 1)
         return self._frequencies[block]

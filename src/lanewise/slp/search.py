@@ -19,6 +19,8 @@ from lanewise.slp.throttling import EPSILON, Throttle
 _BASE_STEPS, _STEPS_EACH = 400, 12  # one attempt's budget: this many, and this many for each instruction
 _ATTEMPTS = 10  # the whole search's budget, in attempts
 _MAX_OFFERS = 4
+_HOPEFUL = 0.7  # a narrower attempt is varied if it gains this part of the best
+_FIELDS = ("dots", "butterflies", "mixed", "merge", "narrow", "sums", "by_address", "odd", "unique")
 
 
 class Attempt(NamedTuple):
@@ -39,17 +41,50 @@ class Search:
 
     def run(self) -> list[Attempt]:
         """The attempts, the best first. The plan is left as it was."""
-        lanes, worse = self._widest(), 0
-        while lanes >= 2 and worse < 2 and self.plan.steps < self.limit:
-            best = self._best_price()
-            price = self._vary(Policy(lanes), ("mixed",)).price
-            worse += price > best + EPSILON and best < 0
-            worse += price > best / 2 and best < 0
-            lanes //= 2
-        if self.attempts and (best_attempt := self._ranked()[0]).outcome.states:
-            fields = ("narrow", "sums", "merge", "by_address", "odd", "unique", "mixed")
-            self._refine(self._vary(best_attempt.policy, fields))
+        if any(seed.kind != "like" for seed in self.seeds):
+            self._compete()
+        self._finish()
         return self._ranked()
+
+    def _compete(self) -> None:
+        """Find the best policy for the widest vectors, then halve the width for as long as that may gain."""
+        if (lanes := self._widest()) < 2:
+            return
+        self.graph.widest = 0
+        best = self._vary(Policy(lanes), _FIELDS)
+        lanes, limit = power_of_two(self.graph.widest) // 2, self.limit
+        while lanes >= 2:
+            self.limit = max(limit, self.plan.steps + self.allowance)
+            narrower = self._attempt(replace(best.policy, lanes=lanes))
+            if narrower.price <= _HOPEFUL * best.price:
+                narrower = self._vary(narrower.policy, _FIELDS if narrower.price < best.price else ("mixed",))
+            if narrower.price > best.price + EPSILON:
+                return
+            best, lanes = narrower, lanes // 2
+
+    def _finish(self) -> None:
+        """Refine the best attempt, and add to it what like operations with no root can gain."""
+        graph, plan = self.graph, self.plan
+        best = next(iter(self._ranked()), None) or Attempt(0.0, Policy(2), plan.outcome(self.start), None)
+        graph.policy = best.policy
+        plan.restore(best.outcome)
+        self._refine()
+        refined, price = plan.outcome(self.start), self._price()
+        if price < best.price - EPSILON:
+            best = self.attempts[best.policy] = best._replace(price=price, outcome=refined)
+        plan.undo(self.start)
+        alike = [seed for seed in self.seeds if seed.kind == "like"]
+        lanes = self._widest()
+        while alike and lanes >= 2:
+            graph.policy, graph.widest = replace(best.policy, lanes=lanes, rootless=True), 0
+            self.throttle.deadline = plan.steps + 2 * self.allowance
+            if best.price < 0:
+                plan.restore(best.outcome)
+            for seed in alike:
+                self._try_like(seed)
+            self.attempts[graph.policy] = Attempt(self._price(), graph.policy, plan.outcome(self.start), best.adopted)
+            plan.undo(self.start)
+            lanes = min(lanes, power_of_two(graph.widest)) // 2
 
     def _widest(self) -> int:
         stored = sum(len(seed.lanes) for seed in self.seeds if seed.kind == "stores")
@@ -61,9 +96,6 @@ class Search:
 
     def _ranked(self) -> list[Attempt]:
         return sorted(self.attempts.values(), key=lambda attempt: attempt.price)
-
-    def _best_price(self) -> float:
-        return min((attempt.price for attempt in self.attempts.values()), default=0.0)
 
     def _vary(self, policy: Policy, fields: tuple[str, ...]) -> Attempt:
         """Try each other value of those `fields` that made a difference, and keep it if it is better."""
@@ -87,10 +119,6 @@ class Search:
             adopted = plan.outcome(self.start) if graph.options.explain else None
             throttle.deadline = plan.steps + self.allowance
             throttle.throttle(self.start)
-            throttle.deadline = plan.steps + self.allowance
-            for seed in self.seeds:
-                if seed.kind == "like" and not throttle.spent:
-                    self._try_like(seed)
             self.attempts[policy] = Attempt(self._price(), policy, plan.outcome(self.start), adopted)
             plan.undo(self.start)
         return self.attempts[policy]
@@ -116,13 +144,13 @@ class Search:
 
     def _is_scalar(self, it: Instruction) -> bool:
         node = self.graph.scalar(it, it.parent)
-        return node.refs > 0 and node.choice.kind == "scalar"
+        return node.refs > 0 and node.choice.kind in ("scalar", "reduction")
 
     def _try_like(self, seed: Seed) -> None:
         """Pack operations that no root leads to, where that pays for extracting them."""
         graph, plan = self.graph, self.plan
         left = [it for it in seed.instructions if self._is_scalar(it)]
-        for layer in self._layers(left) if len(left) > 1 else ():
+        for layer in self._layers(left) if len(left) > 1 and not self.throttle.spent else ():
             for lanes in graph.slices(graph.shapes.in_memory_order(layer)):
                 if not self.throttle.spent and (pack := computed_pack(graph, padded(lanes))):
                     mark = plan.mark()
@@ -132,6 +160,11 @@ class Search:
                     self.throttle.throttle(mark)
                     if plan.cost > mark.cost - EPSILON:
                         plan.undo(mark)
+                    elif graph.regions.loop(pack.block):
+                        price, outcome = self._price(), plan.outcome(mark)
+                        plan.undo(mark)
+                        if price < self._price() - EPSILON:
+                            plan.restore(outcome)
 
     def _layers(self, group: list[Instruction]) -> list[list[Instruction]]:
         """Parts of `group` in which none needs another, the last first."""
@@ -147,17 +180,12 @@ class Search:
             layers[depth : depth + 1] = [(mask | dependences.mask([it]), [*members, it])]
         return [members for _, members in reversed(layers) if len(members) > 1]
 
-    def _refine(self, attempt: Attempt) -> None:
+    def _refine(self) -> None:
         """Meet each request that pays for shuffles or inserts in its other ways, one at a time."""
-        graph, plan, throttle = self.graph, self.plan, self.throttle
-        graph.policy, throttle.deadline = attempt.policy, plan.steps + 3 * self.allowance
-        plan.restore(attempt.outcome)
-        for node in plan.touched(self.start):
-            if type(node) is Request and node.refs and not throttle.spent and _is_costly(node.choice.needs[0]):
+        self.throttle.deadline = self.plan.steps + 3 * self.allowance
+        for node in self.plan.touched(self.start):
+            if type(node) is Request and node.refs and not self.throttle.spent and _is_costly(node.choice.needs[0]):
                 self._improve(node)
-        if (price := self._price()) < attempt.price - EPSILON:
-            self.attempts[attempt.policy] = attempt._replace(price=price, outcome=plan.outcome(self.start))
-        plan.undo(self.start)
 
     def _improve(self, request: Node) -> None:
         plan, before, tried = self.plan, self.plan.mark(), {request.choice.needs[0]}
@@ -180,6 +208,4 @@ def _exists(value: object) -> bool:
 
 
 def _is_costly(offer: Node) -> bool:
-    return offer.choice.kind not in ("constant", "broadcast") and (
-        type(offer) is not Pack or offer.choice.kind == "mixed"
-    )
+    return offer.choice.kind not in ("constant", "broadcast") and type(offer) is not Pack

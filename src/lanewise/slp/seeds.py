@@ -42,6 +42,7 @@ def seeds_of(region: Region, regions: Regions, horizontal: bool) -> list[Seed]:
 
 def _reductions(region: Region) -> Iterator[Seed]:
     taken: set[Instruction] = set()
+    together: dict[Hashable, list[Instruction]] = {}
     for root in reversed(region.instructions):
         if root in taken:
             continue
@@ -54,6 +55,8 @@ def _reductions(region: Region) -> Iterator[Seed]:
             is_root(root) and (tree := tree_at(root)) and sum(isinstance(each, Instruction) for each in tree.terms) > 3
         ):
             yield Seed("root", [root], [*tree.terms], partial(reduction, tree=tree))
+            together.setdefault((tree.op, root.type), []).insert(0, root)
+    yield from (Seed("like", roots, roots) for roots in together.values() if 1 < len(roots) <= _MAX_LIKE)
 
 
 def _insertions(region: Region) -> Iterator[Seed]:

@@ -94,6 +94,9 @@ class Shapes:
         exact = [(each.exact, each.anchor[1] - anchor[1] if each.anchor is not _NOWHERE else 0) for each in operands]
         op = "add" if it.op == "or" and "disjoint" in it.flags else it.op
         predicate = min(it.predicate, swapped_predicate(it.predicate)) if it.predicate else ""
+        if op == "select" and isinstance(test := it.operands[0], Instruction) and test.predicate:
+            if set(test.operands) == set(it.operands[1:]):  # a minimum is unlike a maximum
+                op += test.predicate if test.operands[0] is it.operands[1] else swapped_predicate(test.predicate)
         kind = self._number(op, it.type, it.operands[0].type, predicate)
         commutes = OPERATIONS[it.op].commutative or bool(predicate)
         columns = [*zip(*(each[:4] for each in operands))]

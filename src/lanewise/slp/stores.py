@@ -57,6 +57,7 @@ def store_packs(graph: Graph, runs: list[Run]) -> Iterator[Pack]:
                 count = 1
             group, slices = slices[:count], slices[count:]
             lanes = [lane for stores in group for lane in padded([store.operands[0] for store in stores])]
+            graph.widest = max(graph.widest, len(lanes))
             wide = graph.request(lanes, group[0][0].access_type, group[0][0].parent)
             for index, stores in enumerate(group):
                 start = index * width

@@ -3,6 +3,7 @@
 Each lane is flattened to `constant + sum(factor * term)`, which wraps alike in any order, and the terms are lined up.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from lanewise.ir import types
@@ -11,12 +12,13 @@ from lanewise.ir.function import Block, Instruction
 from lanewise.ir.types import IntType, Type, VectorType
 from lanewise.ir.values import ConstInt, Value, const_int, const_vector, zero
 from lanewise.slp.graph import Graph
-from lanewise.slp.operands import affinity
+from lanewise.slp.operands import affinity, butterfly
 from lanewise.slp.packs import cached
 from lanewise.slp.plan import Lanes, Node
 
 _MAX_TERMS = 16
 Term = tuple[Value, int]
+Rows = list[list[Term | None]]
 
 
 class Sum(NamedTuple):
@@ -37,8 +39,8 @@ def _scaling(value: Instruction) -> int | None:
     return amount.signed if value.op == "mul" else 1 << amount.value
 
 
-def flatten(root: Value, block: Block) -> Sum:
-    """A shared part stays a term, unless it only scales or shifts another."""
+def flatten(root: Value, block: Block, opens: Callable[[Value], bool] | None = None) -> Sum:
+    """A shared part stays a term, unless it only scales or shifts another, or `opens` says so."""
     factors: dict[Value, int] = {}
     constant, stack, opened = 0, [(root, 1)], 0
     while stack:
@@ -46,13 +48,14 @@ def flatten(root: Value, block: Block) -> Sum:
         if isinstance(value, ConstInt):
             constant += factor * value.signed
             continue
-        if isinstance(value, Instruction) and value.block is block and opened < 2 * _MAX_TERMS:
+        if isinstance(value, Instruction) and value.block is block and opened < (8 if opens else 2) * _MAX_TERMS:
             opened += 1
             if (scale := _scaling(value)) is not None:
                 stack.append((value.operands[0], factor * scale))
                 continue
             is_affine = any(isinstance(operand, ConstInt) for operand in value.operands)
-            if is_sum(value) and (value is root or is_affine or (value.has_one_use and abs(factor) == 1)):
+            is_own = value is root or is_affine or (value.has_one_use and abs(factor) == 1)
+            if is_sum(value) and (is_own or (opens and opens(value))):
                 stack += [(value.operands[1], -factor if value.op == "sub" else factor), (value.operands[0], factor)]
                 continue
         factors[value] = factors.get(value, 0) + factor
@@ -61,24 +64,35 @@ def flatten(root: Value, block: Block) -> Sum:
 
 @cached
 def sum_pack(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
+    return _sum_pack(graph, lanes, element, _lined_up)
+
+
+@cached
+def butterfly_sum_pack(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
+    return _sum_pack(graph, lanes, element, _crossed)
+
+
+def _sum_pack(
+    graph: Graph, lanes: Lanes, element: Type, arrange: Callable[[Graph, list[Sum | None]], Rows]
+) -> Node | None:
     members = [lane for lane in dict.fromkeys(lanes) if isinstance(lane, Instruction) and is_sum(lane)]
     if 2 * len(members) <= len(set(lanes) - {None}) or element.bits == 1 or not graph.region_of(members):
         return None
     block, full, type = members[0].parent, members[0].type, types.vector(element, len(lanes))
     sums = [flatten(lane, block) if lane else None for lane in lanes]
-    rows = _lined_up(graph, sums)
+    rows = arrange(graph, sums)
     if not rows or any(term and term[0] in members for row in rows for term in row):
         return None
     columns = [[term[0] if term else lane and zero(full) for lane, term in zip(lanes, row)] for row in rows]
     scales = [_scales([term[1] if term else None for term in row], element) for row in rows]
     order = sorted(range(len(rows)), key=lambda index: set(scales[index]) != {1})
-    needs = [graph.request(columns[index], element, block) for index in order]
+    needs = [graph.request(column, element, block) for column in columns]
     constants = [each.constant if each else 0 for each in sums]
 
     def build(builder: Builder, *values: Value) -> Value:
         total: Value | None = None
-        for index, value in zip(order, values):
-            total = _accumulate(graph, builder, total, value, scales[index])
+        for index in order:
+            total = _accumulate(graph, builder, total, values[index], scales[index])
         assert total is not None
         offset = _constants(element, constants)
         return total if offset is zero(type) else builder.operation("add", total, offset)
@@ -86,13 +100,19 @@ def sum_pack(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
     return graph.pack(lanes, members, type, graph.price(build, needs), needs, build)
 
 
-def _lined_up(graph: Graph, sums: list[Sum | None]) -> list[list[Term | None]]:
+def _crossed(graph: Graph, sums: list[Sum | None]) -> Rows:
+    pairs = [each.terms for each in sums if each and len(each.terms) == 2]
+    sides = butterfly([(first[0], second[0]) for first, second in pairs]) if len(pairs) == len(sums) else None
+    return [[pair[side ^ row] for pair, side in zip(pairs, sides)] for row in (0, 1)] if sides else []
+
+
+def _lined_up(graph: Graph, sums: list[Sum | None]) -> Rows:
     """For each column, each lane's term. A lane's terms go where they best match the lane before."""
     longest = max((each.terms for each in sums if each), key=len)
     if len(longest) > _MAX_TERMS:
         return []
     previous = list(longest)
-    rows: list[list[Term | None]] = [[None] * len(sums) for _ in longest]
+    rows: Rows = [[None] * len(sums) for _ in longest]
     for lane, each in enumerate(sums):
         scores = [
             (

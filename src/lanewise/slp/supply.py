@@ -6,7 +6,8 @@ from lanewise.ir import types
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.types import IntType, Type
 from lanewise.ir.values import Value
-from lanewise.slp.alternation import alternating_pack
+from lanewise.slp.alternation import alternating_pack, butterfly_pack
+from lanewise.slp.dot_products import dot_pack
 from lanewise.slp.gathers import borrow, complete, gather, sources_of, variables
 from lanewise.slp.graph import Graph, is_literal, padded, power_of_two
 from lanewise.slp.idioms import idiom_pack
@@ -17,7 +18,7 @@ from lanewise.slp.plan import Lanes, Node
 from lanewise.slp.reductions import joint_reduction
 from lanewise.slp.shuffles import Pick
 from lanewise.slp.signs import signed, split_signs
-from lanewise.slp.sums import is_sum, sum_pack
+from lanewise.slp.sums import butterfly_sum_pack, is_sum, sum_pack
 
 Maker = Callable[[Graph, Lanes, Type], Node | None]
 _MAX_COPIES = 3  # the packs that may compute one scalar
@@ -81,6 +82,12 @@ def _computed(graph: Graph, lanes: Lanes, element: Type, full: Type, block: Bloc
     sums = isinstance(full, IntType) and 2 * sum(map(is_sum, values)) > len(values)
     ragged = sums and len({graph.shapes.of(value).shallow for value in values}) > 1
     alike = len({graph.shapes.of(value).kind for value in values}) == 1
+    if sums and (dot := dot_pack(graph, lanes, element)) and graph.prefers("dots"):
+        yield dot
+    if sums or not alike:
+        crossed = by(butterfly_sum_pack) if sums else butterfly_pack(graph, lanes, element)
+        if crossed and graph.prefers("butterflies"):
+            yield crossed
     if not alike:
         graph.consulted.add("mixed")
         if graph.policy.mixed == "regroup":
