@@ -12,7 +12,7 @@ from lanewise.ir.function import Function, Instruction
 from lanewise.ir.layout import DataLayout
 from lanewise.ir.parser import parse_function
 from lanewise.ir.printer import print_function
-from lanewise.ir.syntax import Cursor, UnsupportedSyntax
+from lanewise.ir.syntax import TOO_DEEP, Cursor, UnsupportedSyntax
 from lanewise.ir.types import StructType, Type
 from lanewise.ir.values import Constant
 
@@ -83,7 +83,10 @@ class Module:
         if name in self._address_taken:
             raise UnsupportedSyntax("a block whose address is taken")
         start, end = self._bodies[name]
-        return parse_function(self, self.text[start:end])
+        try:
+            return parse_function(self, self.text[start:end])
+        except RecursionError:
+            raise UnsupportedSyntax(TOO_DEEP) from None
 
     def replace(self, function: Function) -> None:
         self._replaced[function.name] = print_function(function)
@@ -128,7 +131,10 @@ class Module:
     def named_type(self, name: str) -> Type | None:
         if name not in self._types and name in self._type_lines:
             line = self._type_lines[name]
-            body = None if line == "opaque" else self._cursor(line).type()
+            try:
+                body = None if line == "opaque" else self._cursor(line).type()
+            except RecursionError:
+                raise UnsupportedSyntax(TOO_DEEP) from None
             is_struct = isinstance(body, StructType)
             self._types[name] = types.struct(body.fields, body.packed, name) if is_struct else types.other(name)  # type: ignore[union-attr]
         return self._types.get(name)

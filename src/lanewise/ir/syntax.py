@@ -12,6 +12,8 @@ from lanewise.ir.types import FLOAT, FLOATS, ArrayType, FloatType, IntType, Stru
 from lanewise.ir.values import Constant, ConstInt
 
 TOKEN = re.compile(r'[-+\w.$#:]+(?:"[^"]*")?|[%@!$]?"[^"]*"|[%@!][-\w.$\\]+|\S')
+MAX_DEPTH = 100  # of a type; the analyses recurse over its members
+TOO_DEEP = f"a type or a constant nested more than {MAX_DEPTH} deep"
 _OPENERS, _CLOSERS = frozenset("([{<"), frozenset(")]}>")
 _PLAIN_TYPES: dict[str, Type] = {
     **FLOATS,
@@ -112,7 +114,7 @@ class Cursor:
             while not self.accept("}"):
                 fields.append(self.type())
                 self.accept(",")
-            return types.struct(tuple(fields), token == "<" and self.accept(">"), "")
+            return _shallow(types.struct(tuple(fields), token == "<" and self.accept(">"), ""))
         if token in "<[":
             is_scalable = self.accept("vscale") and self.accept("x")
             count = int(self.take())
@@ -120,7 +122,7 @@ class Cursor:
             element = self.type()
             self.at += 1
             if token == "[":
-                return types.array(element, count)
+                return _shallow(types.array(element, count))
             return types.scalable(element, count) if is_scalable else types.vector(element, count)
         if _is_integer_type(token):
             return types.integer(int(token[1:]))
@@ -208,6 +210,12 @@ class Cursor:
 
     def _text(self, type: Type, start: int) -> Constant:
         return values.const_text(type, spell(self.tokens[start : self.at]))
+
+
+def _shallow(type: Type) -> Type:
+    if type.depth > MAX_DEPTH:
+        raise UnsupportedSyntax(TOO_DEEP)
+    return type
 
 
 def _is_integer_type(token: str) -> bool:

@@ -8,13 +8,14 @@ from functools import cache
 class Type:
     """Any type. Those without a subclass (void, label, token, scalable vectors) are only carried along."""
 
-    __slots__ = ("bits", "count", "scalar", "text")
+    __slots__ = ("bits", "count", "depth", "scalar", "text")
 
     def __init__(self, text: str, bits: int = 0) -> None:
         self.text = text
         self.bits = bits  # of the whole integer, float or vector; 0 for pointers and the rest
         self.scalar: Type = self  # a vector's element
         self.count = 1  # a vector's lanes
+        self.depth = 0  # how deep arrays and structs nest in it
 
     def __repr__(self) -> str:
         return self.text
@@ -88,7 +89,7 @@ def scalable(element: Type, minimum: int) -> ScalableType:
 @cache
 def array(element: Type, length: int) -> ArrayType:
     made = ArrayType(f"[{length} x {element.text}]")
-    made.element, made.length = element, length
+    made.element, made.length, made.depth = element, length, element.depth + 1
     return made
 
 
@@ -98,6 +99,7 @@ def struct(fields: tuple[Type, ...], packed: bool, name: str) -> StructType:
     body = "{ " + ", ".join(field.text for field in fields) + " }" if fields else "{}"
     made = StructType(name or (f"<{body}>" if packed else body))
     made.fields, made.packed = fields, packed
+    made.depth = 1 + max((field.depth for field in fields), default=0)
     return made
 
 

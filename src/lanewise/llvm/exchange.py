@@ -9,6 +9,7 @@ from lanewise.errors import InputError
 from lanewise.llvm import machines
 from lanewise.llvm.isolation import Crash, isolated
 
+MOST_BYTES, MOST_BRACKETS = 1 << 30, 1000
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _TRIPLE = re.compile(r'^[^;\n]*?\btarget\s+triple\s*=\s*"([^"]*)"', re.M)
 _LAYOUT = re.compile(r'^[^;\n]*?\btarget\s+datalayout\s*=\s*"[^"]', re.M)
@@ -19,6 +20,8 @@ def read(source: str | bytes, name: str = "<input>", triple: str = "") -> str:
 
     As in opt, `triple` replaces the module's own, and a module with no data layout gets its triple's.
     """
+    if len(source) > MOST_BYTES:
+        raise InputError(f"{name}: the module is larger than {MOST_BYTES >> 30} GiB, which is lanewise's limit")
     try:
         return isolated(lambda: _completed(source, name, triple))[0]
     except Crash as crash:
@@ -57,6 +60,7 @@ def bitcode(text: str) -> bytes:
 def _completed(source: str | bytes, name: str, triple: str) -> str:
     if not is_bitcode(source):
         source = _text(source, name)
+        _check_nesting(source, name)
         own = _TRIPLE.search(source)
         layout = "" if _LAYOUT.search(source) else machines.data_layout(triple or (own[1] if own else ""))
         if layout:  # LLVM needs it while parsing, for alignments that the text leaves out
@@ -78,6 +82,17 @@ def _text(source: str | bytes, name: str) -> str:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{name}:{line}: a NUL byte; this is neither LLVM's text nor its bitcode")
     return text
+
+
+def _check_nesting(text: str, name: str) -> None:
+    """LLVM's parser recurses without a limit."""
+    code = re.sub(r'"[^"\n]*"|;.*', "", text)
+    depth = 0
+    for bracket in re.finditer(r"([\[({<])|[\])}>]", code):
+        depth += 1 if bracket[1] else -1
+        if depth > MOST_BRACKETS:
+            line = code.count("\n", 0, bracket.start()) + 1
+            raise InputError(f"{name}:{line}: brackets nest more than {MOST_BRACKETS} deep, which is lanewise's limit")
 
 
 def _message(said: str, name: str) -> str:
