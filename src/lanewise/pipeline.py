@@ -32,9 +32,18 @@ PASSES = {
         Pass("vector-combine", "combine.vector_combine"),
         Pass("demanded-elements", "combine.demanded_elements"),
         Pass("nary-reassociate", "scalar.nary_reassociate"),
+        Pass("tidy", "scalar.tidy"),
     )
 }
-DEFAULT_PIPELINE: tuple[str, ...] = ("short-vectors", "version-blocks", "slp-vectorizer", "vector-combine")
+DEFAULT_PIPELINE: tuple[str, ...] = (
+    "short-vectors",
+    "version-blocks",
+    "slp-vectorizer",
+    "vector-combine",
+    "demanded-elements",  # the folds above leave lanes that nothing reads
+    "nary-reassociate",  # after the vectorizer, which needs lanes of like shape
+    "tidy",
+)
 
 
 def run_pipeline(module: Module, options: Options) -> Report:

@@ -30,7 +30,7 @@ def narrow_intrinsic(
         return None
     operands = list(call.operands)
     if buffer:
-        kept = _buffer_lanes(buffer[1], demanded, policy.value)
+        kept = _buffer_lanes(buffer[1], call.type, demanded, policy.value)
         if kept[0]:
             at, skipped = _OFFSET_ARGUMENT[buffer[1]], kept[0] * module.layout.store_size(call.type.scalar)
             operands[at] = _plus(build, operands[at], skipped)
@@ -47,13 +47,22 @@ def narrow_intrinsic(
     return build.add(call.copy(operands, type)), kept
 
 
-def _buffer_lanes(family: str, demanded: Lanes, policy: int) -> list[int]:
-    first, end = next(listed(demanded)), demanded.bit_length()
-    if family not in _OFFSET_ARGUMENT or policy & _SWIZZLED:
-        first = 0
-    elif family == "s.buffer.load" and (first, end) == (1, 4):
+def _buffer_lanes(family: str, type: Type, demanded: Lanes, policy: int) -> list[int]:
+    """The shortest run that holds the lanes `demanded` and that one instruction loads."""
+    first, end, is_scalar = next(listed(demanded)), demanded.bit_length(), family == "s.buffer.load"
+    if family not in _OFFSET_ARGUMENT or policy & _SWIZZLED or (is_scalar and (first, end) == (1, 4)):
         first = 0  # the scalar unit would round three lanes up to four again, from a worse alignment
-    return list(range(first, end))
+    if family.endswith(("format", "tbuffer.load")):
+        return list(range(end))
+    per_word = max(32 // (type.scalar.bits or 32), 1)
+    if is_scalar and per_word > 1:  # it loads whole words
+        return list(range(type.count))
+    if end - first > 1:
+        first -= first % per_word
+    count = end - first
+    if count != 3 or type.scalar.bits != 32:
+        count = 1 << (count - 1).bit_length()
+    return list(range(first, first + count) if first + count <= type.count else range(type.count))
 
 
 def _plus(build: Builder, offset: Value, bytes: int) -> Value:

@@ -1,4 +1,4 @@
-"""Normal forms of integer sums, products, minima and maxima, so that equal values are found however they are grouped."""
+"""Normal forms of integer sums, products, minima and maxima, which are equal however the value is grouped."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -178,7 +178,10 @@ class _Reassociation:
             self.addresses = Addresses(self.layout)
         for each in (*plain.values(), new):
             self._remember(each)
-        return [new, *(user for each in inputs if each.block and len(each.users) <= 2 for user in _users_through_casts(each))]
+        return [
+            new,
+            *(user for each in inputs if each.block and len(each.users) <= 2 for user in _users_through_casts(each)),
+        ]
 
     def _steering_loops(self) -> set[Instruction]:
         """The addresses within loops, and the arithmetic there that feeds an address or a phi."""
@@ -222,7 +225,13 @@ def _inputs(root: Instruction) -> list[Instruction]:
     """What may lose a user when `root` goes: its operands, three deep."""
     found, level = [], [root]
     for _ in range(3):
-        level = [operand for each in level if each.op != "phi" for operand in each.operands if isinstance(operand, Instruction)]
+        level = [
+            operand
+            for each in level
+            if each.op != "phi"
+            for operand in each.operands
+            if isinstance(operand, Instruction)
+        ]
         found += level
     return list(dict.fromkeys(found))
 

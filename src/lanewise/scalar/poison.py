@@ -8,7 +8,7 @@ from lanewise.scalar.forms import as_join
 
 _MAX_VISITS = 64
 # Poison in an operand makes their result poison, and without flags they make none of their own.
-_TRANSPARENT = frozenset("add sub mul or icmp sext zext trunc getelementptr smin smax umin umax".split())
+_TRANSPARENT = frozenset({"add", "sub", "mul", "or", "icmp", "sext", "zext", "trunc", "getelementptr"})
 
 
 def flags_in_the_way(reused: Instruction, root: Instruction, dominators: DominatorTree) -> list[Instruction] | None:
@@ -17,6 +17,7 @@ def flags_in_the_way(reused: Instruction, root: Instruction, dominators: Dominat
     None if no such loss is enough, or if it would change what `reused` is known to compute.
     """
     spoils_root, flagged = _spoiling(root), []
+    bits = root.parent.function.module.layout.index_bits(root.type)
     pending, seen = [(reused, False)], {(reused, False)}
     while pending:
         value, is_extended = pending.pop()
@@ -29,7 +30,7 @@ def flags_in_the_way(reused: Instruction, root: Instruction, dominators: Dominat
                 return None
             flagged.append(value)
         for operand in value.operands:
-            widens = value.op in ("sext", "zext") or (value.op == "getelementptr" and 0 < operand.type.bits < 64)
+            widens = value.op in ("sext", "zext") or (value.op == "getelementptr" and 0 < operand.type.bits < bits)
             if isinstance(operand, Instruction):
                 if (step := (operand, is_extended or widens)) not in seen:
                     seen.add(step)

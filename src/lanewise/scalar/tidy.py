@@ -54,5 +54,18 @@ def merge_twins(session: Session) -> None:
 def _key(each: Instruction) -> Hashable:
     operands = tuple(each.operands)
     ordered = (frozenset(operands[:2]), operands[2:]) if OPERATIONS[each.op].commutative else operands
-    attributes = (each.call.prefix, each.call.arguments) if each.call and (each.call.prefix or any(each.call.arguments)) else None
-    return each.op, each.type, ordered, each.predicate, each.indices, each.element_type, attributes, each.metadata.get("fpmath")
+    attributes = (
+        (each.call.prefix, each.call.arguments)
+        if each.call and (each.call.prefix or any(each.call.arguments))
+        else None
+    )
+    return (
+        each.op,
+        each.type,
+        ordered,
+        each.predicate,
+        each.indices,
+        each.element_type,
+        attributes,
+        each.metadata.get("fpmath"),
+    )

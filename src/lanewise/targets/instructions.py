@@ -2,7 +2,7 @@
 
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import OPERATIONS, REDUCTIONS
-from lanewise.ir.types import I64, Type, VectorType
+from lanewise.ir.types import DOUBLE, FLOAT, I64, Type, VectorType
 from lanewise.ir.values import Constant, ConstInt, Poison, Undef, Value, lanes_of
 from lanewise.targets.interface import FREE, Cost, Operand, Target
 
@@ -33,6 +33,8 @@ def instruction_cost(target: Target, instruction: Instruction) -> Cost:
     op, type, operands = instruction.op, instruction.type, instruction.operands
     if op in _NO_CODE:
         return FREE
+    if op in ("fcmp", "select") and target.architecture == "x86" and _is_in_float_extreme(instruction):
+        return FREE if op == "fcmp" else target.operation("minnum.nnan", type)
     match OPERATIONS[op].kind if op in OPERATIONS else "":
         case "binary":
             return target.operation(op, type, operand_kind(operands[1]))
@@ -53,6 +55,16 @@ def instruction_cost(target: Target, instruction: Instruction) -> Cost:
         case "structure":
             return _structure(target, instruction)
     return _effect(target, instruction)
+
+
+def _is_in_float_extreme(instruction: Instruction) -> bool:
+    """`a < b ? a : b` and its like are one instruction on x86, with the same NaNs and zeros."""
+    select = next(iter(instruction.users)) if instruction.op == "fcmp" and instruction.has_one_use else instruction
+    test = select.operands[0]
+    if select.op != "select" or not isinstance(test, Instruction) or test.op != "fcmp" or len(test.users) > 1:
+        return False
+    is_strict = test.predicate in ("olt", "ogt", "ule", "uge")
+    return is_strict and select.type.scalar in (FLOAT, DOUBLE) and set(test.operands) == set(select.operands[1:])
 
 
 def _reduction(target: Target, instruction: Instruction) -> Cost:
