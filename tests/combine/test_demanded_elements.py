@@ -201,7 +201,12 @@ def test_gpu_loads_narrow(name, arguments, lanes, expected):
     [
         ("raw.buffer.load", "<4 x i32> %r, i32 0, i32 0, i32 0", (3, 3), "load.f16(<4 x i32> %r, i32 6,"),
         ("raw.buffer.load", "<4 x i32> %r, i32 0, i32 0, i32 0", (2, 3), "v2f16(<4 x i32> %r, i32 4,"),
-        ("raw.buffer.load", "<4 x i32> %r, i32 0, i32 0, i32 0", (1, 2), "v4f16(<4 x i32> %r"),  # it straddles two words
+        (
+            "raw.buffer.load",
+            "<4 x i32> %r, i32 0, i32 0, i32 0",
+            (1, 2),
+            "v4f16(<4 x i32> %r",
+        ),  # it straddles two words
         ("s.buffer.load", "<4 x i32> %r, i32 0, i32 0", (1, 1), "v4f16(<4 x i32> %r"),
     ],
 )
