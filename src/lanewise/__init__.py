@@ -3,6 +3,9 @@
 TYPE_CHECKING = False  # importing `typing` would slow each call that is only passed on to clang
 if TYPE_CHECKING:
     from lanewise.drivers.api import optimize as optimize
+    from lanewise.drivers.numba.comparison import compare as compare
+    from lanewise.drivers.numba.decorators import jit as jit
+    from lanewise.drivers.numba.decorators import njit as njit
     from lanewise.errors import InputError as InputError
     from lanewise.errors import InternalError as InternalError
     from lanewise.errors import LanewiseWarning as LanewiseWarning
@@ -12,6 +15,9 @@ __version__ = "0.1.0"
 # Each public name, and the module that holds it. That is imported on first use, since llvmlite alone takes 60 ms.
 _EXPORTS = {
     "optimize": "drivers.api",
+    "jit": "drivers.numba.decorators",
+    "njit": "drivers.numba.decorators",
+    "compare": "drivers.numba.comparison",
     "InputError": "errors",
     "InternalError": "errors",
     "LanewiseWarning": "errors",

@@ -26,6 +26,10 @@ class Pass(NamedTuple):
 PASSES = {
     each.name: each
     for each in (
+        Pass("specialize-arrays", "prepare.specialization"),
+        Pass("scratch-arrays", "prepare.scratch_arrays"),
+        Pass("request-unrolling", "prepare.unrolling"),
+        Pass("iteration-lanes", "prepare.lanes.vectorizer"),
         Pass("short-vectors", "prepare.short_vectors"),
         Pass("version-blocks", "prepare.block_versions"),
         Pass("slp-vectorizer", "slp.vectorizer"),
@@ -46,14 +50,14 @@ DEFAULT_PIPELINE: tuple[str, ...] = (
 )
 
 
-def run_pipeline(module: Module, options: Options) -> Report:
-    """Optimize each function of `module` in place."""
+def run_pipeline(module: Module, options: Options, functions: list[str] | None = None) -> Report:
+    """Optimize `functions`, by default all those of `module`, in place."""
     names = DEFAULT_PIPELINE if options.passes is None else options.passes
     for name in names:
         if name not in PASSES:
             raise InputError(f"unknown pass '{name}'; the passes are {', '.join(PASSES)}")
     report, numbered = Report(), 0
-    for name in module.function_names:
+    for name in functions or module.function_names:
         try:
             numbered = _optimize_function(module, name, [PASSES[each] for each in names], options, report, numbered)
         except UnsupportedSyntax as error:

@@ -118,3 +118,20 @@ def never_true(induction: Induction, comparison: Instruction, loop: Loop) -> Con
         slack = 0 if comparison.predicate[0] == "u" else 1 << 59
         conditions += [*ends.conditions, Within(ends.low + slack, 1 << 60)]
     return simplified(conditions)
+
+
+def assume_no_wraparound(induction: Induction, loop: Loop) -> Conditions:
+    """Have `induction` take as false each test for a negative index that can be settled before `loop`, and
+    return the conditions for that."""
+    conditions: list[Within] = []
+    for test in filter(is_wraparound_test, loop.instructions()):
+        if (found := never_true(induction, test, loop)) is not None:
+            induction.assume_false(test)
+            conditions += found
+    return simplified(conditions) or ()
+
+
+def apart(first: Bounds, second: Bounds) -> list[Conditions]:
+    """The two ways for ranges of addresses to share no byte. Here `high` is the first byte past a range."""
+    given = (*first.conditions, *second.conditions)
+    return [(*given, Within(second.low - first.high)), (*given, Within(first.low - second.high))]

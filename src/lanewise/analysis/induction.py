@@ -110,6 +110,13 @@ class Induction:
                         return found._replace(exact=block is loop.latch and test is branch.operands[0])
         return None
 
+    def count(self, loop: Loop) -> int | None:
+        """The most iterations that a loop runs, where that is a constant."""
+        trips = self.trips(loop)
+        if not trips or trips.distance.constant is None or trips.distance.constant < 0:
+            return None
+        return self.ceiling(trips.distance, trips.step).offset + 1
+
     def ceiling(self, distance: Polynomial, step: int) -> Polynomial:
         """ceil(distance / step), of a distance that is not negative."""
         if step == 1:

@@ -1,0 +1,69 @@
+"""Puts our code library into Numba's compiler, for one function at a time. Nothing of Numba's is patched."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+from numba.core import config
+
+from lanewise.drivers.numba.library import Library, Request
+
+_PRANGE_BODY = "__numba_parfor_gufunc"
+_request: ContextVar[Request | None] = ContextVar("request", default=None)
+
+
+@contextmanager
+def requesting(request: Request) -> Iterator[None]:
+    """While it lasts, `request.function` is compiled as it asks."""
+    token = _request.set(request)
+    try:
+        yield
+    finally:
+        _request.reset(token)
+
+
+@cache
+def with_our_library(pipeline: type) -> type:
+    """A subclass of a Numba compiler that lowers into our library."""
+
+    class Compiler(pipeline):  # type: ignore[misc]
+        def _compile_core(self) -> Any:
+            _install(self.state)
+            return super()._compile_core()
+
+    return Compiler
+
+
+def _install(state: Any) -> None:
+    flags, identity = state.flags, state.func_id
+    if state.library is not None or flags.force_pyobject or flags.debuginfo or config.OPT == 0:
+        return
+    request = _request.get()
+    if request is None or request.function is not identity.func:
+        request = Request(identity.func, {})
+    if request.explain:
+        flags.debuginfo = flags.dbg_directives_only = state.targetctx.enable_debuginfo = True
+    identity.unique_id = f"{identity.unique_id}lanewise"  # or a cached symbol could take the name of a stock one
+    state.library = Library(state.targetctx.codegen(), identity.func_qualname, request)
+    state.library.enable_object_caching()
+    if flags.auto_parallel.enabled:
+        state.targetctx._internal_codegen = _PrangeCodegen(state.targetctx.codegen(), request)
+
+
+class _PrangeCodegen:
+    """Numba compiles the body of a prange with a compiler of its own, into a library that it asks this for."""
+
+    def __init__(self, codegen: Any, request: Request) -> None:
+        self._codegen, self._request = codegen, request
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._codegen, name)
+
+    def create_library(self, name: str, **options: Any) -> Any:
+        if name.startswith(_PRANGE_BODY):
+            return Library(self._codegen, name, self._request)
+        return self._codegen.create_library(name, **options)

@@ -1,0 +1,52 @@
+"""What `lanewise.njit` returns: Numba's dispatcher, with our compiler and a cache of its own."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from numba.core import caching, compiler, registry
+from numba.core.compiler_lock import global_compiler_lock
+
+from lanewise import __version__
+from lanewise.drivers.numba.compilation import requesting, with_our_library
+from lanewise.drivers.numba.explanation import Explanation, explain
+from lanewise.drivers.numba.library import Request
+from lanewise.drivers.numba.shapes import likely_parameters, parameter_values
+
+
+class _CacheFiles(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    """Numba's index tells CPUs apart; the file name keeps our versions apart from each other and from Numba's."""
+
+    def get_filename_base(self, fullname: str, abiflags: str) -> str:
+        return f"{super().get_filename_base(fullname, abiflags)}.lanewise-{__version__}"
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    _impl_class = _CacheFiles
+
+
+class Dispatcher(registry.CPUDispatcher):  # type: ignore[misc]
+    def __init__(
+        self, py_func: Any, locals: Any = None, targetoptions: Any = None, pipeline_class: type = compiler.Compiler
+    ) -> None:
+        super().__init__(py_func, locals, targetoptions, with_our_library(pipeline_class))
+        self.stock_pipeline = pipeline_class
+
+    def explain(self, *args: Any, **kwargs: Any) -> Explanation:
+        """What was vectorized on each line, or why not; given arguments, also whether they take the fast path."""
+        return explain(self, args, kwargs)
+
+    def compile_apart(self, signature: Any) -> None:
+        """Compile once more, without keeping the result."""
+        with global_compiler_lock, self._compiling_counter:
+            result = self._compiler._compile_core(signature.args, signature.return_type)
+            if not result.objectmode:
+                self.targetctx.remove_user_function(result.entry_point)
+
+    def enable_caching(self) -> None:
+        self._cache = _Cache(self.py_func)
+
+    def _compile_for_args(self, *args: Any, **kws: Any) -> Any:
+        likely = likely_parameters(parameter_values(zip(self._compiler.pysig.parameters, args)))
+        with requesting(Request(self.py_func, likely)):
+            return super()._compile_for_args(*args, **kws)

@@ -1,0 +1,93 @@
+"""Numba's code library, with a fast version of its function in front of the stock one.
+
+f  ->  if the guard holds: our code; else f.stock, which is what Numba would have made
+"""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+from numba.core import codegen, config
+
+from lanewise.drivers.numba.stages import FastVersion, Machine, build_fast_version, renamed_to_fallback
+from lanewise.errors import InternalError, LanewiseWarning
+from lanewise.llvm import passes
+from lanewise.options import strict_by_environment
+
+_MAX_INLINED = 400_000  # characters of a callee's IR
+
+
+@dataclass
+class Request:
+    """How to compile one Python function."""
+
+    function: Any
+    likely: dict[str, int]  # parameters, going by the call that set off the compilation
+    explain: bool = False
+    versions: list[FastVersion] = field(default_factory=list)  # under `explain`: its own, and its prange bodies'
+
+
+class Library(codegen.JITCodeLibrary):  # type: ignore[misc]
+    _final_module: Any
+
+    def __init__(self, codegen: Any, name: str, request: Request) -> None:
+        super().__init__(codegen, name)
+        self._likely, self._request = request.likely, request if request.explain else None
+        self._lowered: Any = None
+        self._main = self._source = ""
+
+    def create_ir_module(self, name: str) -> Any:
+        module = super().create_ir_module(name)
+        self._lowered = self._lowered or module  # wrappers come later
+        return module
+
+    def add_ir_module(self, ir_module: Any) -> None:
+        super().add_ir_module(ir_module)
+        if ir_module is self._lowered:
+            self._main = next(each.name for each in ir_module.functions if not each.is_declaration)
+            self._source = str(self._final_module)
+
+    def _unoptimized(self) -> Any:
+        """The function with all that it calls. Our own callees come unoptimized too, and will be inlined."""
+        module = passes.parse_shared(self._source)
+        for library in dict.fromkeys(self._linking_libraries):
+            is_ours = isinstance(library, Library) and not library.name.startswith("__numba")
+            if is_ours and 0 < len(library._source) < _MAX_INLINED:
+                callee = library._unoptimized()
+                for function in callee.functions:
+                    if not function.is_declaration and function.linkage.name == "external":
+                        function.linkage = "linkonce_odr"
+                callee.get_function(library._main).add_function_attribute("alwaysinline")
+                module.link_in(callee)
+            else:
+                module.link_in(library._get_module_for_linking(), preserve=True)
+        return module
+
+    def _optimize_final_module(self) -> None:
+        fast = self._fast_version()
+        if fast and fast.module:
+            name = self._final_module.name
+            self._final_module = passes.parse_shared(renamed_to_fallback(str(self._final_module), self._main))
+            self._final_module.name = name
+        super()._optimize_final_module()
+        if fast and fast.module:
+            self._final_module.link_in(fast.module)
+            self._final_module.get_function(fast.fallback).linkage = "internal"
+        self._lowered = None
+
+    def _fast_version(self) -> FastVersion | None:
+        _, cpu, features = self._codegen.magic_tuple()
+        machine = Machine(self._codegen._tm, cpu, features, bool(config.LOOP_VECTORIZE))
+        try:
+            fast = build_fast_version(self._unoptimized(), self._main, self._likely, machine, bool(self._request))
+        except Exception as error:
+            if strict_by_environment():
+                raise InternalError(f"in {self.name}: {error}") from error
+            message = f"{self.name} gets Numba's own code, after an internal error: {error.__cause__ or error!r}"
+            warnings.warn(message, LanewiseWarning, stacklevel=1)
+            return None
+        if self._request:
+            self._request.versions.append(fast)
+        return fast

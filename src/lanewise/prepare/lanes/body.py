@@ -1,0 +1,132 @@
+"""The control flow of one iteration, and which of its values differ from lane to lane.
+
+Lanes run through the body in one fixed order, each block under a mask. A side exit is not followed: if a lane
+would take one, the whole group of iterations is handed back to the scalar loop.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+
+from lanewise.analysis.loops import Loop, LoopForest
+from lanewise.ir.function import Block, Instruction
+from lanewise.ir.values import Value
+
+Node = Block | Loop  # of one level of the nest: a block, or an inner loop as a whole
+Edge = tuple[Block, Block]
+
+
+class Obstacle(Exception):
+    """Why a loop's iterations cannot be lanes. The cause is one of a `Remark`'s."""
+
+    def __init__(self, cause: str, message: str, *culprits: Instruction) -> None:
+        super().__init__(message)
+        self.cause, self.culprits = cause, culprits
+
+
+class Body:
+    """Of a plain, closed loop."""
+
+    def __init__(self, loop: Loop, forest: LoopForest) -> None:
+        self.loop, self.forest = loop, forest
+        self.side_exits = {block: to for block, to in loop.exits if block is not loop.latch}
+        self.nodes: dict[Loop, list[Node]] = {}
+        self.leader: dict[Node, Node] = {}  # the first node of its level that runs exactly when it does
+        for each in loop.nest():
+            self._order(each)
+        self.instructions = [each for block in self._blocks(loop) for each in block]
+        self.position = {each: index for index, each in enumerate(self.instructions)}
+        # Up to here a lane may be one that the scalar loop would never have reached.
+        self.last_exit = max((self._end_of(block) for block in self.side_exits), default=-1)
+        self.varying: set[Value] = set(loop.header.phis)
+        self.divergent: set[Loop] = set()  # inner loops that lanes leave at different times
+        self._lanes: dict[Node | Edge, Hashable] = {}  # equal where the same lanes are active, if any is
+        known = None
+        while known != (known := (len(self.varying), len(self.divergent))):
+            self._spread(loop, None)
+
+    def successors(self, block: Block) -> list[Block]:
+        return [each for each in block.successors if each in self.loop.blocks]
+
+    def exits(self, inner: Loop) -> list[Edge]:
+        return [edge for edge in inner.exits if edge[1] in self.loop.blocks]
+
+    def edges_into(self, node: Node) -> list[Edge]:
+        if isinstance(node, Loop):
+            return [(node.entries[0], node.header)]
+        return [(source, node) for source in node.predecessors]
+
+    def is_top_level(self, instruction: Instruction) -> bool:
+        return self.forest.innermost[instruction.parent] is self.loop
+
+    def is_partial(self, block: Block) -> bool:
+        """Whether it may run for some of the lanes only."""
+        return self._lanes[block] is not None
+
+    def is_unconditional(self, block: Block) -> bool:
+        return self.leader[block] is self.loop.header
+
+    def is_speculative(self, instruction: Instruction) -> bool:
+        return self.position[instruction] <= self.last_exit
+
+    def _blocks(self, loop: Loop) -> Iterator[Block]:
+        for node in self.nodes[loop]:
+            yield from self._blocks(node) if isinstance(node, Loop) else (node,)
+
+    def _end_of(self, block: Block) -> int:
+        node = self._node(block, self.loop)
+        return max(self.position[each.terminator] for each in (node.blocks if isinstance(node, Loop) else [node]))
+
+    def _node(self, block: Block, level: Loop) -> Node:
+        inner = self.forest.innermost[block]
+        while inner is not level and inner.parent is not level and inner.parent:
+            inner = inner.parent
+        return block if inner is level else inner
+
+    def _order(self, level: Loop) -> None:
+        nodes = self.nodes[level] = list(dict.fromkeys(self._node(block, level) for block in level.blocks))
+        after: dict[Node, set[Node]] = {}  # the nodes that every way on from it passes
+        before: dict[Node, list[Node]] = {node: [] for node in nodes}
+        for node in reversed(nodes):
+            targets = [to for _, to in self.exits(node)] if isinstance(node, Loop) else self.successors(node)
+            if isinstance(node, Loop) and any(to not in level.blocks for to in targets):
+                raise Obstacle("unsupported", "a jump leaves two inner loops at once")
+            inside = [self._node(to, level) for to in targets if to in level.blocks and to is not level.header]
+            after[node] = {node}
+            if len(inside) == len(targets):
+                after[node] |= set.intersection(*(after[each] for each in inside))
+            for each in inside:
+                before[each].append(node)
+        dominators: dict[Node, set[Node]] = {}
+        for node in nodes:
+            above = set.intersection(*(dominators[each] for each in before[node])) if before[node] else set()
+            dominators[node] = above | {node}
+            self.leader[node] = next(each for each in nodes if each in dominators[node] and node in after[each])
+
+    def _spread(self, level: Loop, active: Hashable) -> None:
+        lanes = self._lanes
+        for node in self.nodes[level]:
+            arriving = {active} if node is level.header else {lanes[edge] for edge in self.edges_into(node)}
+            joins = len(arriving) > 1
+            leader = self.leader[node]
+            lanes[node] = lanes[leader] if leader is not node else node if joins else arriving.pop()
+            if isinstance(node, Loop):
+                self._spread_through(node)
+                continue
+            for each in node:
+                if not self.varying.isdisjoint(each.operands) or (joins and each.op == "phi"):
+                    self.varying.add(each)
+            targets = self.successors(node)
+            forks = len(targets) > 1 and node.terminator in self.varying
+            for to in targets:
+                lanes[node, to] = (node, to) if forks else lanes[node]
+
+    def _spread_through(self, inner: Loop) -> None:
+        active = inner if inner in self.divergent else self._lanes[inner]
+        self._spread(inner, active)
+        if any(self._lanes[edge] != active for edge in self.exits(inner)):
+            self.divergent.add(inner)
+        if inner in self.divergent:
+            for edge in self.exits(inner):
+                self._lanes[edge] = ("left by", edge)
+                self.varying.update(edge[1].phis)

@@ -1,0 +1,121 @@
+"""`scratch-arrays`: a small array that Numba's runtime allocates, and that never leaves the function, moves to the
+stack, from where scalar replacement takes it into registers. Reference counts that decide nothing go too."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from lanewise.analysis.arrays import RUNTIME_ALLOCATORS, declared_arrays, runtime_allocation
+from lanewise.ir import types
+from lanewise.ir.function import Instruction, replace_uses
+from lanewise.ir.rewrite import Restructure
+from lanewise.ir.types import I1, I8, PTR
+from lanewise.ir.values import ConstInt, Local, Null, const_int, zero
+from lanewise.report.records import Remark
+from lanewise.session import Session
+
+_MAX_BYTES, _MAX_FRAME = 2048, 8192
+_COUNTING = ("NRT_incref", "NRT_decref")
+_BULK = ("llvm.memset.", "llvm.memcpy.", "llvm.memmove.")
+
+
+def run(session: Session) -> None:
+    function, room = session.function, _MAX_FRAME
+    recursive = any(each.callee == function.name for each in function.instructions())
+    for call in [each for each in function.instructions() if each.callee in RUNTIME_ALLOCATORS and not recursive]:
+        size, locations = call.operands[0], (call.metadata["dbg"],) if "dbg" in call.metadata else ()
+        data = _data_pointers(call)
+        if data is None or not isinstance(size, ConstInt) or not 0 < size.value <= min(room, _MAX_BYTES):
+            continue
+        room -= size.value
+        moved = Restructure("scratch-arrays", partial(_move_to_stack, session, call, size.value, data))
+        session.commit(moved, Remark(f"an array of {size.value} bytes is kept off the heap", locations=locations))
+    for array in declared_arrays(function.attributes):
+        owner = function.arguments[array.data - 4]  # the caller holds a reference all through the call
+        if owner.users and all(_only_counts(user) for user in owner.users):
+            session.commit(Restructure("reference-counts", partial(_forget, owner)))
+
+
+def _data_pointers(call: Instruction) -> list[Instruction] | None:
+    """The loads of an allocation's data pointer, if neither that nor the allocation's record escapes."""
+    loads: list[Instruction] = []
+    for user in call.users:
+        if user.op == "getelementptr" and all(runtime_allocation(each) for each in user.users):
+            loads += user.users
+        elif not _is_null_test(user) and not _only_counts(user):
+            return None
+    derived, pending = dict.fromkeys(loads), list(loads)
+    while pending:
+        pointer = pending.pop()
+        for user in pointer.users:
+            if user.op in ("getelementptr", "phi", "select"):
+                if user not in derived:
+                    derived[user] = None
+                    pending.append(user)
+            elif not _only_accesses(user, pointer):
+                return None
+    # A phi that also took another pointer could carry the array past the next run of the allocation.
+    carried = any(each not in derived for phi in derived if phi.op == "phi" for each in phi.operands)
+    return None if carried else loads
+
+
+def _only_accesses(user: Instruction, pointer: Instruction) -> bool:
+    if user.op == "store":
+        return user.operands[0] is not pointer
+    if user.op == "ptrtoint":  # the loop vectorizer's overlap tests
+        return all(each.op in ("sub", "add", "icmp") and _ends_in_test(each) for each in user.users)
+    return user.op in ("load", "icmp") or user.callee.startswith(_BULK)
+
+
+def _ends_in_test(value: Instruction) -> bool:
+    return value.op == "icmp" or (value.op in ("add", "sub") and all(map(_ends_in_test, value.users)))
+
+
+def _is_null_test(user: Instruction) -> bool:
+    return user.op == "icmp" and user.predicate in ("eq", "ne") and isinstance(user.operands[1], Null)
+
+
+def _only_counts(user: Instruction) -> bool:
+    """Whether `user` counts references, or hands its operand on to nothing but such calls."""
+    seen, pending = {user}, [user]
+    while pending:
+        each = pending.pop()
+        if each.op in ("phi", "select"):
+            pending += [later for later in each.users if later not in seen]
+            seen.update(each.users)
+        elif each.callee not in _COUNTING:
+            return False
+    return True
+
+
+def _forget(record: Local) -> None:
+    """Counting the references to null does nothing."""
+    users = list(record.users)
+    replace_uses(record, zero(PTR))
+    seen = set(users)
+    while users:
+        user = users.pop()
+        if user.op != "call":
+            users += [each for each in user.users if each not in seen]
+            seen.update(user.users)
+        elif isinstance(user.operands[0], Null):
+            user.erase()
+        elif user.call:  # it may promise that its argument is not null
+            user.update(call=user.call._replace(arguments=((),)))
+
+
+def _move_to_stack(session: Session, call: Instruction, size: int, data: list[Instruction]) -> None:
+    function = session.function
+    slot = Instruction("alloca", PTR, (), align=64, element_type=types.array(I8, size))
+    function.entry.insert(slot, function.entry.first)
+    for load in data:
+        replace_uses(load, slot)
+    tests = [user for user in call.users if _is_null_test(user)]
+    for test in tests:
+        replace_uses(test, const_int(I1, test.predicate == "ne"))
+    session.erase_unused([*data, *tests])
+    _forget(call)
+    call.erase()
+    for each in function.instructions():  # `tail` promises that a callee leaves the caller's stack alone
+        if each.call and each.call.tail == "tail" and each.callee.startswith(_BULK):
+            each.update(call=each.call._replace(tail=""))
