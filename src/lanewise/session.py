@@ -83,10 +83,32 @@ class Session:
         return remark
 
     def _passes_check(self, rewrite: Rewrite | Restructure, remark: Remark) -> bool:
-        remark.proof = "tested" if isinstance(rewrite, Restructure) and self.options.verify else "unchecked"
-        if remark.proof == "refuted":
-            raise InternalError(remark.proof_detail)
-        return True
+        if not self.options.verify:
+            remark.proof = "unchecked"
+            return True
+        if isinstance(rewrite, Restructure):
+            remark.proof = "tested"
+        else:
+            from lanewise.verify.rewrites import check_rewrite  # a run that changes nothing is spared the import
+
+            remark.proof, remark.proof_detail = check_rewrite(self.function, rewrite)
+            if remark.proof == "refuted":
+                self._report_refuted(rewrite, remark)
+        if remark.proof.startswith("proved") or not (remark.proof == "refuted" or self.options.require_proof):
+            return True
+        self.report.statistics["verify", "refuted" if remark.proof == "refuted" else "dropped-unproved"] += 1
+        remark.cause = "unproved"
+        self.report.remarks.append(remark)
+        return False
+
+    def _report_refuted(self, rewrite: Rewrite, remark: Remark) -> None:
+        from lanewise.verify.reproducer import reproducer
+
+        what = f"the checker refutes a rewrite ({self.pass_name}, {rewrite.kind})"
+        evidence = f"{remark.proof_detail}\nthe rewrite:\n{reproducer(self.function, rewrite)}"
+        if self.options.strict:
+            raise InternalError(f"{what}: {evidence}")
+        self.report.warnings.append(f"in @{self.function.name}, {what}, which is dropped: {evidence}")
 
     def _apply(self, rewrite: Rewrite) -> None:
         maybe_dead: list[Value] = []

@@ -1,0 +1,1 @@
+"""Normal forms, in which right rewrites come out equal without a solver."""

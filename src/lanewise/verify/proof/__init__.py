@@ -1,0 +1,1 @@
+"""Decides claims: by algebra, then by trying inputs, then with the solver."""

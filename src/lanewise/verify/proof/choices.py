@@ -1,0 +1,107 @@
+"""Guesses what the old code should pick, at each undef and each freeze, to do as the new code does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from lanewise.verify.semantics.problem import NEW, OLD, Claim, Hazards
+from lanewise.verify.symbolic.terms import Substitution, Term, Terms, commutes, walk
+
+Picks = dict[Term, Term]
+
+
+def is_choice(term: Term, owner: str) -> bool:
+    return term.op == "unknown" and term.data.kind in ("choice", "undef") and term.data.name[0] is owner
+
+
+def old_roots(terms: Terms, claims: Iterable[Claim]) -> list[Term]:
+    """All that the old code computes for these claims."""
+    roots, conditions, seen = [], 0, set()
+    for claim in claims:
+        roots += [claim.old.value, claim.old.object or claim.old.value]
+        conditions |= claim.old.poison | claim.away
+        if id(claim.hazards) not in seen:
+            seen.add(id(claim.hazards))
+            for away, hazards in claim.hazards.items():
+                conditions |= away | hazards
+    return roots + terms.members(conditions)
+
+
+def picked(terms: Terms, claims: list[Claim], picks: Picks) -> list[Claim]:
+    """The claims, with the old code's choices made."""
+    substitution, made = Substitution(terms, picks.get), dict[int, Hazards]()
+    for claim in claims:
+        if id(claim.hazards) not in made:
+            hazards = made[id(claim.hazards)] = {}
+            for away, conditions in claim.hazards.items():
+                away = substitution.conditions(away)
+                hazards[away] = hazards.get(away, 0) | substitution.conditions(conditions)
+    return [
+        each._replace(
+            old=each.old.under(substitution), away=substitution.conditions(each.away), hazards=made[id(each.hazards)]
+        )
+        for each in claims
+    ]
+
+
+def guess(terms: Terms, claims: list[Claim]) -> Picks:
+    """A pick for every choice: its twin where the two sides have the same shape, and otherwise something harmless."""
+    matcher = _Matcher()
+    for claim in claims:
+        old, new = claim.old.value, claim.new.value
+        if old.op in ("freeze", "use") and new.op != old.op:
+            matcher.match(old.args[2], new)
+        matcher.match(old, new)
+    picks = matcher.picks
+    for claim in claims:
+        twins: dict[tuple[str, int], Term] = {}
+        for each in walk([claim.new.value, *terms.members(claim.new.poison)]):
+            if each.op in ("freeze", "use") and is_choice(each.args[2], NEW):
+                twins.setdefault((each.op, matcher.shape(each.args[0])), each)
+        for each in walk([claim.old.value]) if twins else ():
+            if each.op in ("freeze", "use") and (twin := twins.get((each.op, matcher.shape(each.args[0])))):
+                matcher.match(each, twin)
+    everything = list(walk(old_roots(terms, claims)))
+    for each in everything:
+        if (
+            each.op in ("freeze", "use")
+            and is_choice(each.args[2], OLD)
+            and not any(is_choice(part, OLD) for part in walk(each.args[:1]))
+        ):
+            picks.setdefault(each.args[2], each.args[0])
+    for each in everything:
+        if is_choice(each, OLD):
+            picks.setdefault(each, terms.const(each.bits, 0))
+    return picks
+
+
+class _Matcher:
+    def __init__(self) -> None:
+        self.picks: Picks = {}
+        self._seen: set[Term] = set()
+        self._shapes: dict[Term, int] = {}
+        self._numbers: dict[object, int] = {}
+
+    def shape(self, term: Term) -> int:
+        """Equal for terms that differ only in their choices."""
+        if term not in self._shapes:
+            args = [self.shape(each) for each in term.args]
+            args[:2] = sorted(args[:2]) if commutes(term) else args[:2]
+            data = None if is_choice(term, OLD) or is_choice(term, NEW) else term.data
+            self._shapes[term] = self._numbers.setdefault((term.op, term.bits, data, *args), len(self._numbers))
+        return self._shapes[term]
+
+    def match(self, old: Term, new: Term) -> None:
+        if old is new or old.bits != new.bits or old in self._seen:
+            return
+        if is_choice(old, OLD):
+            self.picks.setdefault(old, new)
+        elif old.op == new.op and len(old.args) == len(new.args):
+            self._seen.add(old)
+            args = new.args
+            if commutes(old) and any(
+                self.shape(old.args[at]) == self.shape(args[1 - at]) != self.shape(args[at]) for at in (0, 1)
+            ):
+                args = (args[1], args[0], *args[2:])
+            for pair in zip(old.args, args):
+                self.match(*pair)

@@ -1,0 +1,97 @@
+"""From statements of a problem to a verdict, cheapest means first."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from lanewise.ir.function import Function
+from lanewise.verify.proof.implications import Implications
+from lanewise.verify.semantics.problem import Claim, Problem
+from lanewise.verify.symbolic.terms import Term
+from lanewise.verify.verdict import Undecided, Verdict
+
+Attempt = Callable[[], Problem]
+
+
+class Progress:
+    """A problem after algebra. The later stages are imported where they are needed, since most checks need none."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.picks = problem, dict[Term, Term]()
+        self.uses_flags = self.gains_flags = False
+        terms, claims = problem.terms, problem.claims
+        if problem.old_choices and claims:
+            from lanewise.verify.proof.choices import guess, picked
+
+            self.picks = guess(terms, claims)
+            claims = picked(terms, claims, self.picks)
+        self._implications = Implications(problem)
+        self.left = [left for each in claims if (left := self._remainder(each))]
+
+    def _remainder(self, claim: Claim) -> Claim | None:
+        terms, left = self.problem.terms, self._implications.remainder(claim)
+        if left is None and not terms.licences:
+            return None
+        from lanewise.verify.proof.regrouping import gains_flags, regrouped
+
+        facts = self._implications.facts(claim)
+        self.gains_flags = self.gains_flags or (not facts & 1 and gains_flags(terms, claim, facts))
+        if left is None or self._is_logical(left, facts):
+            return None
+        for uses_flags in (False, True)[: 1 + bool(facts & terms.licences)]:
+            if any(self._implications.remainder(each) is None for each in regrouped(terms, left, facts, uses_flags)):
+                self.uses_flags = self.uses_flags or uses_flags
+                return None
+        return left
+
+    def _is_logical(self, claim: Claim, facts: int) -> bool:
+        """Whether it holds whatever its comparisons give."""
+        if claim.old.value is not claim.new.value and claim.old.value.bits > 1:
+            return False
+        from lanewise.verify.proof.failure import failure
+        from lanewise.verify.proof.logic import is_contradiction
+
+        terms = self.problem.terms
+        # Poison that is itself a formula stays in sight, for what it says of its parts.
+        compound = sum(terms.when(each) for each in terms.members(facts) if each.op in ("ite", "and", "or", "xor"))
+        self.problem.normaliser.facts = facts & ~compound
+        stated = claim._replace(old=claim.old.poisoned(compound), away=0, hazards={})
+        return is_contradiction(self.problem.normaliser, failure(terms, stated))
+
+    def proved(self) -> Verdict:
+        if self.gains_flags:
+            return Verdict("undecided", "the new code has a fast-math flag that the old code lacks")
+        return Verdict("proved-fast-math" if self.uses_flags else "proved")
+
+
+def decide(attempts: Iterable[Attempt], function: Function, steps: int) -> Verdict:
+    """Each attempt states the same question, more faithfully than the one before. A proof of any one is enough.
+
+    `steps` bounds the solver for each; `function` gives the names for a counterexample.
+    """
+    stated, reason = [], ""
+    for attempt in attempts:
+        try:
+            progress = Progress(attempt())
+        except Undecided as undecided:
+            reason = str(undecided)
+            continue
+        if not progress.left:
+            return progress.proved()
+        stated.append(progress)
+
+    from lanewise.verify.proof.counterexample import describe
+    from lanewise.verify.proof.search import Refuted, Search
+
+    searches = [Search(each.problem, each.problem.claims, each.left, each.picks, steps) for each in stated]
+    for stage in (Search.try_samples, Search.solve):
+        for progress, search in zip(stated, searches):
+            try:
+                stage(search)
+                if stage is Search.solve:
+                    return progress.proved()
+            except Undecided as undecided:
+                reason = str(undecided)
+            except Refuted as refuted:
+                return Verdict("refuted", describe(progress.problem, refuted.claim, refuted.evaluation, function))
+    return Verdict("undecided", reason)

@@ -1,0 +1,1 @@
+"""Terms over bit vectors, and what their operations mean."""
