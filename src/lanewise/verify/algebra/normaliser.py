@@ -20,7 +20,7 @@ class Normaliser:
         self.terms, self.integers = terms, Integers()
         self.facts = 0
         self.ranges: dict[Term, tuple[int, int]] = {}  # of variables, as signed numbers
-        self.indices: dict[Term, Term] = {}  # for a lane number, the condition that it is too large
+        self._indices: dict[Term, Term] = {}  # for a lane number, the condition that it is too large
         self._asked = 0
         self._fitting: dict[Form, tuple[Form, int]] = {}
         self._forms: dict[tuple[Term, bool | None], tuple[Form, int, int]] = {}
@@ -38,11 +38,16 @@ class Normaliser:
             made = self.integers.zero
         else:
             made = _RULES.get(term.op, Normaliser._opaque)(self, term)
-            if term in self.indices:
+            if term in self._indices:
                 made = self._as_index(term, made)
         self._forms[term, signed] = made, self._asked, self.facts & self._asked
         self._asked |= outer
         return made
+
+    def note_index(self, too_large: Term) -> None:
+        """Wherever this `outside` condition is ruled out, its operand has the interval that it names."""
+        if self._indices.setdefault(too_large.args[0], too_large) is too_large:
+            self._forms.clear()
 
     def canonical(self, term: Term) -> Form:
         """The same form for terms that the normaliser can show to be equal."""
@@ -74,7 +79,7 @@ class Normaliser:
         return bool(self.facts >> position & 1)
 
     def _as_index(self, term: Term, form: Form) -> Form:
-        too_large = self.indices[term]
+        too_large = self._indices[term]
         low, high = too_large.data
         if (form.low < low or form.high > high) and self.is_ruled_out(too_large):
             return self.integers.make(

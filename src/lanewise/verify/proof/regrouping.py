@@ -112,7 +112,12 @@ class Regrouping:
                 pending += [(plain.args[0], sign ^ own)] * count
             elif not (plain.op == "const" and plain.data == 0 and (sign ^ own or self._has(root, "nsz"))):
                 counts[floats.negate(self.substitution.term(plain), sign ^ own)] += 1
-        return self._joined("fadd", format, list(counts.elements()) or [floats.constant(0)])
+        addends = list(counts.elements())
+        numbers = [each for each in addends if each.op == "const" and format.is_finite(each.data)]
+        if regroups and len(numbers) > 1:
+            total = format.encode(sum(format.decode(each.data) for each in numbers))
+            addends = [each for each in addends if each not in numbers] + [floats.constant(total)]
+        return self._joined("fadd", format, addends or [floats.constant(0)])
 
     def _product(self, root: Term) -> Term:
         format: Format = root.data[0]

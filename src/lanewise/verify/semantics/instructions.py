@@ -203,7 +203,8 @@ class Instructions:
         if index.value.op == "const":
             return index.poisoned(ALWAYS * (index.value.data >= count))
         value = terms.resize(index.value, max(index.value.bits, count.bit_length()))
-        too_large = self.problem.normaliser.indices[value] = terms.make("outside", 1, (value,), (0, count - 1))
+        too_large = terms.make("outside", 1, (value,), (0, count - 1))
+        self.problem.normaliser.note_index(too_large)
         return Lane(value, index.poison | terms.when(too_large))
 
     def _extract(self, it: Instruction, operands: Sequence[Lanes]) -> Lanes:

@@ -170,6 +170,13 @@ class Terms:
 
     def concat(self, parts: Sequence[Term]) -> Term:
         """The first part is the least significant."""
+        first = parts[0]
+        if (
+            first.op == "ite"
+            and all(each.op == "ite" and each.args[0] is first.args[0] for each in parts[1:])
+            and len(parts) > 1
+        ):
+            return self.ite(first.args[0], *(self.concat([each.args[arm] for each in parts]) for arm in (1, 2)))
         joined: list[Term] = []
         for whole in parts:
             for part in whole.args if whole.op == "concat" else (whole,):
