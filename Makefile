@@ -2,16 +2,16 @@
 
 PYTHON ?= python3
 VENV ?= .venv
-FUZZ ?= --count 20000
+FUZZ ?= --count 100000
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 RUN := $(VENV)/bin/python
 
-.PHONY: run test lint fuzz bench bench-compile wheel
+.PHONY: bytecode run test lint fuzz bench bench-compile wheel
 
-run: $(VENV)/.installed  # vectorize a bundled kernel, check it and time it
+run: bytecode $(VENV)/.installed  # vectorize a bundled kernel, check it and time it
 	$(RUN) -m lanewise demo
 
-test: $(VENV)/.installed-dev
+test: bytecode $(VENV)/.installed-dev
 	$(RUN) -m pytest -q -n auto
 
 lint: $(VENV)/.installed-dev
@@ -19,18 +19,22 @@ lint: $(VENV)/.installed-dev
 	$(RUN) -m ruff format --check .
 	$(RUN) -m mypy
 
-fuzz: $(VENV)/.installed
+fuzz: bytecode $(VENV)/.installed
 	$(RUN) -m lanewise.fuzz $(FUZZ)
 
-bench: $(VENV)/.installed-dev  # the speed of our code
+bench: bytecode $(VENV)/.installed-dev  # the speed of our code
 	$(RUN) bench/c/run.py --cc "lanewise cc" --gcc
 	$(RUN) bench/numba/run.py
 
-bench-compile: $(VENV)/.installed  # the speed of lanewise itself
+bench-compile: bytecode $(VENV)/.installed  # the speed of lanewise itself
 	$(RUN) bench/compile/run.py
 
 wheel: $(VENV)/.installed
 	$(RUN) -m pip wheel --quiet --no-deps --wheel-dir dist .
+
+# Under PYTHONDONTWRITEBYTECODE, each call of lanewise would otherwise compile its sources again.
+bytecode: | $(VENV)/pyvenv.cfg
+	@$(RUN) -m compileall -q src
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)

@@ -1,6 +1,7 @@
 """Every setting of one run of the optimizer."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 
@@ -29,3 +30,4 @@ class Options:
 
     explain: bool = False  # keep the remarks of plans that lost, and the graphs of all
     snapshots: bool = False  # keep each function's text after each pass
+    progress: Callable[[str], None] | None = None  # is told which function comes next

@@ -57,7 +57,10 @@ def run_pipeline(module: Module, options: Options, functions: list[str] | None =
         if name not in PASSES:
             raise InputError(f"unknown pass '{name}'; the passes are {', '.join(PASSES)}")
     report, numbered = Report(), 0
-    for name in functions or module.function_names:
+    functions = functions or module.function_names
+    for position, name in enumerate(functions, 1):
+        if options.progress:
+            options.progress(f"function {position} of {len(functions)}, @{name}")
         try:
             numbered = _optimize_function(module, name, [PASSES[each] for each in names], options, report, numbered)
         except UnsupportedSyntax as error:

@@ -1,5 +1,7 @@
 """`lanewise opt`: its spelling, and what it does with bad input."""
 
+import os
+import pty
 import resource
 import subprocess
 import sys
@@ -131,6 +133,24 @@ def test_a_full_disk_keeps_the_older_output(tmp_path):
     )
     assert done.returncode == 2 and "cannot write" in done.stderr
     assert [each.read_text() for each in tmp_path.iterdir()] == ["older"]
+
+
+def test_a_long_run_shows_progress_on_a_terminal(tmp_path):
+    (tmp_path / "in.ll").write_text(IR)
+    waits_for_the_timer = (
+        "import signal; from lanewise.cli import main, progress; from lanewise.combine import vector_combine\n"
+        "progress.PATIENCE = progress.TICK = 0.01; vector_combine.run = lambda session: signal.pause()\n"
+        "main.main(['opt', 'in.ll', '-passes=vector-combine', '-disable-output'])"
+    )
+    screen, terminal = pty.openpty()
+    environment = {**os.environ, "TERM": "xterm"}
+    subprocess.run(
+        [sys.executable, "-c", waits_for_the_timer], cwd=tmp_path, stderr=terminal, env=environment, check=True
+    )
+    shown = b""
+    while not shown.endswith(b"\r\x1b[K"):  # the line is wiped at the end
+        shown += os.read(screen, 1 << 16)
+    assert b"in.ll: function 1 of 1, @" in shown
 
 
 def test_the_demo_checks_and_times_its_kernel(capsys):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from lanewise.cli.flags import FlagParser, add_optimizer_flags, options_from, show_report
+from lanewise.cli.progress import with_progress
 from lanewise.drivers.clang.build import Optimizer
 from lanewise.drivers.clang.jobs import Job
 from lanewise.drivers.files import write_output
@@ -28,7 +29,8 @@ def optimizer_for(arguments: list[str]) -> Optimizer:
 def _optimized(flags: argparse.Namespace, options: Options, text: str, job: Job) -> Iterator[str]:
     _save(flags.save_ir, job, "before", text)
     module = Module(text)
-    report = run_pipeline(module, options)
+    with with_progress(options, job.source) as watched:
+        report = run_pipeline(module, watched)
     show_report(report, flags)
     _save(flags.save_ir, job, "after", str(module))
     yield str(module)

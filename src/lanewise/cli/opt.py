@@ -3,6 +3,7 @@
 import sys
 
 from lanewise.cli.flags import FlagParser, add_optimizer_flags, options_from, show_report
+from lanewise.cli.progress import with_progress
 from lanewise.drivers.files import read_input, write_output
 from lanewise.drivers.opt import optimize_source
 from lanewise.errors import InputError
@@ -14,7 +15,9 @@ def run(arguments: list[str]) -> int:
     options = options_from(flags)
     if flags.output == "-" and sys.stdout.isatty() and not (flags.text or flags.disable_output):
         raise InputError("bitcode would garble the terminal; add -S for text, or -o FILE")
-    text, report = optimize_source(*read_input(flags.input), options)
+    source, name = read_input(flags.input)
+    with with_progress(options, name) as watched:
+        text, report = optimize_source(source, name, watched)
     show_report(report, flags)
     if not flags.disable_output:
         write_output(flags.output, text.encode() if flags.text else exchange.bitcode(text))
