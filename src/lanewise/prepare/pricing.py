@@ -7,8 +7,9 @@ from collections.abc import Callable, Collection
 from lanewise.analysis.induction import Induction
 from lanewise.analysis.loops import Loop, LoopForest
 from lanewise.ir.function import Block, Instruction
+from lanewise.ir.types import VectorType
 from lanewise.ir.values import Value
-from lanewise.targets.interface import Target
+from lanewise.targets.interface import FREE, Cost, Target
 
 USUAL_TRIPS = 24
 _MISPREDICTION = 1.5  # cycles, averaged over the runs of a branch on data
@@ -30,8 +31,9 @@ def frequencies(loop: Loop, forest: LoopForest, likely: Collection[Block] = ()) 
         else:
             continue
         onward = [each for each in onward if each in likely] or onward
-        for each in onward:
-            found[each] += found[block] / len(onward)
+        shares = [1 if len(each.branches) > 1 else 3 for each in onward]  # a test that skips work mostly does not
+        for each, share in zip(onward, shares):
+            found[each] += found[block] * share / sum(shares)
     return found
 
 
@@ -45,7 +47,7 @@ def iteration_cost(
     chains: dict[Value, float] = {phi: 0.0 for phi in loop.header.phis if not _only_counts(phi, loop)}
     for block in own:
         for each in block:
-            cost = target.cost(each)
+            cost = _cost(each, target)
             work += often[block] * cost.weight
             if each not in chains and (waits := [chains[operand] for operand in each.operands if operand in chains]):
                 chains[each] = max(waits) + often[block] * cost.latency
@@ -56,6 +58,19 @@ def iteration_cost(
     return max(work, latency * target.issue_width) + sum(
         often[each.header] * inner_cost(each) for each in loop.children
     )
+
+
+def _cost(it: Instruction, target: Target) -> Cost:
+    """A broadcast is one instruction, which the IR spells as two."""
+    if it.op == "insertelement" and it.users and all(map(_is_broadcast, it.users)):
+        return FREE
+    if _is_broadcast(it) and isinstance(inserted := it.operands[0], Instruction) and isinstance(it.type, VectorType):
+        return target.broadcast(it.type, inserted.operands[1].op == "load")
+    return target.cost(it)
+
+
+def _is_broadcast(it: Instruction) -> bool:
+    return it.op == "shufflevector" and not any(it.indices) and it.operands[0].op == "insertelement"
 
 
 def _only_counts(phi: Instruction, loop: Loop) -> bool:

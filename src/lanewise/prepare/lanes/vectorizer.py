@@ -77,11 +77,12 @@ class _Chooser:
                 self._decline(loop, str(obstacle), obstacle.cause, locations(list(obstacle.culprits)))
             return
         rival = self._cost(loop)
-        if price.cost * _LEAST_SPEEDUP < rival < price.cost * price.width * 0.7 and not price.suits_llvm:
+        pays = price.cost * _LEAST_SPEEDUP < rival
+        if pays and rival < price.cost * price.width * 0.7 and not price.suits_llvm:
             rival -= self._slp_gain(loop)
         if price.suits_llvm:
             self.costs[loop] = min(price.cost, rival)
-        elif price.cost * _LEAST_SPEEDUP < rival:
+        elif pays and price.cost < rival:
             self.costs[loop] = price.cost
             self.chosen.append(
                 (loop.header, Remark("", "", locations(loop.instructions()), (), price.width, rival, price.cost))
@@ -132,7 +133,8 @@ class _Chooser:
         inner = sum(
             often[each.header] * expected_trips(each, self.induction) * self._slp_gain(each) for each in loop.children
         )
-        return inner + gain(self.session, own) / Regions(self.session.function).frequency(loop.header)
+        busiest = max(own, key=lambda block: sum(1 for _ in block))
+        return inner + often[busiest] * gain(self.session, own) / Regions(self.session.function).frequency(loop.header)
 
     def _plan(self, header: Block) -> Plan:
         forest = close_nest(header)
