@@ -36,7 +36,7 @@ def test_cmake_and_ninja(project):
 
 @needs("make")
 def test_parallel_jobs_on_one_source_do_not_meet(project):
-    (project / "Makefile").write_text("all: 1.o 2.o 3.o\n%.o: add.c\n\t$(CC) -O2 -c $< -o $@\n")
+    (project / "Makefile").write_text(".PHONY: all\nall: 1.o 2.o 3.o\n%.o: add.c\n\t$(CC) -O2 -c $< -o $@\n")
     project.output("make -j", MAKEFLAGS="")
     assert len({(project / f"{n}.o").read_bytes() for n in (1, 2, 3)}) == 1
     assert project.made() == {"Makefile", "1.o", "2.o", "3.o"}
@@ -95,7 +95,7 @@ def test_distcc_compiles_on_the_daemon(project, distcc_host):
     settings = {
         "DISTCC_HOSTS": distcc_host,
         "DISTCC_FALLBACK": "0",
-        "DISTCC_DIR": str(project / "distcc"),
+        "DISTCC_DIR": str(project.temporary),
         "PATH": path,
     }
     said = project.output("distcc lanewise-cc -O2 -flanewise-stats -flanewise-no-verify -c add.c 2>&1", **settings)
