@@ -63,8 +63,9 @@ def _price(session: Session, stretch: Stretch, regions: Regions) -> tuple[float,
 def _try_version(session: Session, stretch: Stretch, price: tuple[float, float]) -> bool:
     copies: list[Block] = []
     stores = [store for run in stretch.runs for store in run]
+    count = len(stretch.tests)
     remark = Remark(
-        f"added {len(stretch.tests)} run-time overlap test{'s' * (len(stretch.tests) > 1)}, with the scalar code as the fallback",
+        f"added {count} run-time overlap test{'s' * (count > 1)}, with the scalar code as the fallback",
         locations=locations(stores),
         guards=("the accesses do not overlap",),
     )
