@@ -156,12 +156,18 @@ def saturating_pack(graph: Graph, rows: Rows, type: VectorType) -> Form | None:
     wide = types.vector(source, type.count)
 
     def build(builder: Builder, value: Value) -> Value:
-        value = builder.operation("smax", value, splat(wide, const_int(source, low)))
-        return builder.cast("trunc", builder.operation("smin", value, splat(wide, const_int(source, high))), type)
+        if source.bits > 2 * bits and graph.target.architecture == "aarch64":  # NEON saturates by halves
+            value = _saturated(builder, value, -1 << 15, (1 << 15) - 1, I16)
+        return _saturated(builder, value, low, high, type.scalar)
 
-    return Form(
-        [values], source, graph.target.cast("trunc", wide, type).then(graph.target.operation("add", type)), build
-    )
+    cost = graph.target.cast("trunc", wide, type).then(graph.target.operation("add", type))
+    return Form([values], source, cost, build)
+
+
+def _saturated(builder: Builder, value: Value, low: int, high: int, element: Type) -> Value:
+    for op, limit in ("smax", low), ("smin", high):
+        value = builder.operation(op, value, splat(value.type, const_int(value.type.scalar, limit)))
+    return builder.cast("trunc", value, types.vector(element, value.type.count))
 
 
 def _widened(type: VectorType) -> VectorType:

@@ -73,12 +73,13 @@ def picks_by(select: Instruction) -> str | None:
 
 
 def _only_user(value: Instruction) -> Instruction | None:
-    """The one instruction that reads `value`, not counting the compare of a select that picks by it."""
+    """The one instruction that reads `value`, not counting a compare of the two values that it picks between."""
     users = list(value.users)
     if len(users) == 2:
-        for select, test in users, users[::-1]:
-            if select.op == "select" and select.operands[0] is test and test.has_one_use and picks_by(select):
-                return select
+        for pick, test in users, users[::-1]:
+            step = link(pick) if test.predicate else None
+            if step and step.op in IDEMPOTENT and {step.left, step.right} == set(test.operands):
+                return pick
     return users[0] if value.has_one_use else None
 
 

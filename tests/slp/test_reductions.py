@@ -1,0 +1,97 @@
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import assert_same_behaviour, optimize
+from unrolled import chain, each, kernel, names
+
+INTEGER_OPS = ["add", "mul", "and", "or", "xor", "@llvm.smin", "@llvm.smax", "@llvm.umin", "@llvm.umax"]
+
+
+def reduced(op, type, terms, lanes=16):
+    return kernel(
+        f"{type} (ptr %a, {type} %p, {type} %q)", each(lanes, f"%x$ = load {type}, %a[$]"), chain(op, type, terms)
+    )
+
+
+@pytest.mark.parametrize("op", INTEGER_OPS)
+def test_each_operation_with_extra_values(slp, op):
+    lanes = names("%x", 16)
+    text = slp(reduced(op, "i32", ["%p", *lanes[:5], "77", *lanes[5:], "%q"]))
+    assert "load i32" not in text
+
+
+@settings(max_examples=25)
+@given(st.sampled_from(INTEGER_OPS), st.integers(8, 21), st.data())
+def test_extras_anywhere_repeats_and_leftover_lanes(op, lanes, data):
+    extras = data.draw(st.lists(st.sampled_from(["%p", "%q", "5", "-3", "%x0", "%x3"]), max_size=5))
+    ir = reduced(op, "i32", data.draw(st.permutations(names("%x", lanes) + extras)), lanes)
+    assert_same_behaviour(ir, optimize(ir, "slp-vectorizer", slp_threshold=-20).text)
+
+
+def test_wrap_flags_do_not_survive_regrouping(slp):
+    text = slp(reduced("add nsw", "i32", ["%p", *names("%x", 16)]), run={"fill": "small"})
+    assert "reduce.add" in text and "nsw" not in text
+
+
+@pytest.mark.parametrize(("flags", "regroups"), [("", False), ("nnan ninf", False), ("reassoc nsz", True)])
+def test_a_float_sum_needs_leave_to_regroup(slp, flags, regroups):
+    text = slp(reduced(f"fadd {flags}", "float", names("%x", 16)), run=not regroups)
+    assert ("reduce.fadd" in text) == regroups
+
+
+@pytest.mark.parametrize(
+    ("flags", "prepare", "regroups"),
+    [("", "fneg float %x$", False), ("nsz", "fneg float %x$", True), ("", "call float @llvm.fabs(float %x$)", True)],
+)
+def test_maxnum_regroups_only_where_the_sign_of_zero_cannot_matter(slp, flags, prepare, regroups):
+    lanes = each(16, f"%x$ = load float, %a[$]; %y$ = {prepare}")
+    text = slp(kernel("float (ptr %a)", lanes, chain(f"{flags} @llvm.maxnum", "float", names("%y", 16))))
+    assert ("reduce.fmax" in text) == regroups
+
+
+def test_compare_and_select_is_a_maximum(slp):
+    steps = each(range(1, 16), "%c$ = icmp sgt i32 %x$, %m$(i - 1); %m$ = select i1 %c$, i32 %x$, i32 %m$(i - 1)")
+    ir = kernel(
+        "i32 (ptr %a)", "%m0 = load i32, %a[0]", each(range(1, 16), "%x$ = load i32, %a[$]"), steps, "ret i32 %m15"
+    )
+    assert "reduce.smax" in slp(ir)
+
+
+def test_the_option_turns_reductions_off(slp):
+    assert "reduce" not in slp(reduced("add", "i32", names("%x", 16)), slp_vectorize_hor=False)
+
+
+@pytest.mark.parametrize("predicate", ["sgt", "sge", "ult"])
+def test_arg_max_keeps_the_first_or_last_of_equals(slp, predicate):
+    step = f"%c$ = icmp {predicate} i32 %x$, %m$(i - 1); %m$ = select i1 %c$, i32 %x$, i32 %m$(i - 1); %k$ = select i1 %c$, i32 $, i32 $(f'%k{{i - 1}}' if i > 1 else 0)"
+    lanes = each(16, "%l$ = load i32, %a[$]; %$('x' if i else 'm')$ = and i32 %l$, 3")
+    ir = kernel("i32 (ptr %a)", lanes, each(range(1, 16), step), "%r = mul i32 %k15, %m15")
+    assert "select i1" not in slp(ir)
+
+
+def test_compares_become_a_bit_mask(slp):
+    bits = each(16, "%x$ = load i8, %a[$]; %c$ = icmp slt i8 %x$, %t; %b$ = select i1 %c$, i32 $(1 << i), i32 0")
+    assert "bitcast <16 x i1>" in slp(kernel("i32 (ptr %a, i8 %t)", bits, chain("or", "i32", names("%b", 16))))
+
+
+def test_any_of_many_compares(slp):
+    tests = each(8, "%x$ = load i32, %a[$]; %c$ = icmp eq i32 %x$, %t")
+    text = slp(
+        kernel("i1 (ptr %a, i32 %t)", tests, chain("or", "i1", names("%c", 8))), run={"fill": "small", "seeds": 30}
+    )
+    assert "icmp eq <8 x i32>" in text
+
+
+def test_strict_sums_side_by_side_keep_their_order(slp):
+    ir = kernel(
+        "void (ptr noalias %out, ptr noalias %a, i64 %n)",
+        "entry:; br label %loop; loop:; %i = phi i64 [0, %entry], [%next, %loop]",
+        each(4, "%s$ = phi float [0.0, %entry], [%t$, %loop]"),
+        "%row = getelementptr [4 x float], ptr %a, i64 %i",
+        each(4, "%x$ = load float, %row[$]; %t$ = fadd float %s$, %x$"),
+        "%next = add i64 %i, 1; %more = icmp ult i64 %i, %n; br i1 %more, label %loop, label %done; done:",
+        each(4, "store float %t$, %out[$]"),
+    )
+    assert re.search(r"phi <4 x float>.*\n(.*\n)*.*fadd <4 x float>", slp(ir))
