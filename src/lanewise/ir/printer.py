@@ -134,7 +134,7 @@ class Printer:
         return "label " + self.name(block)
 
     def _filled(self, template: tuple[str, ...], values: Sequence[Value]) -> str:
-        return "".join(f"{piece} {name}" for piece, name in zip(template, [*map(self.name, values), ""])).strip()
+        return " ".join(f"{piece} {name}" for piece, name in zip(template, [*map(self.name, values), ""])).strip()
 
     def _call(self, it: Instruction) -> str:
         site = it.call or Call(arguments=((),) * len(it.operands))

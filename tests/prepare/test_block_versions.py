@@ -1,0 +1,63 @@
+"""A run-time overlap test in front of a vector copy, with the scalar order as the fallback."""
+
+import pytest
+from support import assert_same_behaviour, optimize
+from unrolled import each, kernel
+
+DIVIDE = each(
+    8, "%x$ = load float, %a[$]; %y$ = load float, %b[$]; %z$ = fdiv float %x$, %y$; store float %z$, %out[$]"
+)
+
+
+def versioned(ir):
+    return optimize(ir, "version-blocks")
+
+
+def test_both_copies_give_the_scalar_result():
+    ir = kernel("void (ptr %out, ptr %a, ptr %b)", DIVIDE)
+    text = versioned(ir).text
+    assert "fdiv <" in text and text.count("fdiv float") == 8
+    assert_same_behaviour(ir, text)
+    assert_same_behaviour(ir, text, overlap=True, seeds=20)
+
+
+@pytest.mark.parametrize("distance", [-9, -8, -7, -1, 0, 1, 7, 8, 9])
+def test_the_edges_of_the_test(distance):
+    ir = kernel("void (ptr %a, ptr noalias %b, i64 %d)", "%out = getelementptr float, ptr %a, i64 %d", DIVIDE)
+    text = versioned(ir).text
+    assert "fdiv <" in text
+    assert_same_behaviour(ir, text, arguments={"d": distance})
+
+
+def test_a_value_that_is_used_afterwards_comes_from_either_copy():
+    ir = kernel("float (ptr %out, ptr %a, ptr %b)", DIVIDE, "br label %next; next:; ret float %z3")
+    text = versioned(ir).text
+    assert "phi float" in text
+    assert_same_behaviour(ir, text, overlap=True, seeds=10)
+
+
+def test_pointers_that_step_together_are_tested_at_their_start():
+    steps = [f"%{p} = getelementptr [8 x float], ptr %{p}0, i64 %i" for p in ("out", "a", "b")]
+    ir = kernel(
+        "void (ptr %out0, ptr %a0, ptr %b0, i64 %n)",
+        "entry:; br label %loop; loop:; %i = phi i64 [0, %entry], [%next, %loop]",
+        *steps,
+        DIVIDE,
+        "%next = add i64 %i, 1; %more = icmp ult i64 %next, %n; br i1 %more, label %loop, label %end; end:; ret void",
+    )
+    text = versioned(ir).text
+    assert "freeze ptr %out0" in text and "freeze i64 %i" not in text
+    assert_same_behaviour(ir, text, overlap=True, seeds=10)
+
+
+@pytest.mark.parametrize(
+    "ir",
+    [
+        kernel("void (ptr noalias %out, ptr %a, ptr %b)", DIVIDE),
+        kernel("void (ptr %out, ptr %a, ptr %b) optsize", DIVIDE),
+        kernel("void (ptr %out, ptr %a)", each(2, "%x$ = load i32, %a[$]; store i32 %x$, %out[$]")),
+    ],
+    ids=["nothing to test", "optimized for size", "the test costs more than it gains"],
+)
+def test_no_copy(ir):
+    assert not versioned(ir).changed
