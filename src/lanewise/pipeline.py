@@ -71,6 +71,10 @@ def run_pipeline(module: Module, options: Options, functions: list[str] | None =
             if options.strict:
                 raise InternalError(f"in @{name}: {error}") from error
             report.warnings.append(f"@{name} is left as it came, after an internal error: {error!r}")
+    if options.explain:
+        from lanewise.report.positions import locate_remarks  # an ordinary build is spared the import
+
+        locate_remarks(report, module.metadata)
     return report
 
 

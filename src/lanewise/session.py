@@ -32,10 +32,11 @@ class Session:
         self.pass_name = ""
         self.numbered = numbered  # rewrites so far in the module
         self.committed: list[Remark] = []
+        self._on_trial = 0  # rewrites that may yet be taken back. Bisection does not part them, which would undo all
 
     def commit(self, rewrite: Rewrite | Restructure, remark: Remark | None = None) -> bool:
         """Apply `rewrite`, unless bisection or the checker stops it."""
-        if 0 <= self.options.bisect_limit <= self.numbered:
+        if 0 <= self.options.bisect_limit <= self.numbered - self._on_trial:
             return False
         remark = self._labelled(remark or Remark(rewrite.kind, locations=_locations(rewrite)))
         remark.kind = rewrite.kind
@@ -47,6 +48,7 @@ class Session:
             self._apply(rewrite)
         remark.number = self.numbered = self.numbered + 1
         self.committed.append(remark)
+        self._on_trial += self.function.journal is not None
         return True
 
     def decline(self, remark: Remark) -> None:
@@ -66,9 +68,10 @@ class Session:
             if not trial.keep:
                 function.undo(mark)
                 del self.committed[committed:]
+                self._on_trial -= self.numbered - numbered
                 self.numbered = numbered
             if outermost:
-                function.journal = None
+                function.journal, self._on_trial = None, 0
 
     def finish(self) -> None:
         """Enter the rewrites that stand in the report."""

@@ -8,6 +8,7 @@ from functools import partial
 
 from lanewise.cli.flags import FlagParser, add_optimizer_flags, options_from, show_report
 from lanewise.cli.progress import with_progress
+from lanewise.cli.remarks import keeping_remarks, remark_flags_of, show_remarks
 from lanewise.drivers.clang.build import Optimizer
 from lanewise.drivers.clang.jobs import Job
 from lanewise.drivers.files import write_output
@@ -28,10 +29,11 @@ def optimizer_for(arguments: list[str]) -> Optimizer:
 
 def _optimized(flags: argparse.Namespace, options: Options, text: str, job: Job) -> Iterator[str]:
     _save(flags.save_ir, job, "before", text)
-    module = Module(text)
-    with with_progress(options, job.source) as watched:
+    module, remark_flags = Module(text), remark_flags_of(job)
+    with with_progress(keeping_remarks(options, remark_flags), job.source) as watched:
         report = run_pipeline(module, watched)
     show_report(report, flags)
+    show_remarks(report, remark_flags, job.source)
     _save(flags.save_ir, job, "after", str(module))
     yield str(module)
 

@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import astuple, fields
 from typing import NoReturn
 
 from lanewise.errors import InputError
@@ -73,7 +73,8 @@ def add_optimizer_flags(parser: FlagParser) -> None:
     )
     parser.switch("-no-verify", "verify", "do not check rewrites", sets=False)
     parser.switch("-require-proof", "require_proof", "drop each rewrite that is not proved")
-    parser.value("-opt-bisect-limit", "bisect_limit", int, "N", "apply only the first N rewrites")
+    parser.value("-opt-bisect-limit", "bisect_limit", int, "N", "apply and list the first N rewrites; -1 is all")
+    parser.switch("-print-after-all", "snapshots", "print each function after each pass, on stderr")
     parser.switch("-stats", "stats", "count the rewrites and the proofs, on stderr")
 
 
@@ -88,6 +89,12 @@ def options_from(flags: argparse.Namespace) -> Options:
 def show_report(report: Report, flags: argparse.Namespace) -> None:
     for warning in report.warnings:
         print(f"lanewise: warning: {warning}", file=sys.stderr)
+    for function, pass_name, text in (astuple(each) for each in report.snapshots if each.pass_name):
+        print(f"; *** IR Dump After {pass_name} on {function} ***\n{text}", file=sys.stderr)
+    for remark in report.remarks if flags.bisect_limit is not None else ():
+        if remark.number:
+            what = f"({remark.number}) {remark.pass_name} {remark.kind} on {remark.function}"
+            print(f"BISECT: running rewrite {what}", file=sys.stderr)
     if flags.stats:
         width = max((len(pass_name) for pass_name, _ in report.statistics), default=0)
         for (pass_name, counter), total in sorted(report.statistics.items()):

@@ -4,6 +4,7 @@ import sys
 
 from lanewise.cli.flags import FlagParser, add_optimizer_flags, options_from, show_report
 from lanewise.cli.progress import with_progress
+from lanewise.cli.remarks import add_remark_flags, keeping_remarks, show_remarks
 from lanewise.drivers.files import read_input, write_output
 from lanewise.drivers.opt import optimize_source
 from lanewise.errors import InputError
@@ -12,13 +13,14 @@ from lanewise.llvm import exchange
 
 def run(arguments: list[str]) -> int:
     flags = _parser().read(arguments)
-    options = options_from(flags)
+    options = keeping_remarks(options_from(flags), flags)
     if flags.output == "-" and sys.stdout.isatty() and not (flags.text or flags.disable_output):
         raise InputError("bitcode would garble the terminal; add -S for text, or -o FILE")
     source, name = read_input(flags.input)
     with with_progress(options, name) as watched:
         text, report = optimize_source(source, name, watched)
     show_report(report, flags)
+    show_remarks(report, flags)
     if not flags.disable_output:
         write_output(flags.output, text.encode() if flags.text else exchange.bitcode(text))
     return 0
@@ -34,4 +36,5 @@ def _parser() -> FlagParser:
     parser.value("-mcpu", "cpu", str, "CPU", "the CPU of functions that name none, or `native`")
     parser.value("-mattr", "features", str, "+A,-B", "features to turn on and off")
     add_optimizer_flags(parser)
+    add_remark_flags(parser)
     return parser

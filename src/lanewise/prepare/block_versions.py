@@ -12,6 +12,7 @@ from lanewise.prepare.overlaps import Stretch, blocked_stretches, passes
 from lanewise.prepare.repeats import remove_repeats
 from lanewise.report.records import Remark
 from lanewise.session import Session
+from lanewise.slp.pointers import overlaps_ruled_out
 from lanewise.slp.regions import COLD, Regions
 from lanewise.slp.remarks import locations
 from lanewise.slp.vectorizer import gain, vectorize
@@ -67,8 +68,8 @@ def _try_version(session: Session, stretch: Stretch, price: tuple[float, float])
     remark = Remark(
         f"added {count} run-time overlap test{'s' * (count > 1)}, with the scalar code as the fallback",
         locations=locations(stores),
-        guards=("the accesses do not overlap",),
     )
+    first = len(session.committed)
     with session.trial() as trial:
         if session.commit(Restructure("overlap-test", lambda: copies.extend(_version(session, stretch))), remark):
             fast, slow = copies
@@ -78,6 +79,9 @@ def _try_version(session: Session, stretch: Stretch, price: tuple[float, float])
                 slow.terminator.update(metadata={})
                 trial.keep = net > gain(session, [slow])
                 slow.terminator.update(metadata={COLD: ""})
+    pairs = [(stretch.groups[one], stretch.groups[other]) for one, other in stretch.pairs]
+    for each in session.committed[first:]:
+        each.guards, each.parameters = overlaps_ruled_out(session.function, pairs)
     return trial.keep
 
 

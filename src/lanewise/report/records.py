@@ -4,6 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Position(NamedTuple):
+    """A place in the user's source."""
+
+    file: str
+    line: int
+    column: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" + (f":{self.column}" if self.column else "")
 
 
 @dataclass(frozen=True)
@@ -18,14 +30,14 @@ class PackRecord:
     vector_cost: float
     outside_uses: tuple[int, ...] = ()  # the lanes that scalar code still reads
     cut: bool = False  # throttling left it scalar
+    locations: tuple[str, ...] = ()  # `!dbg` nodes
 
 
 @dataclass
 class Remark:
     """Something that a pass did, or declined to do.
 
-    Causes of a miss: "overlap" (`culprits` are the two accesses), "call" (the call), "reassociation" (the sum),
-    "extracts", "gathers", "shuffles", "latency", "dependence", "no-gain", "budget" and "unsupported".
+    docs/explain.md lists the causes of a miss.
     """
 
     message: str
@@ -36,6 +48,7 @@ class Remark:
     cost_before: float = 0.0
     cost_after: float = 0.0
     guards: tuple[str, ...] = ()
+    parameters: tuple[int, ...] = ()  # those whose `noalias` would rule out the overlap that blocks or is tested for
     packs: tuple[PackRecord, ...] = ()  # filled only under `Options.explain`
     # The session fills in the rest.
     pass_name: str = ""
@@ -61,3 +74,7 @@ class Report:
     statistics: Counter[tuple[str, str]] = field(default_factory=Counter)  # (pass, counter)
     snapshots: list[Snapshot] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    positions: dict[str, Position] = field(default_factory=dict)  # of the remarks' nodes, under `Options.explain`
+
+    def located(self, nodes: tuple[str, ...]) -> list[Position]:
+        return list(dict.fromkeys(self.positions[node] for node in nodes if node in self.positions))

@@ -63,9 +63,9 @@ class Region:
 
 
 class Regions:
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, aliasing: Aliasing | None = None) -> None:
         self.function = function
-        self.aliasing = Aliasing(function)
+        self.aliasing = aliasing or Aliasing(function)
         self.shapes = Shapes(self.aliasing.addresses)
         self.loops = LoopForest(function)
         self.dominators = self.loops.dominators

@@ -1,34 +1,91 @@
-"""Says what a plan gained, or the one cause that decided against it."""
+"""Describes a plan: what it replaces, what it costs, and its graph."""
+
+from collections.abc import Iterable, Iterator
 
 from lanewise.ir.function import Instruction
-from lanewise.report.records import Remark
-from lanewise.slp.clusters import Cluster
+from lanewise.ir.printer import Printer
+from lanewise.ir.values import Value
+from lanewise.report.records import PackRecord, Remark
 from lanewise.slp.graph import Graph
-from lanewise.slp.plan import Node, Pack, Scalar
+from lanewise.slp.plan import Node, Pack, Request, Scalar
+
+_AS_THEY_WERE = ("scalar", "given", "")
 
 
-def locations(instructions: list[Instruction]) -> tuple[str, ...]:
+def locations(instructions: Iterable[Instruction]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(it.metadata["dbg"] for it in instructions if "dbg" in it.metadata))
 
 
 def gain_remark(graph: Graph, touched: list[Node]) -> Remark:
-    """For a plan that is about to be committed, and changed the nodes `touched`."""
+    """For the plan as it stands, which changed the nodes `touched`. The roots' locations come first."""
     scalars = [node for node in touched if isinstance(node, Scalar) and (not node.refs or node.choice.kind != "scalar")]
-    vectors = [
-        node for node in touched if node.refs and not (isinstance(node, Scalar) and node.choice.kind == "scalar")
-    ]
+    vectors = [node for node in touched if node.refs and node.choice.kind not in _AS_THEY_WERE]
     packs = [node for node in vectors if type(node) is Pack]
     width = max((len(pack.members) for pack in packs if pack.choice.kind != "load"), default=0)
     width = width or max((node.type.count for node in vectors), default=0)
+    replaced = list(dict.fromkeys(node.instruction for node in scalars))
     return Remark(
-        f"vectorized {len(scalars)} scalar operations, up to {width} lanes wide",
-        locations=locations([node.instruction for node in scalars]),
+        f"vectorized {sum(it.op != 'getelementptr' for it in replaced)} operations, up to {width} lanes wide",
+        locations=locations(replaced),
         width=width,
         cost_before=sum(graph.original(node).cost for node in scalars),
         cost_after=sum(node.choice.cost for node in vectors),
+        packs=tuple(_Drawing(graph, vectors, touched).records()) if graph.options.explain else (),
     )
 
 
-def miss_remark(graph: Graph, cluster: Cluster, cause: str) -> Remark:
-    """For a cluster that stays scalar."""
-    return Remark("not vectorized", cause, locations([it for seed in cluster.seeds for it in seed.instructions]))
+class _Drawing:
+    """A plan without its bookkeeping: requests are looked through, and extracts are marks on their packs."""
+
+    def __init__(self, graph: Graph, vectors: list[Node], touched: list[Node]) -> None:
+        self.graph, self.printer = graph, Printer(graph.function)
+        self.extracts = [node for node in vectors if node.choice.kind == "extract"]
+        live = [node for node in vectors if type(node) is not Request and node.choice.kind not in ("extract", "stored")]
+        self.counted = {member for node in live for member in _members(node)}
+        self.cut: dict[Value | None, Node] = {}  # for each scalar, the pack that it was tried in
+        for node in touched:
+            if type(node) is Pack and not node.refs and all(map(self._stays, node.members)):
+                self.cut.update(dict.fromkeys(node.members, node))
+        self.counted.clear()
+        self.numbers = {node: number for number, node in enumerate(dict.fromkeys([*live, *self.cut.values()]))}
+
+    def records(self) -> Iterator[PackRecord]:
+        for node in self.numbers:
+            members = [it for it in _members(node) if it not in self.counted]
+            self.counted.update(members)
+            scalars = [self.graph.scalar(it, it.parent) for it in members]
+            read = [each for each in self.extracts if each.choice.needs[0] is node and isinstance(each, Scalar)]
+            yield PackRecord(
+                node.choice.kind,
+                node.type.text,
+                tuple(map(self._text, node.lanes or _members(node))),
+                tuple(dict.fromkeys(self._operands(node))),
+                sum(self.graph.original(each).cost for each in scalars if isinstance(each, Scalar)),
+                node.choice.cost + sum(each.choice.cost for each in read),
+                tuple(sorted({node.lanes.index(each.instruction) for each in read})),
+                not node.refs,
+                locations(_members(node) or [lane for lane in node.lanes if isinstance(lane, Instruction)]),
+            )
+
+    def _stays(self, it: Instruction) -> bool:
+        return it not in self.counted and it not in self.cut and self.graph.scalar(it, it.parent).refs > 0
+
+    def _operands(self, node: Node) -> Iterator[int]:
+        for need in node.choice.needs:
+            if need in self.numbers:
+                yield self.numbers[need]
+            elif not isinstance(need, Scalar):
+                yield from self._operands(need)
+            elif need.choice.kind == "extract":
+                yield self.numbers[need.choice.needs[0]]
+            elif need.instruction in self.cut:
+                yield self.numbers[self.cut[need.instruction]]
+
+    def _text(self, lane: Value | None) -> str:
+        if isinstance(lane, Instruction):
+            return self.printer.instruction(lane, metadata=False)
+        return "" if lane is None else self.printer.typed([lane])
+
+
+def _members(node: Node) -> tuple[Instruction, ...]:
+    return (node.instruction,) if isinstance(node, Scalar) else node.members

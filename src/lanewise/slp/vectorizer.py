@@ -12,7 +12,7 @@ from lanewise.slp.graph import Graph
 from lanewise.slp.plan import START, Mark, Node, Pack, Request, Scalar
 from lanewise.slp.recurrences import latency_penalty
 from lanewise.slp.regions import COLD, REGION_SIZE, Regions
-from lanewise.slp.remarks import gain_remark, miss_remark
+from lanewise.slp.remarks import gain_remark
 from lanewise.slp.schedule import Schedule, Unschedulable, schedule
 from lanewise.slp.search import Search
 from lanewise.slp.seeds import seeds_of
@@ -25,6 +25,10 @@ _NO_ROOM = frozenset({"catchswitch", "catchpad", "cleanuppad"})
 
 def run(session: Session) -> None:
     vectorize(session)
+    if session.options.explain:
+        from lanewise.slp.misses import explain_misses  # an ordinary build is spared the import
+
+        explain_misses(session)
 
 
 def vectorize(session: Session, blocks: Iterable[Block] | None = None) -> float:
@@ -80,19 +84,16 @@ class Vectorizer:
         graph, plan = self.throttle.graph, self.throttle.plan
         graph.consulted.clear()
         graph.blocked.clear()
-        limit, start, best, cause = -self.session.options.slp_threshold - EPSILON, plan.mark(), None, "no-gain"
+        limit, start, best = -self.session.options.slp_threshold - EPSILON, plan.mark(), None
         for attempt in Search(self.throttle, cluster).run()[:_FINALISTS]:
             if attempt.price < limit:
                 plan.restore(attempt.outcome)
-                cause = "dependence"
                 if self._scheduled(start):
                     price = plan.cost - start.cost + latency_penalty(graph, plan, start)
                     if price < limit:
                         limit, best = price, plan.outcome(start)
                 plan.undo(start)
         if best is None:
-            if self.session.options.explain and self.commits:
-                self.session.decline(miss_remark(graph, cluster, cause))
             return 0.0
         plan.restore(best)
         return limit or -EPSILON
