@@ -242,3 +242,14 @@ def test_random_vector_code_keeps_its_result(seed):
     result = optimize(ir, PASS, cpu="x86-64")
     assert result.changed
     assert_same_behaviour(ir, result.text, seeds=2)
+
+
+def test_a_shuffle_that_is_longer_than_its_constant_operand():
+    check(
+        """define i32 @f(<2 x i32> %x) {
+        %s = shufflevector <2 x i32> %x, <2 x i32> <i32 5, i32 6>, <4 x i32> <i32 2, i32 3, i32 1, i32 0>
+        %r = extractelement <4 x i32> %s, i32 3
+        ret i32 %r }
+        ; CHECK-NOT: i32 5""",
+        "demanded-elements",
+    )

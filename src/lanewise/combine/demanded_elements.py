@@ -71,7 +71,7 @@ class _Simplification:
                     return operand
         elif value.op in OPERATIONS and isinstance(value.type.scalar, IntType):
             neutral, right = identity(value.op, value.type.scalar), lanes_of(operands[-1])
-            if right and all(right[lane] is neutral for lane in lanes):
+            if neutral and right and all(right[lane] is neutral for lane in lanes):
                 return operands[0]
         return None
 
