@@ -30,6 +30,11 @@ class DataLayout:
             elif head[0] in "ifv":
                 self._alignments[head[0]][int(head[1:])] = int(numbers[0]) // 8
 
+    def agrees_with(self, other: "DataLayout") -> bool:
+        """Whether both lay out every type alike."""
+        mine = self.big_endian, self.non_integral, self._pointers, self._alignments
+        return mine == (other.big_endian, other.non_integral, other._pointers, other._alignments)
+
     def _pointer(self, type: Type) -> tuple[int, int, int]:
         return self._pointers.get(type.space if isinstance(type, PointerType) else 0, self._pointers[0])
 

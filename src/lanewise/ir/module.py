@@ -139,6 +139,10 @@ class Module:
             self._types[name] = types.struct(body.fields, body.packed, name) if is_struct else types.other(name)  # type: ignore[union-attr]
         return self._types.get(name)
 
+    def type_text(self, name: str) -> str:
+        """The body of a named type; empty for any other name."""
+        return self._type_lines.get(name, "")
+
     def variable(self, name: str) -> Variable | None:
         """The global variable called `name`, with the `@`; None for a function or an alias."""
         line = self._variable_lines.get(name, "")

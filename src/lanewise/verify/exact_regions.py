@@ -9,8 +9,7 @@ from lanewise.verify.algebra.integers import Form
 from lanewise.verify.rewrites import Region
 from lanewise.verify.semantics.calls import claim_same_calls
 from lanewise.verify.semantics.machine import Machine, Piece
-from lanewise.verify.semantics.memory import ExactMemory, Heap, claim_same_memory
-from lanewise.verify.symbolic.terms import Term
+from lanewise.verify.semantics.memory import ExactMemory, Heap, claim_no_new_bytes, claim_same_memory
 
 Run = tuple[Form, int, int, int]  # a stream, an offset, a size, and the bits of an address
 
@@ -37,9 +36,7 @@ class ExactRegion(Region):
         self.run_new(new, new_effects, old.hazards)
         claim_same_calls(before, after, (lambda call: (), lambda call: ()), old.hazards)
         claim_same_memory(before, after, None, old.away, old.hazards)
-        for piece in after.pieces:  # another thread may own a byte that the old code left alone
-            subject = "a store to a byte that the old code does not write"
-            self.problem.claim_never(subject, self._is_new(piece, before), piece.away | old.away, old.hazards)
+        claim_no_new_bytes(before, after, old.away, old.hazards)
 
     def check_masked(self, access: Instruction) -> None:
         """Any mask will do."""
@@ -58,20 +55,6 @@ class ExactRegion(Region):
                     )
                     apart = terms.make("outside", 1, (distance,), (1 - first[2], second[2] - 1))
                     self.problem.never |= terms.when(terms.negation(apart))
-
-    def _is_new(self, piece: Piece, old: ExactMemory) -> int:
-        terms, heap, bits, found = self.terms, old.heap, piece.object.bits // 2, 0
-        for offset in range(piece.offset, piece.offset + piece.size):
-            within: list[Term] = []
-            for each in old.pieces:
-                runs = terms.negation(terms.any(each.away & ~piece.away))
-                if each.stream is piece.stream:
-                    within += [runs] if each.offset <= offset < each.offset + each.size else []
-                elif each.object.bits == piece.object.bits:
-                    ends = heap.address(piece.stream, offset, bits), heap.address(each.stream, each.offset, bits)
-                    within.append(terms.binary("and", runs, terms.by("ult", terms.binary("sub", *ends), each.size)))
-            found |= terms.when(terms.negation(terms.some(within)))
-        return found
 
 
 def _runs(pieces: list[Piece]) -> list[Run]:

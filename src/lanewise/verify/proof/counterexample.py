@@ -3,6 +3,7 @@
 from lanewise.ir.function import Function, Instruction
 from lanewise.ir.printer import Printer
 from lanewise.ir.types import VOID, FloatType, PointerType, Type
+from lanewise.ir.values import Argument
 from lanewise.verify.proof.evaluation import Evaluation
 from lanewise.verify.semantics.lanes import Lane, lane_types
 from lanewise.verify.semantics.problem import Claim, Problem, Subject
@@ -15,12 +16,13 @@ _MAX_INPUTS = 40
 
 
 def describe(problem: Problem, claim: Claim, evaluation: Evaluation, function: Function) -> str:
-    words = _Words(problem, evaluation, Printer(function))
+    words = _Words(problem, evaluation, function)
     terms = problem.terms
     involved = set(walk([claim.old.value, claim.new.value, *terms.members(claim.new.poison)]))
     lines = []
     for subject, type, lanes in problem.inputs:
-        if not lanes or (len(problem.inputs) > 8 and involved.isdisjoint(walk([each.value for each in lanes]))):
+        is_aside = len(problem.inputs) > 8 and not isinstance(subject, Argument)
+        if not lanes or (is_aside and involved.isdisjoint(walk([each.value for each in lanes]))):
             continue
         shown = [
             words.lane(*each, with_object=claim.type is VOID) for each in zip(lanes, lane_types(problem.layout, type))
@@ -34,8 +36,9 @@ def describe(problem: Problem, claim: Claim, evaluation: Evaluation, function: F
 
 
 class _Words:
-    def __init__(self, problem: Problem, evaluation: Evaluation, printer: Printer) -> None:
-        self.terms, self.evaluation, self.printer = problem.terms, evaluation, printer
+    def __init__(self, problem: Problem, evaluation: Evaluation, function: Function) -> None:
+        self.terms, self.evaluation, self.printer = problem.terms, evaluation, Printer(function)
+        self.function = function
 
     def difference(self, claim: Claim) -> list[str]:
         subject = self.subject(claim.subject)
@@ -56,7 +59,9 @@ class _Words:
 
     def subject(self, subject: Subject) -> str:
         if isinstance(subject, Instruction):
-            return f"`{self.printer.instruction(subject, metadata=False)}`"
+            is_foreign = subject.block and subject.block.function is not self.function
+            printer = Printer(subject.parent.function) if is_foreign else self.printer
+            return f"`{printer.instruction(subject, metadata=False)}`"
         return subject if isinstance(subject, str) else self.printer.name(subject)
 
     def hazard(self, cause: Term) -> list[str]:

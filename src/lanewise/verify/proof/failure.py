@@ -29,6 +29,8 @@ def mismatch(terms: Terms, claim: Claim) -> Term:
     """Any NaN may stand for one that the old code computed, but a NaN that it copied must keep its bits."""
     old, new = claim.old, claim.new
     differ = terms.differ(old.value, new.value)
+    if old.value.op == new.value.op == "concat" and (top := old.value.args[-1]) is new.value.args[-1]:  # padding, say
+        differ = terms.differ(*(terms.extract(each.value, 0, each.value.bits - top.bits) for each in (old, new)))
     if differ is not terms.false and not (isinstance(claim.type, IntType) and isinstance(claim.subject, str)):
         for is_computed in computed_nan(terms, new.value).values():
             differ = terms.ite(is_computed, terms.true, differ)

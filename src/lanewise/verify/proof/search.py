@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import TYPE_CHECKING
 
-from lanewise.ir.types import FloatType
+from lanewise.ir.types import FloatType, PointerType
 from lanewise.verify.proof.choices import Picks, is_choice, old_roots, picked
 from lanewise.verify.proof.evaluation import Evaluation, Source
 from lanewise.verify.proof.failure import any_failure, failure
@@ -97,7 +97,7 @@ class Search:
         objects = [each for each in self.problem.objects if not unknowns.isdisjoint(walk([each]))]
         facts = [terms.negation(each) for each in terms.members(self.problem.never)]
         return [each for each in facts if not unknowns.isdisjoint(walk([each]))] + [
-            _is_valid(terms, each) for each in objects
+            _is_valid(self.problem, each) for each in objects
         ]
 
     def _realistic(self) -> Term:
@@ -109,7 +109,7 @@ class Search:
         return terms.every(
             [
                 terms.negation(terms.any(problem.never | problem.unrealistic)),
-                *(_is_valid(terms, each) for each in objects),
+                *(_is_valid(problem, each) for each in objects),
                 *(
                     terms.some((terms.binary("eq", a, b), are_disjoint(terms, a, b)))
                     for a, b in combinations(objects, 2)
@@ -132,6 +132,8 @@ class Search:
                 plain.append(terms.negation(Floats(terms, each.data[0]).is_nan(each)))
         if plain and solver.satisfies(plain):
             yield self._evaluated(solver.model, possible)
+        elif plain:
+            self.doubt = self.doubt or "the bits of a computed NaN"
 
     def _evaluated(self, source: Source, possible: Term) -> Evaluation:
         evaluation = Evaluation(self.terms, source)
@@ -210,12 +212,16 @@ class Search:
         return None
 
 
-def _is_valid(terms: Terms, object: Term) -> Term:
+def _is_valid(problem: Problem, object: Term) -> Term:
     """It does not wrap around, takes less than half of the address space, and only the empty one starts at null."""
+    terms = problem.terms
     start, end = bounds_of(terms, object)
     is_small = terms.negation(terms.by("slt", terms.binary("sub", end, start), 0))
     in_order = terms.every((terms.negation(terms.binary("ult", end, start)), is_small))
-    if object.op == "unknown" and object.data.kind == "opaque":
+    pointer = object.data.detail if object.op == "unknown" else start
+    type = pointer.data.detail if isinstance(pointer, Term) and pointer.op == "unknown" else None
+    is_opaque = object.op == "unknown" and object.data.kind == "opaque"
+    if is_opaque or problem.null_is_valid or (isinstance(type, PointerType) and type.space):
         return in_order
     return terms.binary("and", in_order, terms.some((terms.negation(terms.by("eq", start, 0)), terms.by("eq", end, 0))))
 

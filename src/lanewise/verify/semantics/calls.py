@@ -23,8 +23,9 @@ def claim_same_calls(old: ExactMemory, new: ExactMemory, operands: tuple[Operand
             problem.claim(Claim(f"whether {name_of(call)} runs", None, I1, ran, runs, 0, hazards))
         if call is not after.call:
             for at, pair in enumerate(zip(operands[0](call), operands[1](after.call))):
-                subject = f"operand {at} of {name_of(call)}"
-                problem.claim_lanes(subject, call.operands[at].type, *pair, before.away, hazards)
+                if pair[0]:
+                    subject = f"operand {at} of {name_of(call)}"
+                    problem.claim_lanes(subject, call.operands[at].type, *pair, before.away, hazards)
         if before.behaviour.reads or before.behaviour.stops:
             claim_same_memory(old, new, (before, after), before.away, hazards)
 

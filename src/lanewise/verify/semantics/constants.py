@@ -12,8 +12,8 @@ from lanewise.verify.symbolic.terms import ALWAYS, Term
 
 
 class Constants:
-    def __init__(self, problem: Problem, module: Module, null_is_valid: bool = False) -> None:
-        self.problem, self.module, self.null_is_valid = problem, module, null_is_valid
+    def __init__(self, problem: Problem, module: Module) -> None:
+        self.problem, self.module = problem, module
         self.terms, self.layout = problem.terms, problem.layout
         self.globals: dict[Term, Global] = {}  # by object
         self._known: dict[Constant, Lanes] = {}
@@ -60,7 +60,7 @@ class Constants:
 
     def _zero(self, type: Type) -> Lane:
         lane = self.blank(type)
-        if isinstance(type, PointerType) and (type.space or self.null_is_valid):
+        if isinstance(type, PointerType) and (type.space or self.problem.null_is_valid):
             return Lane(lane.value, 0, self.terms.unknown(2 * lane.value.bits, "opaque", "memory at a null pointer"))
         return lane
 

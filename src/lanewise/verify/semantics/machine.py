@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from lanewise.ir.function import Instruction
-from lanewise.ir.types import VOID, Type, integer
+from lanewise.ir.types import I8, VOID, Type, integer
 from lanewise.ir.values import Value
 from lanewise.verify.algebra.integers import Form
 from lanewise.verify.semantics.attributes import Behaviour, result_attributes
@@ -49,6 +49,7 @@ class Machine:
         self.hazards: Hazards = {}
         self.log: list[tuple[Instruction | str, int, int]] = []  # each hazard with its cause and its `away`
         self.forbidden: Callable[[Term, bool], int] = self.read_only
+        self.lasting: Container[Term] = ()  # objects that no call frees
         self.enumerated: Container[Instruction] = ()  # accesses to run once for each address that they may have
         self._values: dict[Instruction, Lanes] = {}  # of stores, computed only if memory asks
         self._freeing: list[object] = []
@@ -61,18 +62,14 @@ class Machine:
             self.log.append((cause, conditions, away))
 
     def read_only(self, object: Term, writes: bool) -> int:
-        return (
-            self.terms.when(self.terms.unknown(1, "opaque", "whether memory is read-only", None, (object,)))
-            if writes
-            else 0
-        )
+        return self.problem.mishap("the memory is read-only", None, object) if writes else 0
 
     def stop(self, call: object) -> int:
         """The condition that a call does not come back."""
         return self.terms.when(self.terms.unknown(1, "flag", (call, 0), "stops"))
 
     def freed_by(self, call: object, object: Term) -> int:
-        return self.terms.when(self.terms.unknown(1, "opaque", "whether a call frees memory", call, (object,)))
+        return self.problem.mishap("a call frees the memory", call, object)
 
     def call(self, it: Instruction, behaviour: Behaviour, name: object) -> None:
         """`name` is the same for the call and for its twin on the other side."""
@@ -178,7 +175,7 @@ class Machine:
         return pieces
 
     def _is_freed(self, object: Term) -> int:
-        if not self._freeing:
+        if not self._freeing or object in self.lasting:
             return 0
         known, conditions = self._freed.get(object, (0, 0))
         for call in self._freeing[known:]:
@@ -196,10 +193,19 @@ class Machine:
     def _store(
         self, it: Instruction, pointer: Lane, type: Type, align: int, value: Callable[[], Lanes], away: int
     ) -> None:
-        at = 0
-        for piece, held in self._pieces(it, pointer, type, align, away):
+        at, pieces = 0, self._pieces(it, pointer, type, align, away)
+        for piece, held in pieces:
             self.memory.write(piece, partial(self._padded, value, at, held, piece.type))
             at += held.count
+        if pieces and not self.layout.bits(type):  # the padding of an aggregate becomes undef
+            first = pieces[0][0]
+            filled = {offset for each, _ in pieces for offset in range(each.offset, each.offset + each.size)}
+            for offset in range(first.offset, first.offset + self.layout.store_size(type)):
+                if offset not in filled:
+                    self.memory.write(first._replace(offset=offset, size=1, type=I8, lane=None), self._undefined_byte)
+
+    def _undefined_byte(self) -> Lane:
+        return Lane(self.problem.choice(self.instructions.owner, "undef", 8))
 
     def _padded(self, value: Callable[[], Lanes], at: int, held: Type, whole: Type) -> Lane:
         if held is whole:

@@ -99,15 +99,21 @@ def _is_plain(object: Term) -> bool:
 class ExactMemory:
     """One side's memory, as the layers that its stores and calls put on top of the heap."""
 
-    def __init__(self, heap: Heap, initial: Callable[[Piece, int], Lane | None] = lambda piece, offset: None) -> None:
-        """`initial` gives a byte of an object whose first contents are known."""
-        self.heap, self.problem, self.terms, self.initial = heap, heap.problem, heap.terms, initial
+    def __init__(self, heap: Heap) -> None:
+        self.heap, self.problem, self.terms = heap, heap.problem, heap.terms
         self.layers: list[_Stores | Event] = []
         self.pieces: list[Piece] = []  # all that were written
         self.accessed: dict[Instruction, list[Piece]] = {}
         self.events: list[Event] = []
         self.untouched: dict[Instruction, list[Instruction]] = {}  # for an access, the calls that spare it
         self._is_open = False
+
+    def initial(self, piece: Piece, offset: int, address: Term) -> Lane:
+        """A byte of `piece` before anything has run."""
+        return self.heap.byte(0, address, isinstance(piece.type, PointerType))
+
+    def is_constant(self, object: Term) -> bool:
+        return False
 
     def call(self, call: Instruction, behaviour: Behaviour, away: int) -> None:
         self.events.append(Event(call, behaviour, away, len(self.events) + 1, len(self.layers), len(self.pieces)))
@@ -151,7 +157,7 @@ class ExactMemory:
     def bytes(self, piece: Piece, layers: int) -> list[Lane]:
         """What the bytes of `piece` hold after the first so many layers."""
         heap, relevant = self.heap, list[_Stores | Event]()
-        for layer in self.layers[:layers]:
+        for layer in () if self.is_constant(piece.object) else self.layers[:layers]:
             if not (
                 piece.object in heap.private if isinstance(layer, Event) else heap.are_apart(layer.object, piece.object)
             ):
@@ -176,7 +182,7 @@ class ExactMemory:
                 found = options.pop()[1]
                 break
         else:
-            found = self.initial(piece, offset) or heap.byte(0, address, is_pointer)
+            found = self.initial(piece, offset, address)
         heap.spend(1 + len(options))
         for condition, lane in reversed(options):
             found = choose(terms, condition, lane, found)
@@ -212,10 +218,12 @@ def claim_same_memory(
     layers = [each.layers for each in at] if at else [len(old.layers), len(new.layers)]
     written = old.pieces[: at[0].pieces] + new.pieces[: at[1].pieces] if at else old.pieces + new.pieces
     spared = heap.spared.get(at[0].call, ()) if at else ()
+    # The caller sees what a noalias argument points to, should a call unwind.
+    unseen = heap.allocas if not at else heap.private & heap.allocas if at[0].behaviour.stops else heap.private
     seen: set[tuple[Form, int, int]] = set()
     for piece in written:
         places = {(piece.stream, piece.offset + index, piece.away) for index in range(piece.size)}
-        if piece.object in (heap.private if at else heap.allocas) or places <= seen:
+        if piece.object in unseen or places <= seen:
             continue
         seen |= places
         piece = piece._replace(away=piece.away | away)
@@ -229,3 +237,28 @@ def claim_same_memory(
                 problem.claim(
                     Claim(piece.access, piece.lane, I8, before[index], after[index], piece.away, hazards, index)
                 )
+
+
+def claim_no_new_bytes(old: ExactMemory, new: ExactMemory, away: int, hazards: Hazards) -> None:
+    """Another thread may own a byte that the old code leaves alone, so not even its own value may be stored there."""
+    for piece in new.pieces:
+        if piece.object not in old.heap.allocas:
+            subject = "a store to a byte that the old code does not write"
+            old.problem.claim_never(subject, _is_new(piece, old), piece.away | away, hazards)
+
+
+def _is_new(piece: Piece, old: ExactMemory) -> int:
+    terms, heap, bits, found = old.terms, old.heap, piece.object.bits // 2, 0
+    for offset in range(piece.offset, piece.offset + piece.size):
+        within: list[Term] = []
+        for each in sorted(old.pieces, key=lambda each: each.stream is not piece.stream):
+            runs = terms.negation(terms.any(each.away & ~piece.away))
+            if each.stream is piece.stream:
+                within += [runs] if each.offset <= offset < each.offset + each.size else []
+            elif terms.true in within:
+                break
+            elif each.object.bits == piece.object.bits:
+                ends = heap.address(piece.stream, offset, bits), heap.address(each.stream, each.offset, bits)
+                within.append(terms.binary("and", runs, terms.by("ult", terms.binary("sub", *ends), each.size)))
+        found |= terms.when(terms.negation(terms.some(within)))
+    return found

@@ -44,7 +44,8 @@ class Input(NamedTuple):
 
 
 class Problem:
-    def __init__(self, layout: DataLayout, budget: int) -> None:
+    def __init__(self, layout: DataLayout, budget: int, null_is_valid: bool) -> None:
+        self.null_is_valid = null_is_valid
         self.layout, self.terms = layout, Terms(budget)
         self.normaliser = Normaliser(self.terms)
         self.claims: list[Claim] = []
@@ -77,6 +78,12 @@ class Problem:
         object = self.terms.unknown(2 * address.bits, kind, "the object of a pointer", address)
         self.objects[object] = None
         return object
+
+    def mishap(self, name: str, cause: object, object: Term) -> int:
+        """Something that may befall an object. A proof allows for it, and a counterexample does without."""
+        condition = self.terms.when(self.terms.unknown(1, "flag", name, cause, (object,)))
+        self.unrealistic |= condition
+        return condition
 
     def choice(self, owner: str, kind: str, bits: int, origin: object = None) -> Term:
         """A value that the code picks as it runs: once if `kind` is choice, at each use if it is undef."""

@@ -81,8 +81,8 @@ class Floats:
     def convert(self, a: Term, source: Format) -> Term:
         a, sign = Floats(self.terms, source).split_sign(a)
         if a.op == "fconvert" and a.data == (source, self.format) and source.exponent > self.format.exponent:
-            return self.negate(self.quiet(a.args[0]), -sign)
-        return self.negate(self.operation("fconvert", a, detail=source), -sign)
+            return self.negate(self.quiet(a.args[0]), -bool(sign))
+        return self.negate(self.operation("fconvert", a, detail=source), -bool(sign))
 
     def is_nan(self, a: Term) -> Term:
         if a.op == "const":

@@ -1,0 +1,1 @@
+"""Checks one whole function against another, whatever tool made it."""
