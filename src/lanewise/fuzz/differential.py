@@ -1,5 +1,6 @@
 """Optimizes a batch of programs and compares what they do, before and after."""
 
+import gc
 import os
 import signal
 import traceback
@@ -67,6 +68,7 @@ def module_text(programs: Sequence[Program], machine: Machine) -> str:
 
 def _check(programs: Sequence[Program], setting: Setting, compiles: bool) -> Counter[str]:
     signal.setitimer(signal.ITIMER_PROF, _SECONDS_A_BATCH + _SECONDS_A_PROGRAM * len(programs))
+    gc.disable()  # the child ends with its batch
     machine = setting.machine
     before = exchange.canonical_text(module_text(programs, machine))
     after, counts = _optimize(before, setting)
