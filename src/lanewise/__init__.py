@@ -1,4 +1,4 @@
-"""lanewise: a vectorizing optimizer for LLVM IR. docs/api.md lists the public names."""
+"""lanewise: a vectorizing optimizer for LLVM IR. docs/commands.md lists the public names."""
 
 TYPE_CHECKING = False  # importing `typing` would slow each call that is only passed on to clang
 if TYPE_CHECKING:
