@@ -60,6 +60,12 @@ def names(text: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in text.split(",") if name.strip())
 
 
+def add_target_flags(parser: FlagParser) -> None:
+    parser.value("-mtriple", "triple", str, "TRIPLE", "replace the module's triple")
+    parser.value("-mcpu", "cpu", str, "CPU", "the CPU of functions that name none, or `native`")
+    parser.value("-mattr", "features", str, "+A,-B", "features to turn on and off")
+
+
 def add_optimizer_flags(parser: FlagParser) -> None:
     """A flag whose field is one of `Options` sets it; `show_report` reads the others."""
     parser.value("-passes", "passes", names, "A,B", "run these passes in place of the default pipeline")

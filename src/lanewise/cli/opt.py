@@ -2,7 +2,7 @@
 
 import sys
 
-from lanewise.cli.flags import FlagParser, add_optimizer_flags, options_from, show_report
+from lanewise.cli.flags import FlagParser, add_optimizer_flags, add_target_flags, options_from, show_report
 from lanewise.cli.progress import with_progress
 from lanewise.cli.remarks import add_remark_flags, keeping_remarks, show_remarks
 from lanewise.drivers.files import read_input, write_output
@@ -32,9 +32,7 @@ def _parser() -> FlagParser:
     parser.value("-o", "output", str, "FILE", "where to write; stdout by default", default="-")
     parser.switch("-S", "text", "write text in place of bitcode")
     parser.switch("-disable-output", "disable_output", "write no module")
-    parser.value("-mtriple", "triple", str, "TRIPLE", "replace the module's triple")
-    parser.value("-mcpu", "cpu", str, "CPU", "the CPU of functions that name none, or `native`")
-    parser.value("-mattr", "features", str, "+A,-B", "features to turn on and off")
+    add_target_flags(parser)
     add_optimizer_flags(parser)
     add_remark_flags(parser)
     return parser

@@ -13,13 +13,15 @@ from lanewise.report.records import Report
 _USUAL_TRIPLES = ("x86_64", "aarch64", "amdgcn", "nvptx64")
 
 
-def optimize_source(source: str | bytes, name: str, options: Options) -> tuple[str, Report]:
+def optimize_source(
+    source: str | bytes, name: str, options: Options, functions: list[str] | None = None
+) -> tuple[str, Report]:
     """The optimized canonical text of a user's text or bitcode."""
     if options.triple and not machines.names_architecture(options.triple):
         raise InputError(f"unknown architecture in the triple '{options.triple}'")
     module = Module(exchange.read(source, name, options.triple))
     options, warnings = _with_known_machine(options, module.triple)
-    report = run_pipeline(module, options)
+    report = run_pipeline(module, options, functions)
     report.warnings[:0] = warnings
     return verified_text(module, options, report), report
 

@@ -21,12 +21,15 @@ def unescaped(text: str) -> str:
 class DebugInfo:
     def __init__(self, metadata: Callable[[str], str]) -> None:
         self._metadata = metadata
+        self._fields: dict[str, dict[str, str]] = {}
+        self._paths: dict[str, str] = {}
         self._positions: dict[str, Position | None] = {}
-        self.folders: dict[str, str] = {}  # what each file's name is relative to
 
     def field(self, node: str, name: str) -> str:
-        fields = re.findall(r'(\w+): ("[^"]*"|[^,)]*)', self._metadata(node))
-        return next((unescaped(value) for key, value in fields if key == name), "")
+        if node not in self._fields:
+            self._fields[node] = dict(re.findall(r'(\w+): ("[^"]*"|[^,)]*)', self._metadata(node)))
+        value = self._fields[node].get(name, "")
+        return unescaped(value) if value.startswith('"') else value
 
     def frames(self, node: str) -> Iterator[str]:
         """A location, and then each call through which its code was inlined."""
@@ -41,11 +44,19 @@ class DebugInfo:
             self._positions[node] = next((each for each in frames if each.line and each.file == frames[-1].file), None)
         return self._positions[node]
 
+    def subprograms(self, node: str) -> Iterator[Position | None]:
+        """Where the function of each of a location's frames starts."""
+        for scope in self.frames(node):
+            while scope and "DISubprogram(" not in self._metadata(scope):
+                scope = self.field(scope, "scope")
+            yield self.position(scope)
+
     def _own_position(self, node: str) -> Position:
         file = self.field(node, "file") or self.field(self.field(node, "scope"), "file")
-        name = self.field(file, "filename")
-        self.folders[name] = self.field(file, "directory")
-        return Position(name, int(self.field(node, "line") or 0), int(self.field(node, "column") or 0))
+        if file not in self._paths:
+            name, folder = self.field(file, "filename"), self.field(file, "directory")
+            self._paths[file] = name if os.path.realpath(folder) == os.path.realpath("") else os.path.join(folder, name)
+        return Position(self._paths[file], int(self.field(node, "line") or 0), int(self.field(node, "column") or 0))
 
 
 def locate_remarks(report: Report, metadata: Callable[[str], str]) -> None:

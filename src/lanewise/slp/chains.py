@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from lanewise.ir.function import Instruction
 from lanewise.ir.types import FloatType
-from lanewise.ir.values import Value
+from lanewise.ir.values import Constant, Value
 from lanewise.report.records import Remark
 from lanewise.slp.graph import Graph
 from lanewise.slp.regions import Region
@@ -28,7 +28,9 @@ def ordered_chains(graph: Graph, region: Region) -> Iterator[Remark]:
             is_free = tree_at(root) or all("reassoc" in step.flags for step in steps)
             if (is_carried or alike >= _LEAST_TERMS) and not is_free:
                 cost = sum(graph.target.cost(it).weight for it in {*steps, *leaves})
-                what = f"this {kind} " + ("over the loop" if is_carried else f"of {len(steps) + 1} terms")
+                what = f"this {kind} " + (
+                    "over the loop" if is_carried else f"of {sum(not isinstance(it, Constant) for it in terms)} terms"
+                )
                 rounds = kind in ("sum", "product")
                 yield Remark(
                     f"{what} needs reassociation, which would change "

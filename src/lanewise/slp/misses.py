@@ -52,14 +52,27 @@ def explain_misses(session: Session) -> None:
         return
     stretches = [each for block in function.blocks if _matters(block, regions) for each in regions.of_block(block)]
     seeds = [seed for each in stretches for seed in seeds_of(each, regions, session.options.slp_vectorize_hor)]
+    misses = []
     for cluster in clusters_of(seeds, regions, REGION_SIZE):
         if any(seed.kind != "like" for seed in cluster.seeds) or len(cluster.instructions) >= _LEAST_ROOTLESS:
-            if remark := _miss(session, cluster, regions, wishful):
-                roots = locations(it for seed in cluster.seeds for it in seed.instructions)
-                session.decline(replace(remark, locations=tuple(dict.fromkeys(roots + remark.locations))))
-    for region in stretches:
-        for remark in ordered_chains(graph, region):
+            roots = locations(it for seed in cluster.seeds for it in seed.instructions)
+            if (remark := _miss(session, cluster, regions, wishful)) and not _is_residue(session, cluster, remark):
+                misses.append(replace(remark, locations=tuple(dict.fromkeys(roots + remark.locations))))
+    misses += [remark for region in stretches for remark in ordered_chains(graph, region)]
+    said: dict[object, Remark] = {}
+    for remark in misses:  # the copies of an unrolled loop are one finding
+        first = said.setdefault((remark.message, frozenset(remark.locations) or id(remark)), remark)
+        if first is remark:
             session.decline(remark)
+
+
+def _is_residue(session: Session, cluster: Cluster, miss: Remark) -> bool:
+    """Whether it is only what an applied plan left around itself: its gathers, its extracts, its guard."""
+    plans = [each for each in session.committed if each.kind == "plan"]
+    if not plans or miss.cause in ("call", "errno") or any(seed.kind == "stores" for seed in cluster.seeds):
+        return False
+    roots = locations(it for seed in cluster.seeds for it in seed.instructions)
+    return miss.cause == "budget" or {node for plan in plans for node in plan.locations}.issuperset(roots)
 
 
 def _matters(block: Block, regions: Regions) -> bool:
@@ -130,6 +143,11 @@ class _Loser:
 
     def cause(self) -> Remark | None:
         live = [node for node in self.plan.touched(START) if node.refs]
+        gathered = [node for node in live if node.choice.kind == "gather"]
+        groups = [[it for it in node.lanes if isinstance(it, Instruction)] for node in gathered]
+        for group in *self.graph.blocked[:1], *groups:
+            if found := self._obstacle(group):
+                return found
         if self.gain > EPSILON:
             if self.gain <= (threshold := self.graph.options.slp_threshold) + EPSILON:
                 return self.remark(f"the gain of {self.gain:g} does not exceed -slp-threshold={threshold:g}", "no-gain")
@@ -138,11 +156,6 @@ class _Loser:
             except Unschedulable:
                 return self.remark("the vector operations would each have to wait for another", "dependence")
             return self.remark("this gains only on top of the other plans, and the search runs once", "budget")
-        gathered = [node for node in live if node.choice.kind == "gather"]
-        groups = [[it for it in node.lanes if isinstance(it, Instruction)] for node in gathered]
-        for group in *self.graph.blocked[:1], *groups:
-            if found := self._obstacle(group):
-                return found
         return self._overhead(live) if any(type(node) is Pack for node in live) else None
 
     def _rootless(self) -> Iterator[Outcome]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
+from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
 from lanewise.ir.printer import Printer
-from lanewise.ir.values import Value
+from lanewise.ir.values import Argument, Value, lanes_of
 from lanewise.report.records import PackRecord, Remark
 from lanewise.slp.graph import Graph
 from lanewise.slp.plan import Node, Pack, Request, Scalar
@@ -17,7 +18,7 @@ def locations(instructions: Iterable[Instruction]) -> tuple[str, ...]:
 
 
 def gain_remark(graph: Graph, touched: list[Node]) -> Remark:
-    """For the plan as it stands, which changed the nodes `touched`. The roots' locations come first."""
+    """For the plan as it stands, which changed the nodes `touched`."""
     scalars = [node for node in touched if isinstance(node, Scalar) and (not node.refs or node.choice.kind != "scalar")]
     vectors = [node for node in touched if node.refs and node.choice.kind not in _AS_THEY_WERE]
     packs = [node for node in vectors if type(node) is Pack]
@@ -58,7 +59,7 @@ class _Drawing:
             yield PackRecord(
                 node.choice.kind,
                 node.type.text,
-                tuple(map(self._text, node.lanes or _members(node))),
+                self._lanes(node),
                 tuple(dict.fromkeys(self._operands(node))),
                 sum(self.graph.original(each).cost for each in scalars if isinstance(each, Scalar)),
                 node.choice.cost + sum(each.choice.cost for each in read),
@@ -80,6 +81,17 @@ class _Drawing:
                 yield self.numbers[need.choice.needs[0]]
             elif need.instruction in self.cut:
                 yield self.numbers[self.cut[need.instruction]]
+
+    def _lanes(self, node: Node) -> tuple[str, ...]:
+        if node.choice.kind == "shuffle" and node.choice.build and not node.lanes:
+            made = node.choice.build(Builder(), *(Argument(need.type, None) for need in node.choice.needs))
+            count, mask = node.choice.needs[0].type.count, getattr(made, "indices", ())
+            return tuple(f"lane {each % count} of operand {each // count + 1}" * (each >= 0) for each in mask)
+        if node.choice.kind == "constant" and node.choice.build:
+            return tuple(map(self._text, lanes_of(node.choice.build(None)) or ()))
+        scalars = [need.instruction for need in node.choice.needs if isinstance(need, Scalar)]
+        spread = scalars * node.type.count if node.choice.kind == "broadcast" else ()
+        return tuple(map(self._text, node.lanes or _members(node) or spread))
 
     def _text(self, lane: Value | None) -> str:
         if isinstance(lane, Instruction):

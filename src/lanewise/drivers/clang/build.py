@@ -62,6 +62,18 @@ def scalar_ir(clang: list[str], arguments: list[str]) -> str:
         return _read_text(f"{folder}/scalar.ll")
 
 
+def assembly(clang: list[str], arguments: list[str], text: str) -> str:
+    """What `lanewise cc -S` would make of `text`, the optimized form of the one source in `arguments`."""
+    with _scratch_folder() as folder:
+        arguments = ["-S", *arguments, "-fno-lto", "-o", f"{folder}/code.s"]
+        job = list_jobs(_driver(clang, arguments, folder), arguments, folder).jobs[0]
+        write_output(f"{folder}/vector.ll", text.encode())
+        ran = _Runner(folder).run(second_stage(job, f"{folder}/vector.ll", job.output))
+        if ran.status:
+            raise InputError("clang makes no assembly:\n" + ran.said.decode(errors="replace").rstrip())
+        return _read_text(job.output)
+
+
 def _driver(clang: list[str], arguments: list[str], folder: str) -> list[str]:
     return zig.compiler(clang, arguments, folder) if is_zig(clang) else clang
 

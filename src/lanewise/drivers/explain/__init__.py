@@ -1,0 +1,1 @@
+"""`lanewise explain`: optimizes a file, reads the remarks against its source, and tries the changes that might help."""
