@@ -24,7 +24,7 @@ fuzz: bytecode $(VENV)/.installed
 
 bench: bytecode $(VENV)/.installed-dev  # the speed of our code
 	$(RUN) bench/c/run.py --cc "lanewise cc" --gcc
-	$(RUN) bench/numba/run.py
+	$(RUN) bench/numba/run.py --decorator lanewise:njit
 
 bench-compile: bytecode $(VENV)/.installed  # the speed of lanewise itself
 	$(RUN) bench/compile/run.py

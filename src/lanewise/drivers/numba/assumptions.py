@@ -14,7 +14,7 @@ from lanewise.drivers.numba.stages import FastVersion
 from lanewise.prepare.specialization import APART, EQUAL, SMALL, SMALL_LIMIT
 
 Values = Mapping[str, Any]  # by parameter. A prange body also has parameters that no argument gives.
-_SCHEDULE = "sched.4"  # the array in which Numba gives a prange body its share of the range
+_NUMBAS_OWN = ("sched.4", "__arr.4")  # a prange body's share of the range, and its reductions
 
 
 class Assumption(NamedTuple):
@@ -40,7 +40,7 @@ def assumptions_of(version: FastVersion) -> Iterator[Assumption]:
         yield Assumption(f"0 <= {shown[at]} < 2**31", partial(differs, at, range(SMALL_LIMIT)))
     apart: dict[int, list[int]] = {}
     for one, other in parse_pairs(attributes.get(APART, "")):
-        if _SCHEDULE not in (names[one], names[other]):
+        if not names[one].endswith(_NUMBAS_OWN) and not names[other].endswith(_NUMBAS_OWN):
             apart.setdefault(one, []).append(other)
     for one, others in apart.items():
         yield Assumption(

@@ -2,21 +2,14 @@
 
 from __future__ import annotations
 
-import os
-import warnings
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
-from lanewise.errors import LanewiseWarning
+import numba
+from numba.core import sigutils, typeinfer
 
-try:
-    import numba
-    from numba.core import sigutils, typeinfer
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("this needs Numba: pip install 'lanewise[numba]'", name=error.name) from error
-
-TESTED_VERSIONS = ((0, 68),)  # the hooks are Numba's internals
+from lanewise.drivers.numba.switch import is_on
 
 
 def jit(signature_or_function: Any = None, *more: Any, lanewise: bool = True, **options: Any) -> Any:
@@ -32,8 +25,7 @@ def njit(signature_or_function: Any = None, *more: Any, lanewise: bool = True, *
 
 
 def _decorate(stock: Callable[..., Any], what: Any, enabled: bool, options: dict[str, Any]) -> Any:
-    disabled = not enabled or os.environ.get("LANEWISE_DISABLE", "0") not in ("", "0")
-    if disabled or numba.config.DISABLE_JIT or options.get("_target", "cpu") != "cpu" or not _is_tested():
+    if not enabled or options.get("_target", "cpu") != "cpu" or not is_on():
         return stock(what, **options)
     cached = options.pop("cache", False)
     wrap = partial(_wrap, stock(**options), cached)  # Numba checks and completes the options
@@ -43,7 +35,7 @@ def _decorate(stock: Callable[..., Any], what: Any, enabled: bool, options: dict
 
 
 def _wrap(stock: Callable[..., Any], cached: bool, signatures: list[Any] | None, function: Any) -> Any:
-    from lanewise.drivers.numba.dispatcher import Dispatcher
+    from lanewise.drivers.numba.dispatcher import Dispatcher  # an untested Numba may lack its base classes
 
     model = stock(function)
     dispatcher = Dispatcher(function, model.locals, model.targetoptions, model._compiler.pipeline_class)
@@ -55,13 +47,3 @@ def _wrap(stock: Callable[..., Any], cached: bool, signatures: list[Any] | None,
                 dispatcher.compile(signature)
             dispatcher.disable_compile()
     return dispatcher
-
-
-@cache
-def _is_tested() -> bool:
-    if tuple(numba.version_info.short) in TESTED_VERSIONS:
-        return True
-    tested = ", ".join(f"{major}.{minor}" for major, minor in TESTED_VERSIONS)
-    message = f"lanewise is tested with Numba {tested}, not {numba.__version__}; functions get Numba's own code"
-    warnings.warn(message, LanewiseWarning, stacklevel=4)
-    return False

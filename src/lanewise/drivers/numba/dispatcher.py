@@ -12,6 +12,7 @@ from lanewise.drivers.numba.compilation import requesting, with_our_library
 from lanewise.drivers.numba.explanation import Explanation, explain
 from lanewise.drivers.numba.library import Request
 from lanewise.drivers.numba.shapes import likely_parameters, parameter_values
+from lanewise.drivers.numba.switch import is_on
 
 
 class _CacheFiles(caching.CompileResultCacheImpl):  # type: ignore[misc]
@@ -45,6 +46,11 @@ class Dispatcher(registry.CPUDispatcher):  # type: ignore[misc]
 
     def enable_caching(self) -> None:
         self._cache = _Cache(self.py_func)
+
+    @classmethod
+    def _rebuild(cls, **state: Any) -> Any:
+        """From a pickle, under the settings of the process that reads it."""
+        return super()._rebuild(**state) if is_on() else registry.CPUDispatcher._rebuild(**state)
 
     def _compile_for_args(self, *args: Any, **kws: Any) -> Any:
         likely = likely_parameters(parameter_values(zip(self._compiler.pysig.parameters, args)))

@@ -26,7 +26,10 @@ from lanewise.ir.values import ConstFloat
 from lanewise.report.records import Remark
 
 Note = tuple[int, str]  # a source line, and what is said of it
-_PASSES = ("scratch-arrays", "iteration-lanes", "version-loops", "version-blocks", "slp-vectorizer")
+Source = dict[int, str]  # by line
+_LOOP = re.compile(r"\b(for|while)\b")
+_BY_LLVM = "+ vectorized by LLVM's loop vectorizer"
+_PASSES = ("scratch-arrays", "iteration-lanes", "version-blocks", "slp-vectorizer")
 _ADVICE = {
     "reassociation": "fastmath=True would let the sum be regrouped, with other rounding",
     "call": "move the call out of the loop, or compile the callee with lanewise.njit",
@@ -51,7 +54,7 @@ def explain(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> E
         values, results = parameter_values(folded.items()), [_result_for(dispatcher, list(folded.values()))]
     if not results:
         raise ValueError(f"{dispatcher.__name__} is not compiled yet: call it first, or pass explain() its arguments")
-    sections, is_fast = [], False
+    sections, is_fast, source = [], False, _source_of(dispatcher.py_func)
     for result in results:
         request = Request(
             dispatcher.py_func, first_call_of(str(result.library._get_module_for_linking())), explain=True
@@ -71,8 +74,8 @@ def explain(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> E
             lines.append(
                 f"These arguments take {'the fast path' if is_fast else 'the stock code: '}{'; '.join(failed)}."
             )
-        notes = [note for version in versions for note in _notes(version)]
-        sections.append("\n".join([*lines, "", *_beside_source(dispatcher.py_func, notes)]))
+        notes = [note for version in versions for note in _notes(version, source)]
+        sections.append("\n".join([*lines, "", *_beside_source(source, notes)]))
     explanation = Explanation("\n\n".join(sections))
     explanation.fast_path = None if values is None else is_fast
     return explanation
@@ -100,11 +103,15 @@ def _result_for(dispatcher: Any, folded: list[Any]) -> Any:
     return dispatcher.overloads[chosen.args]
 
 
-def _beside_source(function: Any, notes: list[Note]) -> Iterator[str]:
-    source: dict[int, str] = {}
+def _source_of(function: Any) -> Source:
     with suppress(OSError):  # typed at a prompt
-        lines, first = inspect.getsourcelines(function)
-        source = dict(enumerate(lines, first))
+        return dict(enumerate(*inspect.getsourcelines(function)))
+    return {}
+
+
+def _beside_source(source: Source, notes: list[Note]) -> Iterator[str]:
+    ours = {line for line, said in notes if said.startswith("+") and said != _BY_LLVM}
+    notes = [(line, said) for line, said in notes if said != _BY_LLVM or line not in ours]
     for number in source or sorted({line for line, _ in notes}):
         text = source.get(number, "").rstrip()
         yield f"{number:5}  {text}".rstrip()
@@ -124,7 +131,7 @@ def _lines(module: Module, nodes: tuple[str, ...]) -> list[int]:
     return sorted({_line(module, node) for node in nodes} - {0})
 
 
-def _notes(version: FastVersion) -> list[Note]:
+def _notes(version: FastVersion, source: Source) -> list[Note]:
     """What was vectorized; why not, for code in which nothing was; and advice."""
     final = Module(version.text)
     function = final.parse(version.spelt)
@@ -135,11 +142,11 @@ def _notes(version: FastVersion) -> list[Note]:
         if each.op in ("store", "masked.store", "masked.scatter") or each.op.startswith("reduce."):
             line, type = _line(final, each.metadata.get("dbg", "")), each.operands[each.op == "reduce.fadd"].type
             if line and line not in covered and isinstance(type, VectorType):
-                notes.append((line, "+ vectorized by LLVM's loop vectorizer"))
+                notes.append((line, _BY_LLVM))
     covered.update(line for line, _ in notes)
     for module, remark, lines in remarks:
         if lines and (not remark.cause or covered.isdisjoint(lines)):
-            notes.append((lines[-1 if remark.pass_name == "slp-vectorizer" else 0], _said(module, remark)))
+            notes.append((_place(module, remark, lines, source), _said(module, remark)))
     for loop in LoopForest(function).roots:
         for each in loop.instructions():
             if (advice := _advice(each)) and (line := _line(final, each.metadata.get("dbg", ""))):
@@ -147,8 +154,18 @@ def _notes(version: FastVersion) -> list[Note]:
     return notes
 
 
+def _place(module: Module, remark: Remark, lines: list[int], source: Source) -> int:
+    """A loop's remark goes under its `for`. The loop of a prange has a line in code that Numba wrote."""
+    if remark.pass_name != "iteration-lanes":
+        return lines[-1 if remark.pass_name == "slp-vectorizer" else 0]
+    candidates = [each for each in (_line(module, remark.locations[0]), *lines) if each in source] or lines
+    return next((each for each in candidates if _LOOP.search(source.get(each, ""))), candidates[0])
+
+
 def _said(module: Module, remark: Remark) -> str:
     said = ("- " if remark.cause else "+ ") + remark.message
+    if remark.cause and remark.pass_name == "slp-vectorizer":
+        said = f"- not vectorized: {remark.message}"
     if remark.guards:
         said += f", if {' and '.join(remark.guards)} (tested as it runs)"
     if culprits := _lines(module, remark.culprits):

@@ -84,15 +84,13 @@ class _Chooser:
             self.costs[loop] = min(price.cost, rival)
         elif pays and price.cost < rival:
             self.costs[loop] = price.cost
-            self.chosen.append(
-                (loop.header, Remark("", "", locations(loop.instructions()), (), price.width, rival, price.cost))
-            )
+            self.chosen.append((loop.header, Remark("", "", _locations(loop), (), price.width, rival, price.cost)))
         else:
             self._decline(loop, f"that would cost {price.cost:.0f} an iteration, against {rival:.0f}", "no-gain", ())
 
     def _decline(self, loop: Loop, why: str, cause: str, culprits: tuple[str, ...]) -> None:
         if self.session.options.explain:
-            where = locations(loop.instructions())
+            where = _locations(loop)
             self.session.decline(Remark(f"the loop's iterations are not lanes: {why}", cause, where, culprits))
 
     def _check(self, loop: Loop) -> None:
@@ -184,6 +182,11 @@ class _Chooser:
         remark = next(remark for each, remark in self.chosen if each is header)
         remark.message = f"{plan.width} iterations of the {'outer ' * bool(loop.children)}loop run side by side"
         remark.guards = tuple(dict.fromkeys(each.meaning for each in plan.guards))
+
+
+def _locations(loop: Loop) -> tuple[str, ...]:
+    """The first is that of the loop's own statement."""
+    return locations([loop.latches[0].terminator, *loop.instructions()])
 
 
 def _suits_llvm(plan: Plan) -> bool:

@@ -203,6 +203,8 @@ class Widening:
         """Leaves in `values.made` the phis of the exit blocks, and for each exit the lanes that took it."""
         build, values, made = self.build, self.values, self.values.made
         phis, exits, divergent = loop.header.phis, self.body.exits(loop), loop in self.body.divergent
+        serial = self.plan.dependences.serial  # such a phi only passes on a value from before the loop
+        results = {edge: [phi for phi in edge[1].phis if phi not in serial] for edge in exits}
 
         def form(phi: Instruction, value: Value) -> Value:
             return values.vector(value) if phi in self.body.varying else values.scalar(value)
@@ -212,7 +214,7 @@ class Widening:
             starts[loop.header] = entering or self._all
             for edge in exits:
                 starts[edge] = zero(self._all.type)
-                starts.update((phi, poison(values.wide(phi.type))) for phi in edge[1].phis)
+                starts.update((phi, poison(values.wide(phi.type))) for phi in results[edge])
         before, header = build.block, build.new_block()
         before.insert(jump(header))
         build.block, self.inner_headers[header] = header, loop
@@ -229,7 +231,7 @@ class Widening:
         for edge in exits:
             left = self._vector(self.masks[edge]) if divergent else self.masks[edge].uniform or TRUE
             made[edge] = following[edge] = build.operation("or", carried[edge], left) if divergent else left
-            for phi in edge[1].phis:
+            for phi in results[edge]:
                 last = form(phi, phi.operands[0])
                 made[phi] = following[phi] = build.select(left, last, carried[phi]) if divergent else last
         following[loop.header] = self._vector(again) if divergent else TRUE

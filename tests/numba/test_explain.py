@@ -1,0 +1,95 @@
+"""`f.explain()` and `lanewise.compare`."""
+
+import math
+
+import numba
+import numpy as np
+import pytest
+from jitted import floats
+
+import lanewise
+
+
+def said_of(explanation, source):
+    """The notes under the line that holds `source`."""
+    lines = explanation.splitlines()
+    following = lines[next(at for at, line in enumerate(lines) if source in line) + 1 :]
+    end = next((at for at, line in enumerate(following) if line[:5].strip()), None)
+    return "\n".join(following[:end])
+
+
+@lanewise.njit
+def scale(points, out, factor=2.0):
+    for i in range(points.shape[0]):
+        for k in range(points.shape[1]):
+            out[i, k] = factor / math.sqrt(points[i, k])
+
+
+def test_guards_lines_and_the_path_that_arguments_take():
+    points = floats(100, 3)
+    fast = scale.explain(points, out=floats(100, 3))
+    assert fast.fast_path and "These arguments take the fast path" in fast
+    assert "points.shape[1] == 3" in fast and "points does not overlap out" in fast
+    assert "iterations of the loop run side by side" in said_of(fast, "for i in")
+    slow = scale.explain(points[:, :2].copy(), floats(100, 3))
+    assert slow.fast_path is False and "points.shape[1] is 2" in slow
+    assert "points overlaps out" in scale.explain(points, points)
+    assert scale.explain().fast_path is None
+    assert len(scale.signatures) == 1 and np.array_equal(points, floats(100, 3))
+
+
+def test_reasons_and_advice():
+    @lanewise.njit
+    def slow(a, order, out):
+        for i in range(a.shape[0]):
+            out[i] = a[i] * 0.1
+        for j in range(a.shape[0]):
+            print(a[j])
+        n = 0
+        while order[n]:
+            n = order[n]
+        return n
+
+    said = slow.explain(floats(50, dtype=np.float32), np.zeros(50, np.int64), floats(50, dtype=np.float32))
+    assert "a float64 constant widens float32 work" in said_of(said, "a[i] * 0.1")
+    assert "+ " in said_of(said, "a[i] * 0.1") + said_of(said, "for i in")
+    assert "not lanes: it calls" in said_of(said, "for j in")
+    assert "not known when it starts" in said_of(said, "while order") + said_of(said, "n = order[n]")
+
+
+def test_explain_with_nothing_to_say():
+    function = lanewise.njit(lambda größe: größe + 1)
+    with pytest.raises(ValueError, match="not compiled yet"):
+        function.explain()
+    assert "Numba's own code: it has no loop" in function.explain(1)
+    with pytest.raises(TypeError, match="too many"):
+        function.explain(1, 2)
+
+
+def test_compare_works_on_copies():
+    points, out = floats(100, 3), floats(100, 3)
+    found = lanewise.compare(scale, points, out)
+    assert found and found.differences == () and found.speedup == found.stock_seconds / found.seconds
+    assert str(found).startswith("same results; Numba ")
+    assert np.array_equal(out, floats(100, 3))
+
+
+def test_compare_keeps_overlap_and_names_what_differs():
+    @numba.njit
+    def where(a, b, log):
+        log[0] = np.random.random()
+        a[1] = 0
+        return 1 / b[0]  # raises only while the copies overlap
+
+    values = floats(9)
+    assert lanewise.compare(where, values, values[1:], np.zeros(1)).differences == ("log",)
+    with pytest.raises(TypeError, match="not function"):
+        lanewise.compare(where.py_func, values, values, values)
+
+
+def test_compare_notices_wrong_code():
+    function = lanewise.njit(lambda x: x + 1)
+    function(1)
+    function.py_func = lambda x: x // 0
+    found = lanewise.compare(function, 1)
+    assert not found and str(found).startswith("DIFFERENT: the result, the exception")
