@@ -15,7 +15,11 @@ from lanewise.options import Options
 
 BATCH = 50  # programs that share a module and a setting
 # A threshold below zero also takes plans that lose, and so reaches code that the cost model usually avoids.
-_OPTIONS = (Options(), Options(slp_threshold=-20), Options(), Options(slp_threshold=-4), Options())
+_LOOPS = ("iteration-lanes", "slp-vectorizer", "vector-combine")
+_OPTIONS = (
+    *(Options(slp_threshold=each) for each in (0, -20, 0, -4, 0)),
+    *(Options(_LOOPS, slp_threshold=each) for each in (-40, -4)),
+)
 
 
 class Finding(NamedTuple):
@@ -35,7 +39,8 @@ def fuzz(seeds: range, machines: Sequence[Machine], **changes: Any) -> Iterator[
         numbers = list(batch)
         machine, options = setting_for(numbers[0], machines)
         setting = Setting(machine, replace(options, **changes))
-        counts, findings = _bisect([generate(seed, machine.fused) for seed in numbers], setting)
+        nests = 9 if (setting.options.passes or ())[:1] == _LOOPS[:1] else 1  # of ten programs
+        counts, findings = _bisect([generate(seed, machine.fused, seed % 10 >= 10 - nests) for seed in numbers], setting)
         counts[f"on {machine.cpu}"] = len(numbers)
         if not setting.options.slp_threshold:
             counts["at the usual threshold"] = counts["programs"]

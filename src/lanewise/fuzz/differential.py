@@ -116,7 +116,7 @@ def _optimize(text: str, setting: Setting) -> tuple[str, Counter[str]]:
     counts = Counter({f"{name}: {kind}": number for (name, kind), number in report.statistics.items()})
     counts["changed"] = len(module.changed)
     counts["vectorized"] = len(
-        {each.function for each in report.remarks if each.pass_name == "slp-vectorizer" and not each.cause}
+        {each.function for each in report.remarks if each.kind in ("plan", "loops") and not each.cause}
     )
     return optimized, counts
 

@@ -33,12 +33,12 @@ class Program(NamedTuple):
     expected: Sequence[Outcome]
 
 
-def generate(seed: int, fused: bool) -> Program:
-    """The program of `seed`, for a machine that rounds an fmuladd once (`fused`) or twice."""
+def generate(seed: int, fused: bool, nest: bool = False) -> Program:
+    """The program of `seed`, for a machine that rounds an fmuladd once (`fused`) or twice. `nest`: a loop nest."""
     random = Random(seed)
     while True:
         write = Writer(f"program{seed}", random)
-        Statements(write).function()
+        Statements(write).function(nest)
         if len(write.function.instructions()) > _MAX_INSTRUCTIONS:
             continue
         cases = [draw_case(random, write.parameters, at % 2 == 1, write.exact, write.typed) for at in range(_ATTEMPTS)]

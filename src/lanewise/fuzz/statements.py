@@ -6,6 +6,7 @@ from functools import partial
 
 from lanewise.fuzz.expressions import Expressions
 from lanewise.fuzz.idioms import Expression
+from lanewise.fuzz.nests import Nest
 from lanewise.fuzz.vectors import VectorCode
 from lanewise.fuzz.writer import Writer
 from lanewise.ir import types
@@ -25,12 +26,12 @@ class Statements:
         self._results: list[Value] = []
         self._nesting = self._slots = 0
 
-    def function(self) -> None:
+    def function(self, nest: bool) -> None:
         write = self.write
         kinds = (*[self._stores] * 6, *[self._reduction] * 3, *[self._loop] * 4, self._branch, self._branch)
         kinds += (self._vector_code, self._vector_code, self._best_lane, self._mask, self._rows, self._codec)
-        write.pick((*kinds, self._codec, self._sums_side_by_side))()
-        if write.chance(0.3):
+        (self._nest if nest else write.pick((*kinds, self._codec, self._sums_side_by_side)))()
+        if not nest and write.chance(0.3):
             self._simple()
         result: Value = const_int(I64, 0)
         for each in self._results:
@@ -38,6 +39,10 @@ class Statements:
                 write.operation("xor", write.operation("mul", result, const_int(I64, 31)), each) if result.op else each
             )
         write.add(Instruction("ret", VOID, [result]))
+
+    def _nest(self) -> None:
+        for each in Nest(self.write).function():
+            self._observe(each)
 
     def _simple(self) -> None:
         self.write.pick((*[self._stores] * 5, self._reduction, self._reduction, self._vector_code, self._rows))()

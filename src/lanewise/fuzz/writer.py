@@ -184,7 +184,7 @@ class Writer(Builder):
             load.update(op="ordered.load", flags=frozenset({"volatile"}))
         return load
 
-    def write(self, pointer: int, index: int, value: Value, signed: bool = True) -> None:
+    def write(self, pointer: int, index: int | Value, value: Value, signed: bool = True) -> None:
         value = self.convert(value, self.parameters[pointer].element, signed)
         self.store(value, self.address(pointer, index), self._alignment(pointer, index), self._tags(value.type))
 

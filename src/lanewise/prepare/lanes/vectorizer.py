@@ -77,12 +77,13 @@ class _Chooser:
                 self._decline(loop, str(obstacle), obstacle.cause, locations(list(obstacle.culprits)))
             return
         rival = self._cost(loop)
-        pays = price.cost * _LEAST_SPEEDUP < rival
+        threshold = self.session.options.slp_threshold
+        pays = price.cost * _LEAST_SPEEDUP + threshold < rival
         if pays and rival < price.cost * price.width * 0.7 and not price.suits_llvm:
             rival -= self._slp_gain(loop)
         if price.suits_llvm:
             self.costs[loop] = min(price.cost, rival)
-        elif pays and price.cost < rival:
+        elif pays and price.cost + threshold < rival:
             self.costs[loop] = price.cost
             self.chosen.append((loop.header, Remark("", "", _locations(loop), (), price.width, rival, price.cost)))
         else:
