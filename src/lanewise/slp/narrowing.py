@@ -14,6 +14,7 @@ from lanewise.targets.interface import Operand
 WIDTHS = (8, 16, 32, 64)
 _MODULAR = frozenset({"add", "sub", "mul", "and", "or", "xor", "select"})
 _UNSIGNED = {"ashr": "lshr", "smin": "umin", "smax": "umax", "sdiv": "udiv", "srem": "urem"}
+_NARROWABLE = frozenset({*_MODULAR, *_UNSIGNED, *_UNSIGNED.values(), "shl", "abs"})
 _SOURCE_DEPTH = 12
 
 
@@ -59,13 +60,13 @@ def _source_bits(value: Value, depth: int, seen: dict[Value, int]) -> int:
     if not isinstance(value, Instruction) or not isinstance(value.type, types.IntType) or depth == 0:
         return value.type.bits
     if value not in seen:
-        if value.op in ("zext", "sext"):
-            seen[value] = value.operands[0].type.bits
-        elif value.op in _MODULAR or value.op in _UNSIGNED or value.op in (*_UNSIGNED.values(), "shl", "abs"):
-            operands = value.operands[value.op == "select" :]
-            seen[value] = max(_source_bits(operand, depth - 1, seen) for operand in operands)
-        else:
-            seen[value] = value.type.bits
+        found = value.operands[0].type.bits if value.op in ("zext", "sext") else value.type.bits
+        if value.op in _NARROWABLE:
+            found = 0
+            for operand in value.operands[value.op == "select" :]:
+                if found < value.type.bits:  # else no other operand can make it wider
+                    found = max(found, _source_bits(operand, depth - 1, seen))
+        seen[value] = found
     return seen[value]
 
 
