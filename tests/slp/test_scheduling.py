@@ -51,3 +51,27 @@ def test_bytes_between_lanes_are_not_read_under_a_sanitizer(attribute, widens):
     body = each(4, "%x$ = load float, %a[$(2 * i)]; %y$ = fdiv float 1.0, %x$; store float %y$, %out[$]")
     ir = kernel(f"void (ptr noalias %out, ptr noalias dereferenceable(32) %a) {attribute}", body)
     assert ("load <" in optimize(ir, "slp-vectorizer").text) == widens
+
+
+def test_a_lane_that_lacks_the_operation_is_not_read_before_it_exists(slp):
+    """Padding the addition with %late + 0 would take both inserts out of the loop."""
+    ir = """
+    define void @f(ptr noalias %out, ptr noalias %a) {
+    entry:
+      %x = load i32, ptr %a
+      %early = add i32 %x, 12345
+      br label %loop
+    loop:
+      %i = phi i64 [0, %entry], [%next, %loop]
+      %late = trunc i64 %i to i32
+      %p = getelementptr [2 x i32], ptr %out, i64 %i
+      %q = getelementptr i32, ptr %p, i64 1
+      store i32 %late, ptr %p
+      store i32 %early, ptr %q
+      %next = add i64 %i, 1
+      %more = icmp ult i64 %next, 4
+      br i1 %more, label %loop, label %end
+    end:
+      ret void
+    }"""
+    assert "add <2 x i32>" not in slp(ir, slp_threshold=-100)

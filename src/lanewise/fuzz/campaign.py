@@ -40,7 +40,9 @@ def fuzz(seeds: range, machines: Sequence[Machine], **changes: Any) -> Iterator[
         machine, options = setting_for(numbers[0], machines)
         setting = Setting(machine, replace(options, **changes))
         nests = 9 if (setting.options.passes or ())[:1] == _LOOPS[:1] else 1  # of ten programs
-        counts, findings = _bisect([generate(seed, machine.fused, seed % 10 >= 10 - nests) for seed in numbers], setting)
+        counts, findings = _bisect(
+            [generate(seed, machine.fused, seed % 10 >= 10 - nests) for seed in numbers], setting
+        )
         counts[f"on {machine.cpu}"] = len(numbers)
         if not setting.options.slp_threshold:
             counts["at the usual threshold"] = counts["programs"]

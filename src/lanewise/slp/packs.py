@@ -30,11 +30,23 @@ def cached(make: Callable[[Graph, Lanes, Type], Node | None]) -> Callable[[Graph
     def lookup(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
         key = make, lanes, element, isinstance(element, IntType) and graph.policy.narrow
         if key not in graph.cache:
-            graph.cache[key] = make(graph, lanes, element)
+            made = make(graph, lanes, element)
+            graph.cache[key] = made if made and all(_is_ready(graph, lane, made) for lane in lanes) else None
         node = graph.cache[key]
         return None if node is None or node.banned else node
 
     return lookup
+
+
+def _is_ready(graph: Graph, lane: Value | None, pack: Node) -> bool:
+    """A lane that lacks the operation is an operand of the pack, so it may not be computed later."""
+    if not isinstance(lane, Instruction) or not pack.members:
+        return True
+    regions, member = graph.regions, pack.members[0]
+    if lane.block is pack.block:
+        return lane.order <= member.order or regions.of(lane) is regions.of(member)
+    loop = regions.loop(lane.parent)  # after its loop, a value may be extracted as late as its first use
+    return regions.dominators.available(lane, member) and (loop is None or pack.block in loop.blocks)
 
 
 def packable(value: Value | None) -> bool:
