@@ -85,7 +85,14 @@ class _Scheduler:
         self.before = first
         return old
 
+    def _check_freezes(self) -> None:
+        """Two copies of a freeze may disagree, so each is done once: in one lane of one pack, or as a scalar."""
+        for it, packs in self.packs.items():
+            if it.op == "freeze" and (it not in self.gone or sum(pack.lanes.count(it) for pack in packs) > 1):
+                raise Unschedulable(packs)
+
     def run(self) -> Schedule:
+        self._check_freezes()
         for node in self.live:
             if isinstance(node, Scalar) and node.inside:
                 self._visit(node)

@@ -38,7 +38,8 @@ class Throttle:
         if extract is None:
             return original
         at_hand = all(need.refs or need.type.bits == 0 for need in original.needs)
-        return original if at_hand and original.cost <= extract.cost and node.instruction.op != "phi" else extract
+        may_repeat = node.instruction.op not in ("phi", "freeze")
+        return original if at_hand and original.cost <= extract.cost and may_repeat else extract
 
     def _extraction(self, node: Scalar) -> Choice | None:
         """The cheapest extract of a scalar from a live pack."""
@@ -78,7 +79,7 @@ class Throttle:
                         plan.choose(node, choice)
                         extracted.append(node)
         for node in reversed(extracted):
-            if node.refs:
+            if node.refs and node.instruction.op != "freeze":
                 mark = plan.mark()
                 plan.choose(node, graph.original(node))
                 if plan.cost > mark.cost + EPSILON * (node.instruction.op == "load") - EPSILON / 2:
