@@ -3,6 +3,7 @@
 import pytest
 from random_loops import random_loop
 from support import AARCH64, assert_same_behaviour, ir_from_c, optimize
+from unrolled import kernel
 
 from lanewise.prepare.lanes import vectorizer
 
@@ -35,6 +36,19 @@ REFUSED = {
     "dependence": "float f(float *a, long n) { float s = 1; EACH for (long k = 0; k < n; k++) s = s / a[k] + i; return s; }",
     "no-gain": "void f(float *R o, float *a, long n) { float s = 1; EACH o[i] = s = a[i] / s; }",
 }
+
+
+def test_a_place_that_moves_with_a_position_in_memory_is_not_kept_in_a_register():
+    ir = kernel(
+        "void (ptr noalias %a, ptr noalias %b, ptr noalias %k, i64 %n)",
+        "entry:; br label %loop; loop:; %i = phi i64 [0, %entry], [%next, %loop]",
+        "%c = load i64, ptr %k; %at = and i64 %c, 7; %d = add i64 %c, 1; store i64 %d, ptr %k",
+        "%x = load float, %b[%i]; %y = fdiv float 1.0, %x; store float %y, %a[%at]",
+        "%next = add i64 %i, 1; %more = icmp slt i64 %next, %n; br i1 %more, label %loop, label %end; end:; ret void",
+    )
+    result = optimize(ir, "iteration-lanes", slp_threshold=-40)
+    assert result.changed
+    assert_same_behaviour(ir, result.text, arguments={"n": 20})
 
 
 def lanes(clang, source, *flags, **options):

@@ -28,6 +28,7 @@ class SerialPart:
                 and stream.stride is not None
                 and not stream.stride
                 and stream not in dependences.entangled
+                and dependences.serial.isdisjoint(each.pointer for each in stream.offsets)  # or it moves after all
             ):
                 self._cells |= {each: (stream, at) for each, at in stream.offsets.items()}
         self._held: dict[tuple[object, int], Value] = {}
