@@ -61,3 +61,19 @@ def test_pointers_that_step_together_are_tested_at_their_start():
 )
 def test_no_copy(ir):
     assert not versioned(ir).changed
+
+
+def test_a_plan_may_reach_through_phis_into_the_fallback():
+    ir = kernel(
+        "void (ptr %a, ptr %b, ptr %c, ptr %d, i1 %more)",
+        "entry:; br label %loop; loop:",
+        each(2, "%p$ = phi i8 [$, %entry], [%m$, %loop]"),
+        each(2, "%x$ = load i8, %c[$]; store i8 %x$, %a[$]"),
+        each(2, "%y$ = load i8, %b[$(1 - i)]; %w$ = sext i8 %y$ to i16; %s$ = add i16 %w$, 1"),
+        each(2, "%l$ = call i16 @llvm.smin(i16 %s$, i16 127); %t$ = trunc i16 %l$ to i8"),
+        each(2, "%m$ = call i8 @llvm.smax(i8 %p$, i8 %t$)"),
+        "br i1 %more, label %loop, label %end; end:; store i8 %m0, %d[0]; store i8 %m1, %d[9]",
+    )
+    result = optimize(ir, "version-blocks", cpu="x86-64-v2")
+    assert result.changed
+    assert_same_behaviour(ir, result.text, arguments={"more": 0}, overlap=True)

@@ -69,6 +69,8 @@ def _try_version(session: Session, stretch: Stretch, price: tuple[float, float])
         f"added {count} run-time overlap test{'s' * (count > 1)}, with the scalar code as the fallback",
         locations=locations(stores),
     )
+    pairs = [(stretch.groups[one], stretch.groups[other]) for one, other in stretch.pairs]
+    ruled_out = overlaps_ruled_out(session.function, pairs)  # a plan may reach into the fallback, and erase accesses
     first = len(session.committed)
     with session.trial() as trial:
         if session.commit(Restructure("overlap-test", lambda: copies.extend(_version(session, stretch))), remark):
@@ -79,9 +81,8 @@ def _try_version(session: Session, stretch: Stretch, price: tuple[float, float])
                 slow.terminator.update(metadata={})
                 trial.keep = net > gain(session, [slow])
                 slow.terminator.update(metadata={COLD: ""})
-    pairs = [(stretch.groups[one], stretch.groups[other]) for one, other in stretch.pairs]
     for each in session.committed[first:]:
-        each.guards, each.parameters = overlaps_ruled_out(session.function, pairs)
+        each.guards, each.parameters = ruled_out
     return trial.keep
 
 
