@@ -74,8 +74,8 @@ def _check(programs: Sequence[Program], setting: Setting, compiles: bool) -> Cou
     after, counts = _optimize(before, setting)
     counts += _interpret(after, programs, machine)
     if compiles:
-        _run(_ORIGINAL, before, programs, machine, level=0)
-        _run(_OPTIMIZED, after, programs, machine, level=1)
+        _run(_ORIGINAL, before, programs, machine)
+        _run(_OPTIMIZED, after, programs, machine)
     counts["programs"] = len(programs)
     return counts
 
@@ -121,10 +121,10 @@ def _optimize(text: str, setting: Setting) -> tuple[str, Counter[str]]:
     return optimized, counts
 
 
-def _run(what: str, text: str, programs: Sequence[Program], machine: Machine, level: int) -> None:
+def _run(what: str, text: str, programs: Sequence[Program], machine: Machine) -> None:
     _enter(f"compiling or running {what}")
     try:
-        results = execute(text, programs, machine, level)
+        results = execute(text, programs, machine)
     except Crash as crash:
         raise _Failed(f"crash while compiling or running {what}", str(crash)) from None
     for program, outcomes in zip(programs, results):

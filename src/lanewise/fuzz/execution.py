@@ -17,6 +17,7 @@ from lanewise.llvm import exchange, jit, machines
 from lanewise.llvm.isolation import Crash
 
 _CROSS_COMPILER, _EMULATOR = "aarch64-linux-gnu-gcc", "qemu-aarch64"
+_LEVEL = 1  # at 0, LLVM folds the load of one float into a blend that reads 16 bytes
 _X86, _AARCH64 = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
 
 
@@ -50,11 +51,11 @@ MACHINES = (
 )
 
 
-def execute(text: str, programs: Sequence[Program], machine: Machine, level: int) -> list[list[Outcome]]:
+def execute(text: str, programs: Sequence[Program], machine: Machine) -> list[list[Outcome]]:
     """What each of `programs` in the module `text` does on each of its cases. A fault ends the process."""
     if machine.is_emulated:
-        return _emulate(text, programs, machine, level)
-    code, arena = jit.Program(text, machine.cpu, level), _Arena()
+        return _emulate(text, programs, machine)
+    code, arena = jit.Program(text, machine.cpu, _LEVEL), _Arena()
     entries = [code.function(each.name, ctypes.c_uint64, *[ctypes.c_uint64] * (POINTERS + 2)) for each in programs]
     return [[arena.call(entry, case) for case in each.cases] for entry, each in zip(entries, programs)]
 
@@ -81,7 +82,7 @@ class _Arena:
         return Outcome(result, [self._memory[page] for page in pages])
 
 
-def _emulate(text: str, programs: Sequence[Program], machine: Machine, level: int) -> list[list[Outcome]]:
+def _emulate(text: str, programs: Sequence[Program], machine: Machine) -> list[list[Outcome]]:
     table = ", ".join(f"ptr @{each.name}" for each in programs)
     module = exchange.parse(f"{text}\n@programs = constant [{len(programs)} x ptr] [{table}]\n")
     requests = [
@@ -92,7 +93,7 @@ def _emulate(text: str, programs: Sequence[Program], machine: Machine, level: in
     ]
     with tempfile.TemporaryDirectory() as folder:
         code, binary, runner = Path(folder, "programs.o"), Path(folder, "run"), Path(__file__).with_name("runner.c")
-        code.write_bytes(machines.machine(machine.triple, machine.cpu, level=level).emit_object(module))
+        code.write_bytes(machines.machine(machine.triple, machine.cpu, level=_LEVEL).emit_object(module))
         subprocess.run([_CROSS_COMPILER, "-static", f"-DPAGE={PAGE}", runner, code, "-lm", "-o", binary], check=True)
         done = subprocess.run(
             [_EMULATOR, binary], input=b"".join(requests), capture_output=True, cwd=folder, timeout=60

@@ -11,12 +11,13 @@ _INTEGER_OPS = (
     *("add", "sub", "mul") * 6,
     *("and", "or", "xor", "shl", "lshr", "ashr") * 2,
     *("smin", "smax", "umin", "umax", "sadd.sat", "uadd.sat", "ssub.sat", "usub.sat"),
-    *("udiv", "sdiv", "urem", "srem", "abs", "fshl", "fshr", "ctpop", "ctlz"),
+    *("udiv", "sdiv", "urem", "srem", "abs", "fshl", "fshr", "ctpop", "ctlz", "freeze"),
 )
 _EXACT_FLOAT_OPS = (*("fadd", "fsub", "fmul") * 5, "fmuladd", "fmuladd", "fneg", "fabs", "minnum", "maxnum")
 _FLOAT_OPS = (*_EXACT_FLOAT_OPS, "fdiv", "fdiv", "sqrt", "copysign", "floor", "rint", "fma", "minimum", "maximum")
 _ALTERNATES = {"add": "sub", "sub": "add", "fadd": "fsub", "fsub": "fadd", "mul": "shl", "shl": "mul", "or": "add"}
-_ARITY = dict.fromkeys(("abs", "ctpop", "ctlz", "fneg", "fabs", "sqrt", "floor", "rint"), 1) | {"fmuladd": 3, "fma": 3}
+_ARITY = dict.fromkeys(("abs", "ctpop", "ctlz", "freeze", "fneg", "fabs", "sqrt", "floor", "rint"), 1)
+_ARITY |= {"fmuladd": 3, "fma": 3}
 _INTEGER_PREDICATES = ("eq", "ne", "slt", "sgt", "sle", "sge", "ult", "ugt", "ule", "uge")
 _FLOAT_PREDICATES = ("olt", "ogt", "olt", "ogt", "ole", "oge", "oeq", "une", "ult", "uge", "one", "uno")
 

@@ -219,10 +219,21 @@ class Interpreter:
     def _load(self, type: Type, address: int, align: int) -> Lanes:
         element, bits = type.scalar, self._lane_bits(type)
         whole = int.from_bytes(self.memory.read(address, self.layout.store_size(type), align), "little")
-        return [from_bits(whole >> at * bits & (1 << bits) - 1, element) for at in range(type.count)]
+        lanes = [from_bits(whole >> at * bits & (1 << bits) - 1, element) for at in range(type.count)]
+        if poisoned := self.memory.poisoned:
+            return [
+                lane if poisoned.isdisjoint(_bytes(address, at, bits)) else _POISON for at, lane in enumerate(lanes)
+            ]
+        return lanes
 
     def _store(self, type: Type, lanes: Lanes, address: int, align: int) -> None:
-        bits = self._lane_bits(type)
+        bits, poisoned = self._lane_bits(type), self.memory.poisoned
+        if self.memory.is_on_stack(address):
+            for at, lane in enumerate(lanes):
+                (poisoned.update if isinstance(lane, Poisoned) else poisoned.difference_update)(
+                    _bytes(address, at, bits)
+                )
+            lanes = [*map(_value, lanes)]
         whole = sum(
             to_bits(self._observed(lane, "is stored"), type.scalar) << at * bits for at, lane in enumerate(lanes)
         )
@@ -270,6 +281,10 @@ class Interpreter:
         elif not call.callee.startswith(_NO_EFFECT):
             raise Unmodelled(call.callee)
         return []
+
+
+def _bytes(address: int, lane: int, bits: int) -> range:
+    return range(address + lane * bits // 8, address - (-(lane + 1) * bits // 8))
 
 
 def _value(lane: Number) -> Number:

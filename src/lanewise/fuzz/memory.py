@@ -13,6 +13,8 @@ class Memory:
         self.pages = [bytearray(each.page) for each in buffers]
         self._bounds = [(each.start, each.end) for each in buffers]
         self.reached = [[PAGE, 0] for _ in buffers]  # the lowest and highest offsets that had to be in bounds
+        self.poisoned: set[int] = set()  # addresses; only on the stack, since the caller sees all else
+        self._stack = self.address(len(buffers), 0)
 
     def address(self, buffer: int, offset: int) -> int:
         return (buffer + 1) * _SPACING + offset
@@ -22,6 +24,9 @@ class Memory:
         self._bounds.append((0, size))
         self.reached.append([0, size])
         return self.address(len(self.pages) - 1, 0)
+
+    def is_on_stack(self, address: int) -> bool:
+        return address >= self._stack
 
     def reaches(self, first: int, second: int) -> bool:
         """Whether both addresses are in one object, or just past its end."""
