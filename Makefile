@@ -25,6 +25,7 @@ fuzz: bytecode $(VENV)/.installed
 bench: bytecode $(VENV)/.installed-dev  # the speed of our code
 	$(RUN) bench/c/run.py --cc "lanewise cc" --gcc
 	$(RUN) bench/numba/run.py --decorator lanewise:njit
+	$(RUN) bench/numba/run.py --decorator lanewise:njit --kernels bench/numba/more
 
 bench-compile: bytecode $(VENV)/.installed  # the speed of lanewise itself
 	$(RUN) bench/compile/run.py

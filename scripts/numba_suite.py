@@ -1,0 +1,51 @@
+"""Run the tests that ship inside Numba with our compiler in place of its own, and compare the outcomes."""
+
+import argparse
+import os
+import subprocess
+import sys
+import unittest
+from collections.abc import Iterator
+
+MODULES = """
+    array_attr array_constants array_exprs array_iterators array_manipulation array_methods array_reductions
+    array_return boundscheck dyn_array exceptions fancy_indexing flow_control indexing looplifting parfors range
+    try_except usecases
+""".split()  # noqa: SIM905
+
+
+def cases(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
+    for each in suite:
+        yield from cases(each) if isinstance(each, unittest.TestSuite) else [each]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("modules", nargs="*", default=MODULES, help="names in numba.tests, without test_")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="run only each Nth test")
+    options = parser.parse_args()
+    os.environ |= {"LANEWISE_STRICT": "1", "SUBPROC_TEST": "1"}  # or the prange tests would start stock processes
+
+    from numba.core.target_extension import dispatcher_registry, target_registry
+
+    from lanewise.drivers.numba.dispatcher import Dispatcher
+
+    dict.__setitem__(dispatcher_registry, target_registry["cpu"], Dispatcher)  # also for Numba's own overloads
+    ran, differing = 0, []
+    for module in options.modules:
+        found = cases(unittest.defaultTestLoader.loadTestsFromName(f"numba.tests.test_{module}"))
+        chosen = [each for each in found if "TestParforsRunner" not in each.id()][:: options.every]
+        result = unittest.TestSuite(chosen).run(unittest.TestResult())
+        failed = {getattr(case, "test_case", case).id(): why for case, why in result.errors + result.failures}
+        ran += result.testsRun - len(result.skipped)
+        print(f"{module}: {result.testsRun} tests, {len(result.skipped)} skipped, {len(failed)} failed", flush=True)
+        for name, why in failed.items():
+            if subprocess.run([sys.executable, "-m", "unittest", name], capture_output=True).returncode == 0:
+                differing.append(name)
+                print(f"{name} passes with Numba's own compiler:\n{why[-1500:]}", flush=True)
+    print(f"{ran} tests ran; {len(differing)} fail only with lanewise")
+    return bool(differing)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
