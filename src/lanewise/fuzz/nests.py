@@ -57,7 +57,8 @@ class Nest:
     def _draw_index(self, writes: bool) -> Index:
         """How one pointer is indexed. Each use adds a small constant."""
         write, counters = self.write, self.counters
-        stride, pitch = write.pick((1, 1, 1, 2, 3, 4, 4, 8, -1)), write.pick((self.row, self.row, 3, 4, 8, 40))
+        stride = write.pick((1, 1, 1, 2, 3, 4, 4, 8, -1))
+        pitch = self.row if write.chance(0.35) else self._number(write.pick((3, 4, 8, 40)))
 
         def inner() -> int | Value:
             return counters[-1] if counters[1:] else 0
