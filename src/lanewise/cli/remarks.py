@@ -8,7 +8,6 @@ from dataclasses import replace
 from lanewise.cli.flags import FlagParser
 from lanewise.drivers.clang.jobs import Job
 from lanewise.drivers.files import read_input, write_output
-from lanewise.errors import InputError
 from lanewise.options import Options
 from lanewise.report.records import Report
 
@@ -19,7 +18,16 @@ def pattern(text: str) -> re.Pattern[str]:
     try:
         return re.compile(text)
     except re.error as error:
-        raise InputError(f"'{text}' is not a regular expression: {error}") from None
+        raise argparse.ArgumentTypeError(f"'{text}' is not a regular expression: {error}") from None
+
+
+def _clang_pattern(text: str) -> re.Pattern[str] | None:
+    """clang has accepted it as a POSIX expression. One that Python cannot read must not fail the build."""
+    try:
+        return pattern(text)
+    except argparse.ArgumentTypeError as error:
+        print(f"lanewise: warning: {error}", file=sys.stderr)
+        return None
 
 
 def add_remark_flags(parser: FlagParser) -> None:
@@ -35,11 +43,13 @@ def remark_flags_of(job: Job) -> argparse.Namespace:
     if record and job.value("-opt-record-format") not in ("", "yaml"):
         print(f"lanewise: warning: {record} lacks lanewise's remarks, which it writes only as YAML", file=sys.stderr)
         record = ""
-    flags = argparse.Namespace(made=None, missed=None, record=record, recorded=pattern(job.value("-opt-record-passes")))
+    flags = argparse.Namespace(
+        made=None, missed=None, record=record, recorded=_clang_pattern(job.value("-opt-record-passes"))
+    )
     for argument in job.arguments:
         if found := re.fullmatch(r"-R(no-)?(?:pass(-missed)?(?:=(.*))?|(everything))", argument):
             for field in ("made", "missed") if found[4] else ("missed" if found[2] else "made",):
-                setattr(flags, field, None if found[1] else pattern(found[3] or ""))
+                setattr(flags, field, None if found[1] else _clang_pattern(found[3] or ""))
     return flags
 
 

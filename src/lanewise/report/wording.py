@@ -41,7 +41,7 @@ def details(finding: Finding) -> Iterator[tuple[str, str]]:
         yield "advice", _advice(finding.advice, bool(remark.cause))
         yield from (("mind", each) for each in finding.advice.caveats)
     elif finding.tried and remark.cause:
-        yield "no help", "; ".join(" and ".join(changes) for changes in finding.tried)
+        yield "no help", "; ".join(map(_together, finding.tried))
 
 
 def folds(function: FunctionFindings) -> str:
@@ -62,10 +62,20 @@ def _packs(remark: Remark) -> str:
     return "; ".join(parts)
 
 
+def _together(changes: tuple[str, ...]) -> str:
+    """
+    >>> _together(("compile with -a", "declare `p` restrict", "compile with -b"))
+    'declare `p` restrict and compile with -a -b'
+    """
+    flags = [each.removeprefix("compile with") for each in changes if each.startswith("compile with")]
+    others = [each for each in changes if not each.startswith("compile with")]
+    return " and ".join(others + [f"compile with{''.join(flags)}"] * bool(flags))
+
+
 def _advice(advice: Advice, was_missed: bool) -> str:
     result = f"vectorized, {advice.width} lanes wide" if was_missed else "the test and the fallback go"
     if not advice.cost_before:
         result += ", by LLVM's loop vectorizer" * was_missed
     elif was_missed:
         result += f", cost {advice.cost_before:.4g} to {advice.cost_after:.4g}"
-    return f"{' and '.join(advice.changes)} (tried: {result})"
+    return f"{_together(advice.changes)} (tried: {result})"

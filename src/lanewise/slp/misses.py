@@ -6,7 +6,6 @@ from running together, or else the dearest overhead of the plan that came closes
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -32,9 +31,11 @@ from lanewise.slp.throttling import EPSILON, Throttle
 _OVERHEADS = {"gather": "gathers", "broadcast": "gathers", "extract": "extracts", "shuffle": "shuffles"}
 _OVERHEAD_TEXTS = {
     "gathers": "putting scattered values into vectors",
-    "extracts": "extracting the lanes that scalar code still reads",
+    "extracts": "extracting or recomputing the lanes that scalar code still reads",
     "shuffles": "moving values between lanes",
 }
+_OPERATION_NAMES = {"fshl": "rotate", "fshr": "rotate", "fmuladd": "multiply-add"}
+_LEAST_COST = 4
 _LEAST_ROOTLESS = 8  # a smaller cluster with no store and no reduction is not worth a remark
 
 
@@ -52,27 +53,28 @@ def explain_misses(session: Session) -> None:
         return
     stretches = [each for block in function.blocks if _matters(block, regions) for each in regions.of_block(block)]
     seeds = [seed for each in stretches for seed in seeds_of(each, regions, session.options.slp_vectorize_hor)]
+    plans = [each for each in session.committed if each.kind == "plan"]
+    covered = {node for plan in plans for node in plan.locations}
     misses = []
     for cluster in clusters_of(seeds, regions, REGION_SIZE):
         if any(seed.kind != "like" for seed in cluster.seeds) or len(cluster.instructions) >= _LEAST_ROOTLESS:
             roots = locations(it for seed in cluster.seeds for it in seed.instructions)
-            if (remark := _miss(session, cluster, regions, wishful)) and not _is_residue(session, cluster, remark):
+            remark = _miss(session, cluster, regions, wishful)
+            if remark and not (plans and _is_residue(cluster, remark, covered.issuperset(roots))):
                 misses.append(replace(remark, locations=tuple(dict.fromkeys(roots + remark.locations))))
-    misses += [remark for region in stretches for remark in ordered_chains(graph, region)]
-    said: dict[object, Remark] = {}
-    for remark in misses:  # the copies of an unrolled loop are one finding
-        first = said.setdefault((remark.message, frozenset(remark.locations) or id(remark)), remark)
-        if first is remark:
-            session.decline(remark)
+    chains = (remark for region in stretches for remark in ordered_chains(graph, region))
+    misses += [each for each in chains if not (each.locations and covered.issuperset(each.locations))]
+    # The copies of an unrolled loop are one finding.
+    for remark in {(each.message, frozenset(each.locations) or id(each)): each for each in misses}.values():
+        session.decline(remark)
 
 
-def _is_residue(session: Session, cluster: Cluster, miss: Remark) -> bool:
+def _is_residue(cluster: Cluster, miss: Remark, is_covered: bool) -> bool:
     """Whether it is only what an applied plan left around itself: its gathers, its extracts, its guard."""
-    plans = [each for each in session.committed if each.kind == "plan"]
-    if not plans or miss.cause in ("call", "errno") or any(seed.kind == "stores" for seed in cluster.seeds):
+    if miss.cause in ("call", "errno", "overlap"):
         return False
-    roots = locations(it for seed in cluster.seeds for it in seed.instructions)
-    return miss.cause == "budget" or {node for plan in plans for node in plan.locations}.issuperset(roots)
+    has_stores = any(seed.kind == "stores" for seed in cluster.seeds)
+    return miss.cost_before < _LEAST_COST or (not has_stores and (is_covered or miss.cause == "budget"))
 
 
 def _matters(block: Block, regions: Regions) -> bool:
@@ -217,21 +219,33 @@ class _Loser:
                 "vectors would take fewer operations, but lengthen the chain from one iteration to the next", "latency"
             )
         remark = self.remark("vectors would cost no less than the scalar code", "no-gain")
-        shares: dict[str, list[Node]] = defaultdict(list)
+        costs = dict.fromkeys(_OVERHEAD_TEXTS, 0.0)
         for node in live:
-            shares[_OVERHEADS.get(node.choice.kind, "")].append(node)
-        costs = {cause: sum(node.choice.cost for node in shares[cause]) for cause in _OVERHEAD_TEXTS}
+            if node.choice.kind in _OVERHEADS:
+                costs[_OVERHEADS[node.choice.kind]] += node.choice.cost
+        packed = (self.graph.scalar(it, it.parent) for node in live for it in node.members)
+        twice = (each for each in set(packed) if each.refs and self.plan.current(each).kind == "scalar")
+        costs["extracts"] += sum(self.plan.current(each).cost for each in twice)
         cause = max(costs, key=costs.__getitem__)
         if (saved := sum(costs.values()) - self.plan.cost) > EPSILON and costs[cause]:
             message = f"{_OVERHEAD_TEXTS[cause]} costs {costs[cause]:.3g}"
             if rest := sum(costs.values()) - costs[cause]:
                 message += f" and other moves {rest:.3g}"
             return replace(remark, message=f"{message}, while the vector operations save {saved:.3g}", cause=cause)
-        packs = (each for each in remark.packs if each.scalar_cost and not each.cut)
-        dearest = max(packs, key=lambda each: each.vector_cost - each.scalar_cost, default=None)
-        if dearest and dearest.vector_cost > dearest.scalar_cost and not dearest.outside_uses:
-            remark.message = f"this CPU has no quick {dearest.kind} of {dearest.type}"
-            remark.culprits = dearest.locations[:1]
+        excess: dict[tuple[str, str], float] = {}
+        packs = {node: (node.choice.kind, node.type.text) for node in live if type(node) is Pack}
+        for node, key in packs.items():
+            scalars = sum(self.graph.target.cost(it).weight for it in node.members)
+            excess[key] = excess.get(key, 0.0) + node.choice.cost - scalars * self.graph.regions.frequency(node.block)
+        kind, vector = slowest = max(excess, key=excess.__getitem__)
+        if excess[slowest] > EPSILON:
+            remark.message = f"this CPU has no quick {_OPERATION_NAMES.get(kind, kind)} of {vector}"
+            remark.culprits = locations(node.members[0] for node, key in packs.items() if key == slowest)[:1]
+        elif costs[cause]:
+            remark.cause = cause
+            remark.message = (
+                f"{_OVERHEAD_TEXTS[cause]} costs {costs[cause]:.3g}, and the vector operations save nothing"
+            )
         return remark
 
 

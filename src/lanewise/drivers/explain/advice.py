@@ -76,6 +76,13 @@ def advise(subject: Subject, baseline: Analysis, options: Options) -> None:
             for case, revealed in _try(subject, batch, options):
                 queue = queues[case.finding]
                 queue[:] = [] if case.finding.advice else _next_cases(subject, case, revealed) + queue
+    for function in baseline.functions.values():
+        function.findings = [each for each in function.findings if not _is_disproved(each)] or function.findings
+
+
+def _is_disproved(finding: Finding) -> bool:
+    """The order of a chain was not what decided, if the chain stays scalar once it is free."""
+    return finding.remark.cause in ("reassociation", "nan-order") and bool(finding.tried) and not finding.advice
 
 
 def _next_cases(subject: Subject, case: Case, remark: Remark | None) -> list[Case]:

@@ -102,7 +102,11 @@ class SourceFile:
         if position is None:
             return None
         text = source_at(position.file)
-        start = sum(map(len, text.splitlines(keepends=True)[: position.line - 1]))
+        lines = text.splitlines(keepends=True)
+        start = sum(map(len, lines[: position.line - 1]))
+        line, own_name = b"".join(lines[position.line - 1 : position.line]), function.name.partition("<")[0]
+        named = re.search(rb"\b%b\b" % re.escape(own_name.encode()), line)
+        start += named.start() if named else max(line.find(b"("), 0)
         header = _COMMENT.sub(lambda found: b" " * len(found[0]), text[start : start + 4000]).partition(b"{")[0]
         found = re.search(rb"(?<![\w.])(%b)\s*(?:[,)=]|(\[))" % re.escape(name.encode()), header)
         return found and (position.file, start + (found.end() if found[2] else found.start()))

@@ -61,19 +61,24 @@ function paintChosen() {
   reveal([".culprit", ".concerned"]);
 }
 
-function offerListings(id, listings, first) {
-  const buttons = listings.map(({ name, lines }) => {
-    const label = name === "input" ? "scalar IR" : name;
-    const button = element("button", { title: name === "input" || name === "assembly" ? label : `after ${name}` }, label);
-    button.onclick = () => {
-      mark(buttons, "aria-pressed", button);
-      fill(byId(id).querySelector(".code"), lines, false);
-      paintChosen();
-    };
+function offerListings(id, listings, wanted) {
+  const passes = listings.slice(1).filter(({ name }) => name !== "assembly");
+  const views = [["scalar IR", listings[0]], ["vector IR", passes.at(-1)], ["assembly", listings.find(({ name }) => name === "assembly")]];
+  const menu = element("select", { hidden: !passes.length, ariaLabel: "The function after a pass" }, new Option("after a pass", ""));
+  menu.append(...passes.map(({ name }, number) => new Option(`after ${name}`, number)));
+  const view = (listing, control) => {
+    mark([...buttons, menu], "aria-current", control);
+    if (control !== menu) menu.value = "";
+    fill(byId(id).querySelector(".code"), listing.lines, false);
+    paintChosen();
+  };
+  const buttons = views.filter(([, listing]) => listing).map(([label, listing]) => {
+    const button = element("button", { onclick: () => view(listing, button) }, label);
     return button;
   });
-  byId(id).querySelector(".bar").replaceChildren(...buttons);
-  buttons[first].onclick();
+  menu.onchange = () => menu.value && view(passes[menu.value], menu);
+  byId(id).querySelector(".bar").replaceChildren(...buttons, menu);
+  (buttons[wanted] ?? buttons[0]).click();
 }
 
 // Findings
@@ -95,6 +100,7 @@ function choose(finding, card) {
   const room = byId("graph");
   room.replaceChildren();
   room.append(finding?.packs.length ? drawGraph(finding.packs, room, showLanes) : element("p", { className: "note" }, "No packs could be formed."));
+  room.scrollTo(room.scrollWidth, (room.scrollHeight - room.clientHeight) / 2);
   paintChosen();
 }
 
@@ -120,7 +126,7 @@ function show() {
   chosen = null;
   fill(PANES[0], shown.source, true);
   offerListings("left", shown.listings, 0);
-  offerListings("right", shown.listings, shown.listings.findLastIndex((each) => each.name !== "assembly") || shown.listings.length - 1);
+  offerListings("right", shown.listings, 1);
   choose(shown.findings[0], cards[0]);
 }
 
