@@ -1,5 +1,6 @@
 """Addresses as base + linear terms + constant."""
 
+import math
 from typing import NamedTuple
 
 from lanewise.ir import types
@@ -21,6 +22,7 @@ class Address(NamedTuple):
     terms: dict[Term, int]
     offset: int
     stream: Stream  # equal for addresses that differ by a constant
+    exact: bool = True  # the sum does not wrap
 
 
 class Addresses:
@@ -30,6 +32,7 @@ class Addresses:
         self.layout = layout
         self._addresses: dict[Value, Address] = {}
         self._sums: dict[Term, Sum] = {}
+        self._wrapping: set[Value] = set()  # the integers whose sums hold only modulo their width
 
     def of(self, pointer: Value, depth: int = 0) -> Address:
         if (known := self._addresses.get(pointer)) is None:
@@ -53,12 +56,13 @@ class Addresses:
             return None
         inner, bits = self.of(pointer.operands[0], depth + 1), self.layout.index_bits(pointer.type)
         terms, offset = add_sums((inner.terms, inner.offset), step, 1)
+        is_exact = inner.exact and "inbounds" in pointer.flags and self._wrapping.isdisjoint(pointer.operands)
         if not step[0]:
-            return Address(inner.base, inner.terms, _wrapped(offset, bits), inner.stream)
+            return Address(inner.base, inner.terms, _wrapped(offset, bits), inner.stream, is_exact)
         terms = {term: scale for term, exact in terms.items() if (scale := _wrapped(exact, bits))}
         if len(terms) > _MAX_TERMS:
             return None
-        return Address(inner.base, terms, _wrapped(offset, bits), (inner.base, frozenset(terms.items())))
+        return Address(inner.base, terms, _wrapped(offset, bits), (inner.base, frozenset(terms.items())), is_exact)
 
     def _step(self, gep: Instruction) -> Sum | None:
         """The bytes that a getelementptr adds."""
@@ -104,6 +108,10 @@ class Addresses:
         if op not in ("add", "sub", "mul", "shl"):
             return None
         left, right = (self.sum(operand, extension, depth) for operand in value.operands)
+        if not extension and (
+            value.flags.isdisjoint(("nsw", "disjoint")) or self._wrapping.intersection(value.operands)
+        ):
+            self._wrapping.add(value)
         if op in ("add", "sub"):
             return add_sums(left, right, 1 if op == "add" else -1)
         if op == "shl":
@@ -111,6 +119,13 @@ class Addresses:
         if left[0] and right[0]:
             return None
         return add_sums(({}, 0), right, left[1]) if right[0] else add_sums(({}, 0), left, right[1])
+
+
+def period(first: Stream, second: Stream) -> int:
+    """The bytes of which the distance between two streams is always a multiple, such as the size of a record."""
+    if first[0] is not second[0]:
+        return 1
+    return math.gcd(*add_sums((dict(first[1]), 0), (dict(second[1]), 0), -1)[0].values())
 
 
 def add_sums(left: Sum, right: Sum, scale: int) -> Sum:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
-from lanewise.analysis.addresses import Stream
+from lanewise.analysis.addresses import Stream, period
 from lanewise.analysis.aliasing import Aliasing, Place
 from lanewise.analysis.effects import Effect, effects
 from lanewise.ir.function import Instruction
@@ -14,7 +15,20 @@ from lanewise.ir.rewrite import Assumption, Disjoint, Untouched
 from lanewise.ir.types import PointerType
 
 _ACCESSES = {"load": False, "masked.load": False, "store": True, "masked.store": True}  # whether each writes
-_MAX_PLACES, _MAX_BYTES = 96, 512
+_MAX_PLACES, _MAX_BYTES, _MAX_FIELDS = 96, 512, 32
+
+
+class Field(NamedTuple):
+    """The bytes that an access touches in its stream."""
+
+    offset: int
+    size: int
+    exact: bool
+
+    def misses(self, other: Field, period: int) -> bool:
+        """Whether they are different fields of records of `period` bytes. Only a power of two survives a wrap."""
+        period = period if self.exact and other.exact else period & -period
+        return self.size <= (other.offset - self.offset) % period <= period - other.size
 
 
 @dataclass
@@ -25,6 +39,8 @@ class Accesses:
     writes: int = 0
     unsized: int = 0  # calls, which may touch any offset
     conflicts: list[Accesses] = field(default_factory=list)  # at other streams that may overlap
+    strided: list[tuple[Accesses, int]] = field(default_factory=list)  # in arrays of records of this size
+    fields: dict[Field, int] = field(default_factory=dict)  # the accesses of each
     siblings: list[Accesses] = field(default_factory=list)  # at the same stream, itself included
 
 
@@ -42,6 +58,7 @@ class Dependences:
         self.instructions, self.aliasing = instructions, aliasing
         self.index = {instruction: position for position, instruction in enumerate(instructions)}
         self.after = [0] * len(instructions)  # what each must follow, besides its operands
+        self.by_field: dict[Instruction, int] = {}  # the part of that which is in other records of one array
         self.segments: dict[Instruction, Segment] = {}  # of plain loads and stores
         self.bystanders: list[Instruction] = []  # calls with effects that are no barriers
         self._barrier = self._since_barrier = self._hidden = 0
@@ -102,13 +119,29 @@ class Dependences:
             for other_place, other, other_writes in groups[max(0, position - 2 * _MAX_PLACES) : position]:
                 if (writes or other_writes) and place.stream != other_place.stream:
                     reason = self.aliasing.places_apart(place, other_place)
-                    found += [Disjoint(other, group, reason)] if reason else []
+                    found += [Disjoint(other, group, reason)] if reason else self._other_fields(other, group)
         accesses = [each for group in places.values() for each in group if each in self.index]
         within = set(span)
         for call in self.bystanders:
             if call in within:
                 found.append(Untouched(call, tuple(each for each in accesses if not self._ordered(call, each))))
         return found
+
+    def _other_fields(self, first: Sequence[Instruction], second: Sequence[Instruction]) -> list[Disjoint]:
+        address, layout = self.aliasing.address, self.aliasing.layout
+        record = period(address(first[0]).stream, address(second[0]).stream)
+        if record == 1:
+            return []
+        sides: list[dict[Field, list[Instruction]]] = [{}, {}]
+        for fields, accesses in zip(sides, (first, second)):
+            for it in (each for each in accesses if layout.is_sized(each.access_type)):
+                own = Field(address(it).offset, layout.store_size(it.access_type), address(it).exact)
+                fields.setdefault(own, []).append(it)
+        pairs = (
+            (accesses, [it for other, them in sides[1].items() if own.misses(other, record) for it in them])
+            for own, accesses in sides[0].items()
+        )
+        return [Disjoint(tuple(accesses), tuple(apart), "fields") for accesses, apart in pairs if apart]
 
     def _ordered(self, first: Instruction, second: Instruction) -> bool:
         early, late = sorted((self.index[first], self.index[second]))
@@ -140,8 +173,9 @@ class Dependences:
                     made.siblings.append(other)
                     other.siblings.append(made)
                 elif not self.aliasing.places_apart(place, other_place):
-                    made.conflicts.append(other)
-                    other.conflicts.append(made)
+                    size = period(place.stream, other_place.stream)
+                    for one, two in (made, other), (other, made):
+                        one.strided.append((two, size)) if size > 1 else one.conflicts.append(two)
             self._places[place] = made
         return self._places[place]
 
@@ -150,6 +184,15 @@ class Dependences:
         here, earlier = self._at(self.aliasing.place(access)), 0
         for other in here.conflicts:
             earlier |= other.writes | other.reads if writes else other.writes
+        own = Field(address.offset, size, address.exact)
+        for other, record in here.strided:
+            met = other.writes | other.reads if writes else other.writes
+            for each, accesses in other.fields.items() if met else ():
+                met &= ~accesses if own.misses(each, record) else -1
+            earlier |= met
+            self.by_field[access] = self.by_field.get(access, 0) | met
+        if own in here.fields or len(here.fields) < _MAX_FIELDS:
+            here.fields[own] = here.fields.get(own, 0) | bit
         for other in here.siblings:
             earlier |= other.unsized if writes else other.unsized & other.writes
         touched = self._bytes.setdefault(address.stream, {})
@@ -175,7 +218,7 @@ class Dependences:
         for pointer in call.arguments if found & (Effect.READS | Effect.WRITES) else ():
             if isinstance(pointer.type, PointerType):
                 here = self._at(Place(self.aliasing.addresses.of(pointer).stream))
-                for other in here.conflicts + here.siblings:
+                for other in here.conflicts + here.siblings + [each for each, _ in here.strided]:
                     earlier |= other.writes | other.reads if writes else other.writes
                 here.writes, here.reads = here.writes | bit * writes, here.reads | bit * (not writes)
                 here.unsized |= bit

@@ -15,7 +15,7 @@ class Disjoint:
 
     first: tuple[Instruction, ...]
     second: tuple[Instruction, ...]
-    reason: str  # objects, noalias, tbaa, scopes, constant or guard
+    reason: str  # objects, noalias, tbaa, scopes, constant, fields or guard
 
 
 @dataclass(frozen=True)

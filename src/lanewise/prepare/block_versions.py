@@ -2,11 +2,11 @@
 is none. The scalar order stays as the fallback."""
 
 from lanewise.analysis.aliasing import GUARD
+from lanewise.ir.branches import add_phi, branch, jump, redirect
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Block, Instruction, replace_uses
 from lanewise.ir.rewrite import Restructure
 from lanewise.ir.values import Value
-from lanewise.prepare.control_flow import add_phi, branch, jump, redirect
 from lanewise.prepare.guards import may_add_copies
 from lanewise.prepare.overlaps import Stretch, blocked_stretches, passes
 from lanewise.prepare.repeats import remove_repeats

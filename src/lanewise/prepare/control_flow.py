@@ -1,49 +1,14 @@
-"""Surgery on branches and loops that keeps a function's meaning. Call it from a `Restructure`."""
+"""Surgery on loops that keeps a function's meaning. Call it from a `Restructure`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from lanewise.analysis.loops import Loop, LoopForest
+from lanewise.ir.branches import add_incoming, add_phi, split_edges
 from lanewise.ir.function import Block, Instruction, replace_uses
 from lanewise.ir.module import Module
-from lanewise.ir.types import VOID
 from lanewise.ir.values import Value, poison
-
-
-def jump(to: Block) -> Instruction:
-    return Instruction("br", VOID, (), targets=(to,))
-
-
-def branch(condition: Value, then: Block, otherwise: Block) -> Instruction:
-    return Instruction("br", VOID, (condition,), targets=(then, otherwise))
-
-
-def add_phi(block: Block, incoming: Sequence[tuple[Value, Block]]) -> Instruction:
-    values, sources = zip(*incoming)
-    return block.insert(Instruction("phi", values[0].type, values, targets=sources), block.first)
-
-
-def add_incoming(phi: Instruction, value: Value, source: Block) -> None:
-    phi.rewire([*phi.operands, value], [*phi.targets, source])
-
-
-def redirect(terminator: Instruction, old: Block, new: Block) -> None:
-    """Also serves to rename a phi's source."""
-    terminator.rewire(terminator.operands, [new if each is old else each for each in terminator.targets])
-
-
-def split_edges(sources: Sequence[Block], to: Block) -> Block:
-    """Lead the edges from `sources` to `to` through a new block."""
-    middle = to.function.add_block(sources[-1])
-    middle.insert(jump(to))
-    for phi in to.phis:
-        moved = [pair for pair in zip(phi.operands, phi.targets) if pair[1] in sources]
-        kept = [pair for pair in zip(phi.operands, phi.targets) if pair[1] not in sources]
-        phi.rewire(*zip(*kept, (add_phi(middle, moved), middle)))
-    for source in sources:
-        redirect(source.terminator, to, middle)
-    return middle
 
 
 def is_plain(loop: Loop) -> bool:

@@ -24,12 +24,12 @@ from lanewise.analysis.induction import Induction
 from lanewise.analysis.loops import Loop, LoopForest
 from lanewise.analysis.polynomials import Polynomial
 from lanewise.analysis.ranges import Ranges
+from lanewise.ir.branches import branch
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction, replace_uses
 from lanewise.ir.rewrite import Restructure
 from lanewise.ir.types import I64, VOID
 from lanewise.ir.values import Argument, Value, const_int
-from lanewise.prepare.control_flow import branch
 from lanewise.prepare.guards import FALSE, TRUE, join, mark_apart, may_add_copies
 from lanewise.report.records import Remark
 from lanewise.session import Session

@@ -209,8 +209,12 @@ class Graph:
         key = first, second, mask, block
         if (node := self.cache.get(key)) is None:
             assert isinstance(first.type, VectorType)
+            cost = self.target.shuffle(first.type, mask)
+            if first.choice.kind == "load" and first.type.bits >= 64 and _repeats(mask, first.type.count):
+                whole = types.vector(types.DOUBLE, len(mask) * first.type.scalar.bits // 64)
+                cost = min(cost, self.target.broadcast(whole, of_load=True), key=lambda each: each.weight)
             choice = self.choice(
-                self.target.shuffle(first.type, mask),
+                cost,
                 block,
                 (first, second) if second else (first,),
                 lambda build, a, b=None: build.shuffle(a, b, mask),
@@ -234,6 +238,11 @@ class Graph:
         if all(each.low >= 0 and each.high >> bits == 0 for each in known):
             return "zext"
         return "sext" if all(each.signed_bits <= bits for each in known) else None
+
+
+def _repeats(mask: tuple[int, ...], count: int) -> bool:
+    """Whether it is several copies of a whole vector, which a load can make as it would of one element."""
+    return len(mask) > count and all(lane in (index % count, -1) for index, lane in enumerate(mask))
 
 
 def _readers(user: Instruction, value: Value) -> list[Block]:

@@ -16,8 +16,10 @@ from lanewise.slp.graph import Graph, padded, power_of_two
 from lanewise.slp.plan import Lanes, Node, Pack, Scalar
 from lanewise.slp.regions import LoadGroup
 from lanewise.slp.shuffles import Pick, assemble
+from lanewise.targets.interface import Cost
 
 _MAX_LANES = 64
+_STALL = 12.0  # cycles; other work hides most of them, so it counts as the same weight
 
 
 def load_offers(graph: Graph, lanes: Lanes, block: Block) -> list[Node]:
@@ -75,13 +77,23 @@ def _window(graph: Graph, group: LoadGroup, start: int, end: int) -> tuple[Node,
     """A load of the bytes from `start` to `end`, and where it starts: it grows to a whole vector if it safely can."""
     size = group.first.type.bits // 8
     whole = power_of_two((end - start) // size) * size
-    for low, high in (start, start + whole), (end - whole, end), (start, end):
+    found = []
+    for low, high in dict.fromkeys(((start, start + whole), (end - whole, end), (start, end))):
         key = "load", group.first, low, high
         if key not in graph.cache:
             graph.cache[key] = _load(graph, group, low, high)
         if (node := graph.cache[key]) and not node.banned:
-            return node, low
-    return None
+            found.append((node, low))
+            if not _stall(graph, group, low, high).weight:
+                break
+    return min(found, key=lambda each: each[0].choice.cost, default=None)
+
+
+def _stall(graph: Graph, group: LoadGroup, start: int, end: int) -> Cost:
+    """The wait for stores that cannot be forwarded. The back end splits an odd length, the longest part first."""
+    size = min(1 << (end - start).bit_length() - 1, graph.vector_bits // 8)
+    risk = graph.regions.recent_stores.risk(group.first, start, size)
+    return Cost(0, 0, _STALL * risk, _STALL * risk)
 
 
 def _load(graph: Graph, group: LoadGroup, start: int, end: int) -> Pack | None:
@@ -103,7 +115,8 @@ def _load(graph: Graph, group: LoadGroup, start: int, end: int) -> Pack | None:
         return builder.shuffle(loaded, None, [lane if lane < type.count else -1 for lane in range(len(lanes))])
 
     base = graph.scalar(first.pointer, first.parent)
-    node = graph.pack(lanes, members, types.vector(element, len(lanes)), graph.target.load(type), (base,), build)
+    cost = graph.target.load(type).then(_stall(graph, group, start, end))
+    node = graph.pack(lanes, members, types.vector(element, len(lanes)), cost, (base,), build)
     if has_gaps:
         node.assumptions = (Readable(first.pointer, start - origin, end - origin),)
     return node

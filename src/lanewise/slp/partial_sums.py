@@ -41,11 +41,16 @@ def _absolute_differences(graph: Graph, terms: Sequence[Value], block: Block) ->
         wide = builder.operation("sub", *(builder.cast("zext", each, type) for each in values))
         return builder.operation("abs", wide, const_int(I1, 0))
 
-    # The back end matches this together with the reduction, whose price it then takes the most of away.
-    whole = graph.target.reduction("add", type).weight
-    rest = graph.target.reduction("add", types.vector(types.I64, len(terms) // 8)).weight if len(terms) > 8 else 1
-    cost = graph.target.operation("add", needs[0].type)
-    return graph.step("differences", type, block, cost._replace(weight=cost.weight + rest - whole), needs, build)
+    return graph.step("differences", type, block, graph.target.operation("add", needs[0].type), needs, build)
+
+
+def differences_reduction(graph: Graph, vectors: Sequence[Node]) -> Cost | None:
+    """The back end matches absolute differences together with their reduction, and leaves a sum for each 8 bytes."""
+    if not vectors or any(each.choice.kind != "differences" for each in vectors):
+        return None
+    sums = types.vector(types.I64, max(each.type.count for each in vectors) // 8)
+    joins = graph.target.operation("add", sums).times(len(vectors) - 1)
+    return joins.then(graph.target.reduction("add", sums) if sums.count > 1 else graph.target.operation("add", I32))
 
 
 def _products(graph: Graph, terms: Sequence[Value], block: Block) -> Node | None:

@@ -15,7 +15,7 @@ from lanewise.ir.values import Constant, ConstFloat, Value, const_float, const_i
 from lanewise.slp.graph import Graph, power_of_two
 from lanewise.slp.narrowing import WIDTHS, narrowest
 from lanewise.slp.packs import cached, packable
-from lanewise.slp.partial_sums import partial_sums
+from lanewise.slp.partial_sums import differences_reduction, partial_sums
 from lanewise.slp.plan import Choice, Lanes, Node
 from lanewise.slp.trees import Tree, tree_at
 
@@ -56,7 +56,8 @@ def reduction(graph: Graph, tree: Tree) -> Choice | None:
             totals.append((builder.resize(total, full, signed), 1))
         return _chain(builder, tree.op, totals, tree.flags)
 
-    reduced = Node(full, block, graph.choice(graph.price(reduce, inputs), block, inputs, reduce, "reduce"))
+    cost = differences_reduction(graph, inputs) or graph.price(reduce, inputs)
+    reduced = Node(full, block, graph.choice(cost, block, inputs, reduce, "reduce"))
     return _with_extras(graph, tree, reduced, extras)
 
 
@@ -217,7 +218,7 @@ def joint_reduction(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
     neutral = identity(op, element)
     needs = [_vector(graph, tree, op, part, element) for tree, (parts, _) in zip(trees, split) for part in parts]
     widths = [node.type.count for node in needs]
-    if min(widths) < len(lanes):
+    if min(widths) < len(lanes) or differences_reduction(graph, needs):
         return None
     for index in range(max(len(extras) for _, extras in split)):
         column = [[*extras][index] if index < len(extras) else neutral for _, extras in split]

@@ -10,6 +10,7 @@ from lanewise.analysis.aliasing import Aliasing
 from lanewise.analysis.dependences import Dependences
 from lanewise.analysis.loops import Loop, LoopForest
 from lanewise.ir.function import Block, Function, Instruction
+from lanewise.slp.forwarding import RecentStores
 from lanewise.slp.shapes import Shapes
 
 REGION_SIZE = 3000  # a longer block is cut into regions, which keeps the time for dependences linear
@@ -44,8 +45,9 @@ class Region:
         for load, segment in dependences.segments.items():
             if load.op == "load" and layout.is_dense(load.type) and "nontemporal" not in load.metadata:
                 address = self.aliasing.address(load)
-                last_writer = dependences.after[dependences.index[load]].bit_length()
-                key = address.stream, load.type, address.offset % layout.stride(load.type), last_writer, id(segment)
+                fields = dependences.by_field.get(load, 0)  # each field waits for its own store; those may become one
+                writers = (dependences.after[dependences.index[load]] & ~fields).bit_length(), fields.bit_count()
+                key = address.stream, load.type, address.offset % layout.stride(load.type), writers, id(segment)
                 if key not in groups:
                     groups[key] = LoadGroup({}, load, segment.extents[address.stream])
                 found[load] = groups[key]
@@ -69,6 +71,7 @@ class Regions:
         self.shapes = Shapes(self.aliasing.addresses)
         self.loops = LoopForest(function)
         self.dominators = self.loops.dominators
+        self.recent_stores = RecentStores(function, self.aliasing.addresses, self.loops)
         self._blocks: dict[Block, list[Region]] = {}
         self._frequencies: dict[Block, float] = {}
         self._homes: dict[Instruction, Region] = {}

@@ -80,8 +80,11 @@ class Search:
             self.throttle.deadline = plan.steps + 2 * self.allowance
             if best.price < 0:
                 plan.restore(best.outcome)
+            rooted = plan.mark()
             for seed in alike:
                 self._try_like(seed)
+            self.throttle.deadline = plan.steps + self.allowance
+            self.throttle.throttle(rooted)
             self.attempts[graph.policy] = Attempt(self._price(), graph.policy, plan.outcome(self.start), best.adopted)
             plan.undo(self.start)
             lanes = min(lanes, power_of_two(graph.widest)) // 2
@@ -157,6 +160,8 @@ class Search:
                     plan.acquire([pack])
                     self.throttle.settle(mark)
                     plan.release([pack])
+                    if plan.cost < mark.cost + EPSILON and not graph.regions.loop(pack.block):
+                        continue  # it is throttled last: a later pack may read as vectors what is extracted now
                     self.throttle.throttle(mark)
                     if plan.cost > mark.cost - EPSILON:
                         plan.undo(mark)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from lanewise.ir.function import Block
 from lanewise.session import Session
+from lanewise.slp.accumulators import carry_vectors
 from lanewise.slp.clusters import Cluster, clusters_of
 from lanewise.slp.emit import emit
 from lanewise.slp.graph import Graph
@@ -29,6 +30,7 @@ def run(session: Session) -> None:
         from lanewise.slp.misses import explain_misses  # an ordinary build is spared the import
 
         explain_misses(session)
+    carry_vectors(session)
 
 
 def vectorize(session: Session, blocks: Iterable[Block] | None = None) -> float:

@@ -11,11 +11,12 @@ from functools import cached_property
 
 from lanewise.analysis.arrays import object_extent
 from lanewise.analysis.induction import Within
+from lanewise.ir.branches import add_incoming, add_phi, branch, jump, split_edges
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.operations import identity
 from lanewise.ir.types import I64, PTR
 from lanewise.ir.values import Value, const_int, const_vector
-from lanewise.prepare.control_flow import add_incoming, add_loop_hints, add_phi, branch, jump, split_edges
+from lanewise.prepare.control_flow import add_loop_hints
 from lanewise.prepare.guards import Evaluator, join
 from lanewise.prepare.lanes.plan import Plan
 from lanewise.prepare.lanes.serial import SerialPart

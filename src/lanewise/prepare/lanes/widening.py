@@ -10,10 +10,11 @@ from typing import NamedTuple
 from lanewise.analysis.effects import is_speculatable
 from lanewise.analysis.induction import Atom
 from lanewise.analysis.loops import Loop
+from lanewise.ir.branches import add_incoming, add_phi, branch, jump
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.types import I1, I64
 from lanewise.ir.values import Value, const_int, poison, splat, zero
-from lanewise.prepare.control_flow import add_incoming, add_loop_hints, add_phi, branch, jump
+from lanewise.prepare.control_flow import add_loop_hints
 from lanewise.prepare.guards import FALSE, TRUE, Evaluator, join
 from lanewise.prepare.lanes.body import Edge, Node
 from lanewise.prepare.lanes.dependences import Group

@@ -1,0 +1,81 @@
+"""A load gets its bytes from a recent store only if that one store holds them all. Otherwise it waits for memory."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from lanewise.analysis.addresses import Addresses, Stream
+from lanewise.analysis.loops import Loop, LoopForest
+from lanewise.ir.function import Function, Instruction
+from lanewise.ir.types import IntType, VectorType
+from lanewise.ir.values import Value
+
+_ITERATIONS = 3  # those whose stores may still be on their way
+_UNSEEN = 0.5  # the risk of a load that lies askew in what a callee has just written
+
+
+class RecentStores:
+    def __init__(self, function: Function, addresses: Addresses, loops: LoopForest) -> None:
+        self.function, self.addresses, self.loops = function, addresses, loops
+        self._pieces: dict[tuple[Stream, Loop | None], dict[int, int]] = {}
+
+    def risk(self, load: Instruction, start: int, size: int) -> float:
+        """How likely a load of `size` bytes at the offset `start` of `load`'s stream is to wait, from 0 to 1."""
+        address, loop = self.addresses.of(load.pointer), self.loops.innermost.get(load.parent)
+        is_local = address.base.op == "alloca"
+        step = self._step(address.stream, loop) if loop else None
+        if step is not None:
+            pieces = self._written(address.stream, loop)
+            if any(_straddles(pieces, start + step * back, size) for back in range(1, _ITERATIONS + 1)):
+                return 1.0
+        if not is_local or address.terms:
+            return 0.0
+        if pieces := self._written(address.stream, None):
+            return float(_straddles(pieces, start, size))
+        return _UNSEEN if start % size else 0.0
+
+    @cached_property
+    def _stores(self) -> dict[Stream, list[Instruction]]:
+        found: dict[Stream, list[Instruction]] = {}
+        for it in self.function.instructions():
+            if it.op == "store" and it.access_type.bits >= 8:
+                found.setdefault(self.addresses.of(it.pointer).stream, []).append(it)
+        return found
+
+    def _written(self, stream: Stream, loop: Loop | None) -> dict[int, int]:
+        """For each byte, where the store of it starts. Adjacent scalar stores are taken to become one."""
+        if (stream, loop) not in self._pieces:
+            stores = [it for it in self._stores.get(stream, ()) if not loop or it.block in loop.blocks]
+            pieces = self._pieces[stream, loop] = {}
+            previous = None
+            for offset, it in sorted(((self.addresses.of(it.pointer).offset, it) for it in stores), key=lambda x: x[0]):
+                kind = it.access_type, it.block
+                joins = kind == previous and offset - 1 in pieces and not isinstance(it.access_type, VectorType)
+                origin = pieces[offset - 1] if joins else offset
+                pieces.update(dict.fromkeys(range(offset, offset + it.access_type.bits // 8), origin))
+                previous = kind
+        return self._pieces[stream, loop]
+
+    def _step(self, stream: Stream, loop: Loop) -> int | None:
+        """The bytes by which each iteration moves the stream."""
+        total = 0
+        for value, scale in (stream[0], 1), *((term[0], scale) for term, scale in stream[1]):
+            if loop.defines(value):
+                if (step := self._increment(value, loop)) is None:
+                    return None
+                total += scale * step
+        return total
+
+    def _increment(self, phi: Value, loop: Loop) -> int | None:
+        if not isinstance(phi, Instruction) or phi.op != "phi" or phi.block is not loop.header or not loop.is_simple:
+            return None
+        if not isinstance(phi.type, IntType):
+            return self.addresses.distance(phi, phi.incoming(loop.latch))
+        terms, constant = self.addresses.sum(phi.incoming(loop.latch))
+        return constant if terms == {(phi, ""): 1} else None
+
+
+def _straddles(pieces: dict[int, int], start: int, size: int) -> bool:
+    """A long store may yet be split in halves, so a load within one is safe only at a multiple of its own size."""
+    origins = {pieces.get(byte) for byte in range(start, start + size)}
+    return len(origins) > 1 or any(origin is not None and (start - origin) % size for origin in origins)
