@@ -24,7 +24,7 @@ def two_records(fields, flags="inbounds", shift=0):
         (two_records(4, flags=""), True),
         (two_records(5, flags=""), False),  # a wrapped multiple of 20 may be any multiple of 4
         (two_records(3), False),  # four fields reach into the next record
-        (two_records(8, shift=1), False),
+        (two_records(8, shift=1), True),  # the second record goes first
     ],
     ids=["16 bytes", "20 bytes", "16 bytes, wrapping", "20 bytes, wrapping", "too short", "shifted"],
 )
