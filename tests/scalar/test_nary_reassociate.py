@@ -160,3 +160,19 @@ def test_random_expressions_keep_their_values():
     result = optimize(ir, PASS)
     assert len(result.report.remarks) > 20
     assert_same_behaviour(ir, result.text, seeds=2)
+
+
+def test_an_address_that_was_accessed_keeps_its_flags_and_raises_no_false_alarm():
+    ir = """
+    define ptr @f(ptr %p, i32 %m, ptr %out) {
+      %second = getelementptr inbounds nuw i8, ptr %p, i64 4
+      %x = load float, ptr %second
+      store float %x, ptr %out
+      %wide = sext i32 %m to i64
+      %index = add nsw i64 %wide, 1
+      %r = getelementptr inbounds float, ptr %p, i64 %index
+      ret ptr %r
+    }"""
+    result = optimize(ir, "nary-reassociate")
+    assert result.statistics["nary-reassociate", "address-reused"] == 1
+    assert "inbounds nuw i8" in result.text

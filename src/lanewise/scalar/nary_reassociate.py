@@ -13,7 +13,7 @@ from lanewise.ir.rewrite import Rewrite, Span
 from lanewise.ir.types import IntType, PointerType, StructType, Type, array, integer, member
 from lanewise.ir.values import ConstInt, Global, Value
 from lanewise.scalar.forms import Forms, Join, as_join
-from lanewise.scalar.poison import flags_in_the_way
+from lanewise.scalar.poison import Terms, terms_of_reuse
 from lanewise.session import Session
 from lanewise.targets.interface import AddressMode
 
@@ -94,9 +94,9 @@ class _Reassociation:
         for regrouping in self._of_address(root) if root.op == "getelementptr" else self._of_join(root):
             for reused in reversed(self.computed.get(regrouping.wanted, [])[-_MAX_CANDIDATES:]):
                 if self._is_at_hand(reused, root):
-                    flagged = flags_in_the_way(reused, root, self.dominators)
-                    if flagged is not None and self.steering.isdisjoint(flagged):
-                        return self._commit(root, regrouping, reused, flagged)
+                    terms = terms_of_reuse(reused, root, self.dominators)
+                    if terms and self.steering.isdisjoint(terms.flagged):
+                        return self._commit(root, regrouping, reused, terms)
         return []
 
     def _of_join(self, root: Instruction) -> Iterator[Regrouping]:
@@ -155,9 +155,9 @@ class _Reassociation:
         return not self.is_cpu or root.block not in self.loops.innermost or reused.block is root.block
 
     def _commit(
-        self, root: Instruction, regrouping: Regrouping, reused: Instruction, flagged: list[Instruction]
+        self, root: Instruction, regrouping: Regrouping, reused: Instruction, terms: Terms
     ) -> list[Instruction]:
-        plain = {each: each.copy() for each in flagged}
+        plain = {each: each.copy() for each in terms.flagged}
         for old, new in plain.items():
             new.name, new.flags = old.name, old.flags - POISON_FLAGS
             new.op = "add" if old.op == "or" else old.op  # it was a sum only by its flag
@@ -169,6 +169,7 @@ class _Reassociation:
         else:
             new = build.operation(regrouping.kind, base, rest)
         changes = {**{old: [twin] for old, twin in plain.items()}, root: build.made}
+        changes |= {each: [each] for each in terms.accesses}  # they stay, but the checker has to see them
         in_order = sorted(changes, key=lambda each: (self.dominators.rank[each.parent], each.order))
         rewrite = Rewrite(f"{regrouping.kind}-reused", _spans(in_order, changes), {**plain, root: new})
         inputs = _inputs(root)

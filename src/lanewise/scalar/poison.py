@@ -1,5 +1,7 @@
 """Whether one value may stand in for another without bringing in poison."""
 
+from typing import NamedTuple
+
 from lanewise.analysis.dominators import DominatorTree
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import POISON_FLAGS
@@ -11,17 +13,25 @@ _MAX_VISITS = 64
 _TRANSPARENT = frozenset({"add", "sub", "mul", "or", "icmp", "sext", "zext", "trunc", "getelementptr"})
 
 
-def flags_in_the_way(reused: Instruction, root: Instruction, dominators: DominatorTree) -> list[Instruction] | None:
-    """The instructions that must lose their flags so that `reused` is poison only where `root` is.
+class Terms(NamedTuple):
+    flagged: list[Instruction]  # these must lose their flags
+    accesses: list[Instruction]  # these ran before, which shows that their addresses are not poison
 
-    None if no such loss is enough, or if it would change what `reused` is known to compute.
+
+def terms_of_reuse(reused: Instruction, root: Instruction, dominators: DominatorTree) -> Terms | None:
+    """What it takes for `reused` to be poison only where `root` is.
+
+    None if no loss of flags is enough, or if it would change what `reused` is known to compute.
     """
-    spoils_root, flagged = _spoiling(root), []
+    spoils_root, flagged, accesses = _spoiling(root), [], []
     bits = root.parent.function.module.layout.index_bits(root.type)
     pending, seen = [(reused, False)], {(reused, False)}
     while pending:
         value, is_extended = pending.pop()
-        if value in spoils_root or _is_never_poison(value, root, dominators):
+        if value in spoils_root:
+            continue
+        if access := _earlier_access(value, root, dominators):
+            accesses.append(access)
             continue
         if not _is_transparent(value) or len(seen) > _MAX_VISITS or (value.call and value.call.prefix):
             return None
@@ -37,7 +47,7 @@ def flags_in_the_way(reused: Instruction, root: Instruction, dominators: Dominat
                     pending.append(step)
             elif operand not in spoils_root and not isinstance(operand, ConstInt | Global):
                 return None
-    return list(dict.fromkeys(flagged))
+    return Terms(list(dict.fromkeys(flagged)), accesses)
 
 
 def _spoiling(root: Instruction) -> set[Value]:
@@ -58,9 +68,8 @@ def _is_transparent(value: Instruction) -> bool:
     return value.op in _TRANSPARENT or as_join(value) is not None
 
 
-def _is_never_poison(value: Instruction, root: Instruction, dominators: DominatorTree) -> bool:
-    """An address that was accessed before `root` would have been undefined behaviour."""
-    return len(value.users) <= _MAX_VISITS and any(
-        user.op in ("load", "store") and user.pointer is value and dominators.available(user, root)
-        for user in value.users
-    )
+def _earlier_access(address: Instruction, root: Instruction, dominators: DominatorTree) -> Instruction | None:
+    for user in address.users if len(address.users) <= _MAX_VISITS else ():
+        if user.op in ("load", "store") and user.pointer is address and dominators.available(user, root):
+            return user
+    return None
