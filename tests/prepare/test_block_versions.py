@@ -56,8 +56,18 @@ def test_pointers_that_step_together_are_tested_at_their_start():
         kernel("void (ptr noalias %out, ptr %a, ptr %b)", DIVIDE),
         kernel("void (ptr %out, ptr %a, ptr %b) optsize", DIVIDE),
         kernel("void (ptr %out, ptr %a)", each(2, "%x$ = load i32, %a[$]; store i32 %x$, %out[$]")),
+        kernel("ptr (ptr %out, ptr %a, ptr %b)", DIVIDE, "%r = alloca i32"),
+        kernel(
+            "void (ptr %out, ptr %a, ptr %b)", "%m = alloca i32", DIVIDE, "call void (...) @llvm.localescape(ptr %m)"
+        ),
     ],
-    ids=["nothing to test", "optimized for size", "the test costs more than it gains"],
+    ids=[
+        "nothing to test",
+        "optimized for size",
+        "the test costs more than it gains",
+        "a later alloca",
+        "a frame for SEH",
+    ],
 )
 def test_no_copy(ir):
     assert not versioned(ir).changed

@@ -52,6 +52,8 @@ def _price(session: Session, stretch: Stretch, regions: Regions) -> tuple[float,
     for it in stretch.instructions:
         if it.type.text == "token" or (it.call and _NO_COPIES.intersection(session.module.call_attributes(it))):
             return None
+    if block is session.function.entry and _needs_entry(stretch.instructions[-1]):
+        return None
     loop = regions.loop(block)
     varying = [test for test in stretch.tests if not loop or any(loop.defines(term[0]) for term, _ in test.terms)]
     price = sum(test.weight for test in varying) + _LEAST_GAIN + _GAIN_EACH * len(stretch.instructions)
@@ -59,6 +61,11 @@ def _price(session: Session, stretch: Stretch, regions: Regions) -> tuple[float,
     lanes = max(map(len, stretch.runs))
     in_runs = sum(1 + min(regions.shapes.of(store.operands[0]).size * 4, work) for run in stretch.runs for store in run)
     return (price, regions.frequency(block)) if min(work, in_runs) * (1 - 1 / lanes) > price else None
+
+
+def _needs_entry(last: Instruction) -> bool:
+    """Whether what follows `last` means something else outside the entry block."""
+    return any(it.op == "alloca" or it.callee == "llvm.localescape" for it in last.parent if it.order > last.order)
 
 
 def _try_version(session: Session, stretch: Stretch, price: tuple[float, float]) -> bool:
