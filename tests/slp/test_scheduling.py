@@ -53,6 +53,13 @@ def test_bytes_between_lanes_are_not_read_under_a_sanitizer(attribute, widens):
     assert ("load <" in optimize(ir, "slp-vectorizer").text) == widens
 
 
+@pytest.mark.parametrize(("index", "widens"), [(100, True), (2000, False)])
+def test_an_access_a_page_away_does_not_show_that_the_next_bytes_are_mapped(index, widens):
+    body = each(3, "%x$ = load float, %a[$]; %y$ = fdiv float 1.0, %x$; store float %y$, %out[$]")
+    ir = kernel("float (ptr noalias %out, ptr noalias %a)", body, f"%r = load float, %a[{index}]")
+    assert ("load <4 x float>" in optimize(ir, "slp-vectorizer").text) == widens
+
+
 def test_a_lane_that_lacks_the_operation_is_not_read_before_it_exists(slp):
     """Padding the addition with %late + 0 would take both inserts out of the loop."""
     ir = """

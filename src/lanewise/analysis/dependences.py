@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from lanewise.analysis.addresses import Stream, period
 from lanewise.analysis.aliasing import Aliasing, Place
 from lanewise.analysis.effects import Effect, effects
+from lanewise.analysis.readable import Extents
 from lanewise.ir.function import Instruction
 from lanewise.ir.rewrite import Assumption, Disjoint, Untouched
 from lanewise.ir.types import PointerType
@@ -48,7 +50,7 @@ class Accesses:
 class Segment:
     """A run of instructions that all execute if one does, and in which no memory is freed."""
 
-    extents: dict[Stream, tuple[int, int]] = field(default_factory=dict)  # the bytes that its accesses span
+    extents: dict[Stream, Extents] = field(default_factory=lambda: defaultdict(Extents))
 
 
 class Dependences:
@@ -204,8 +206,7 @@ class Dependences:
         here.writes, here.reads = here.writes | bit * writes, here.reads | bit * (not writes)
         if access.op in ("load", "store"):
             self.segments[access] = self._segment
-            low, high = self._segment.extents.get(address.stream, (address.offset, address.offset))
-            self._segment.extents[address.stream] = min(low, address.offset), max(high, address.offset + size)
+            self._segment.extents[address.stream].add(address.offset, address.offset + size)
         return earlier
 
     def _call(self, call: Instruction, bit: int, found: Effect) -> int:

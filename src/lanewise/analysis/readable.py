@@ -8,6 +8,33 @@ from lanewise.ir.layout import alignment_at
 from lanewise.ir.rewrite import Readable
 from lanewise.ir.values import Argument, ConstInt, Global, Value
 
+_STRETCH = 1024  # bytes; three of these and an access are less than a page
+
+
+class Extents:
+    """The bytes that are accessed through one base. Those in between belong to the same object, but a program may
+    have protected some of its pages, so a gap that could hold a page shows nothing.
+
+    >>> extents = Extents()
+    >>> for start in 0, 20, 5000:
+    ...     extents.add(start, start + 4)
+    >>> extents.around(0)
+    (0, 24)
+    """
+
+    def __init__(self) -> None:
+        self._stretches: dict[int, tuple[int, int]] = {}
+
+    def add(self, start: int, end: int) -> None:
+        low, high = self._stretches.get(start // _STRETCH, (start, end))
+        self._stretches[start // _STRETCH] = min(low, start), max(high, end)
+
+    def around(self, offset: int) -> tuple[int, int]:
+        """The readable bytes near `offset`, which an access starts at."""
+        own = offset // _STRETCH
+        near = [self._stretches[each] for each in (own - 1, own, own + 1) if each in self._stretches]
+        return near[0][0], max(high for _, high in near)
+
 
 def is_sanitized(function: Function) -> bool:
     """A sanitizer would report an extra read, however harmless."""

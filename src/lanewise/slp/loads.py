@@ -102,7 +102,7 @@ def _load(graph: Graph, group: LoadGroup, start: int, end: int) -> Pack | None:
     slots = [group.loads.get(offset, []) for offset in range(start, end, size)]
     members = [load for slot in slots for load in slot]
     has_gaps = not all(slots)
-    if has_gaps and not _is_readable(graph, group, start, end):
+    if has_gaps and not _is_readable(graph, group, members[0], start, end):
         return None
     type, lanes = types.vector(element, len(slots)), padded([slot[0] if slot else None for slot in slots])
     align = max(alignment_at(load.align, index * size) for index, slot in enumerate(slots) for load in slot)
@@ -122,11 +122,10 @@ def _load(graph: Graph, group: LoadGroup, start: int, end: int) -> Pack | None:
     return node
 
 
-def _is_readable(graph: Graph, group: LoadGroup, start: int, end: int) -> bool:
-    """Bytes between two that are accessed through one base belong to the same object."""
+def _is_readable(graph: Graph, group: LoadGroup, member: Instruction, start: int, end: int) -> bool:
     if is_sanitized(graph.function):
         return False
-    low, high = group.readable
+    low, high = group.extents.around(graph.aliasing.address(member).offset)
     if declared := readable_around(group.first.pointer, graph.function, graph.aliasing.addresses):
         origin = graph.aliasing.address(group.first).offset
         low, high = min(low, origin + declared.start), max(high, origin + declared.end)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from lanewise.analysis.aliasing import Aliasing
 from lanewise.analysis.dependences import Dependences
 from lanewise.analysis.loops import Loop, LoopForest
+from lanewise.analysis.readable import Extents
 from lanewise.ir.function import Block, Function, Instruction
 from lanewise.slp.forwarding import RecentStores
 from lanewise.slp.shapes import Shapes
@@ -23,7 +24,7 @@ class LoadGroup(NamedTuple):
 
     loads: dict[int, list[Instruction]]  # by offset
     first: Instruction
-    readable: tuple[int, int]  # the bytes that the accesses around them show to be one object
+    extents: Extents  # of the accesses around them
 
 
 class Region:
