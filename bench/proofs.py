@@ -1,12 +1,18 @@
 #!/usr/bin/env python3
-"""How many rewrites the checker proves in some modules of IR, and what checking costs.
+"""How many rewrites the checker proves in some files of IR, C or C++, and what checking costs.
 
-Time is this process's CPU time in the passes, with imports done; reading and printing modules is left out.
+Time is this process's CPU time from a module's text to its optimized text, with imports done. Start-up, LLVM and clang
+are left out, so the share that checking adds to a whole command is smaller.
 """
 
 import argparse
+import gc
+import subprocess
+import sys
+import tempfile
 import time
 from collections import Counter
+from importlib import import_module
 from pathlib import Path
 
 from lanewise.errors import InputError
@@ -16,41 +22,56 @@ from lanewise.options import Options
 from lanewise.pipeline import run_pipeline
 
 
+def module_text(path, march):
+    """IR as it is; C and C++ as `lanewise cc -O3` sees them, with the flags of a kernel's first line."""
+    if path.suffix not in (".c", ".cpp"):
+        return exchange.canonical_text(path.read_bytes(), str(path))
+    header = path.read_text().partition("\n")[0]
+    flags = [word for word in header.split() if word.startswith("-") and header.startswith("// bench:")]
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "lanewise", "cc", "-O3", "-DNDEBUG", f"-march={march}", *flags, "-c", path]
+        ours = ["-flanewise-passes=tidy", f"-flanewise-save-ir={folder}"]
+        subprocess.run([*command, *ours, "-o", f"{folder}/object"], check=True)
+        return Path(folder, f"{path.stem}.before.ll").read_text()
+
+
 def timed(text, options):
-    module, start = Module(text), time.process_time()
+    gc.collect()
+    start, module = time.process_time(), Module(text)
     report = run_pipeline(module, options)
+    str(module)
     return report, time.process_time() - start
+
+
+def outcome(remark):
+    is_apart = remark.proof == "undecided" and remark.pass_name == "demanded-elements" and "call" in remark.proof_detail
+    return "target intrinsics" if is_apart else remark.proof
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--passes", type=lambda text: tuple(text.split(",")), help="in place of the default pipeline")
+    parser.add_argument("--march", default="native", help="for C and C++")
     parser.add_argument("-v", "--verbose", action="store_true", help="list what is not proved, and slow checks")
     args = parser.parse_args()
+    import_module("lanewise.verify.proof.solver")
     proofs, seconds = Counter(), Counter()
-    for path in args.files:
+    for path in (each for each in args.files if not each.stem.endswith(".hand")):
         try:
-            text = exchange.canonical_text(path.read_bytes(), str(path))
+            text = module_text(path, args.march)
         except InputError as error:
             print(f"skipped: {error}")
             continue
-        if not proofs:
-            timed(text, Options(passes=args.passes))  # does the imports
+        timed(text, Options(passes=args.passes, verify=not proofs))  # imports, and fills the caches of costs
+        gc.freeze()
         _, plain = timed(text, Options(passes=args.passes, verify=False))
         report, checked = timed(text, Options(passes=args.passes))
         seconds.update(plain=plain, checked=checked)
-        for remark in report.remarks:
-            if remark.proof:
-                is_apart = (
-                    remark.proof == "undecided"
-                    and remark.pass_name == "demanded-elements"
-                    and "call" in remark.proof_detail
-                )
-                proofs["target intrinsics" if is_apart else remark.proof] += 1
-                if args.verbose and remark.proof in ("undecided", "refuted"):
-                    reason = remark.proof_detail.partition("\n")[0]
-                    print(f"{path}: @{remark.function}: {remark.kind}: {remark.proof}: {reason}")
+        for remark in (each for each in report.remarks if each.proof):
+            proofs.update([outcome(remark), *[f"guards {remark.guard_proof}"] * bool(remark.guard_proof)])
+            if args.verbose and {outcome(remark), remark.guard_proof} & {"undecided", "refuted"}:
+                print(f"{path}: @{remark.function}: {remark.kind}: {remark.proof}: {remark.proof_detail}")
         for warning in report.warnings:
             print(f"{path}: {warning}".partition("\n")[0])
         if args.verbose and checked - plain > max(0.05, plain / 2):

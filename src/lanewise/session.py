@@ -42,10 +42,10 @@ class Session:
         remark.kind = rewrite.kind
         if not self._passes_check(rewrite, remark):
             return False
-        if isinstance(rewrite, Restructure):
-            rewrite.apply()
-        else:
+        if isinstance(rewrite, Rewrite):
             self._apply(rewrite)
+        elif not self._restructure(rewrite, remark):
+            return False
         remark.number = self.numbered = self.numbered + 1
         self.committed.append(remark)
         self._on_trial += self.function.journal is not None
@@ -80,6 +80,8 @@ class Session:
             self.report.statistics[remark.pass_name, remark.kind] += 1
             if remark.proof != "unchecked":
                 self.report.statistics["verify", remark.proof] += 1
+            if remark.guard_proof:
+                self.report.statistics["verify", f"guards-{remark.guard_proof}"] += 1
 
     def _labelled(self, remark: Remark) -> Remark:
         remark.pass_name, remark.function = self.pass_name, self.function.name
@@ -96,19 +98,38 @@ class Session:
 
             remark.proof, remark.proof_detail = check_rewrite(self.function, rewrite)
             if remark.proof == "refuted":
-                self._report_refuted(rewrite, remark)
+                from lanewise.verify.reproducer import reproducer
+
+                pair = reproducer(self.function, rewrite)
+                self._report_refuted(remark, f"{remark.proof_detail}\nthe rewrite, for `lanewise verify`:\n{pair}")
         if remark.proof.startswith("proved") or not (remark.proof == "refuted" or self.options.require_proof):
             return True
+        self._drop(remark)
+        return False
+
+    def _restructure(self, change: Restructure, remark: Remark) -> bool:
+        if change.guard is None or not self.options.verify:
+            change.apply()
+            return True
+        from lanewise.verify.guards import check_guard
+
+        with self.trial() as trial:
+            change.apply()
+            remark.guard_proof, remark.proof_detail = check_guard(self.function, change.guard())
+            trial.keep = remark.guard_proof != "refuted"
+        if not trial.keep:
+            remark.proof = "refuted"
+            self._report_refuted(remark, remark.proof_detail)
+            self._drop(remark)
+        return trial.keep
+
+    def _drop(self, remark: Remark) -> None:
         self.report.statistics["verify", "refuted" if remark.proof == "refuted" else "dropped-unproved"] += 1
         remark.cause = "unproved"
         self.report.remarks.append(remark)
-        return False
 
-    def _report_refuted(self, rewrite: Rewrite, remark: Remark) -> None:
-        from lanewise.verify.reproducer import reproducer
-
-        what = f"the checker refutes a rewrite ({self.pass_name}, {rewrite.kind})"
-        evidence = f"{remark.proof_detail}\nthe rewrite:\n{reproducer(self.function, rewrite)}"
+    def _report_refuted(self, remark: Remark, evidence: str) -> None:
+        what = f"the checker refutes a rewrite ({self.pass_name}, {remark.kind})"
         if self.options.strict:
             raise InternalError(f"{what}: {evidence}")
         self.report.warnings.append(f"in @{self.function.name}, {what}, which is dropped: {evidence}")

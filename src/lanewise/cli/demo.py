@@ -4,7 +4,6 @@ import ctypes
 import random
 import timeit
 from array import array
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from importlib.resources import files
@@ -27,11 +26,11 @@ def run(arguments: list[str]) -> int:
     options = Options(triple=machines.host_triple(), cpu="native", strict=True)
     vector, report = optimize_source(scalar, f"{KERNEL}.ll", options)
     rewrites = [each for each in report.remarks if not each.cause]
-    proofs = ", ".join(f"{count} {proof}" for proof, count in Counter(each.proof for each in rewrites).most_common())
+    proved = sum(each.proof == "proved" for each in rewrites)
     print(f"Kernel    {KERNEL}.c, products of 4x4 matrices, for {machines.host_cpu()[0]}")
-    print(f"Rewrites  {proofs or 'none'}")
     for rewrite in rewrites:
-        print(f"          {rewrite.pass_name}: {rewrite.message}")
+        print(f"Rewrite   {rewrite.pass_name}: {rewrite.message}")
+    print(f"Proof     {proved} of {len(rewrites)} rewrites proved right for all inputs, as they were made")
 
     (scalar_call, expected), (vector_call, found) = _loaded(scalar), _loaded(vector)
     samples = [[timeit.timeit(call, number=CALLS) for call in (scalar_call, vector_call)] for _ in range(SAMPLES)]

@@ -97,9 +97,20 @@ class Rewrite:
         return cls(kind, [Span(root.next, [root], new)], {root: value} if root.users else {}, assumptions)
 
 
+@dataclass(frozen=True)
+class Guard:
+    """`block` is entered only when a run-time test passes, which is meant to make `apart` true."""
+
+    block: Block
+    apart: Sequence[Disjoint]
+
+
 @dataclass
 class Restructure:
     """A change to branches or loops, made by `apply`. Tests check these; they never count as proved."""
 
     kind: str
     apply: Callable[[], object]
+    guard: Callable[[], Guard] | None = (
+        None  # once applied, the test that it has added. The checker tries to prove that
+    )

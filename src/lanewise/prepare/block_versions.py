@@ -1,11 +1,13 @@
 """Where a possible overlap keeps a block scalar, test for it at run time, and vectorize a copy that runs if there
 is none. The scalar order stays as the fallback."""
 
-from lanewise.analysis.aliasing import GUARD
+from itertools import combinations
+
+from lanewise.analysis.aliasing import GUARD, Aliasing, Place
 from lanewise.ir.branches import add_phi, branch, jump, redirect
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Block, Instruction, replace_uses
-from lanewise.ir.rewrite import Restructure
+from lanewise.ir.rewrite import Disjoint, Guard, Restructure
 from lanewise.ir.values import Value
 from lanewise.prepare.guards import may_add_copies
 from lanewise.prepare.overlaps import Stretch, blocked_stretches, passes
@@ -78,9 +80,10 @@ def _try_version(session: Session, stretch: Stretch, price: tuple[float, float])
     )
     pairs = [(stretch.groups[one], stretch.groups[other]) for one, other in stretch.pairs]
     ruled_out = overlaps_ruled_out(session.function, pairs)  # a plan may reach into the fallback, and erase accesses
+    change = Restructure("overlap-test", lambda: copies.extend(_version(session, stretch)), lambda: _guard(copies[0]))
     first = len(session.committed)
     with session.trial() as trial:
-        if session.commit(Restructure("overlap-test", lambda: copies.extend(_version(session, stretch))), remark):
+        if session.commit(change, remark):
             fast, slow = copies
             saved = remove_repeats(session, fast) * price[1]
             slow.terminator.update(metadata={COLD: ""})
@@ -126,6 +129,16 @@ def _version(session: Session, stretch: Stretch) -> tuple[Block, Block]:
         if outside := [user for user in it.users if user.block is not slow]:
             replace_uses(it, add_phi(tail, [(copies[it], fast), (it, slow)]), outside)
     return fast, slow
+
+
+def _guard(fast: Block) -> Guard:
+    """What aliasing will conclude from the marks."""
+    aliasing, places = Aliasing(fast.function), dict[Place, list[Instruction]]()
+    for it in fast:
+        if GUARD in it.metadata:
+            places.setdefault(aliasing.place(it), []).append(it)
+    pairs = [pair for pair in combinations(places, 2) if aliasing.places_apart(*pair) == "guard"]
+    return Guard(fast, [Disjoint(tuple(places[one]), tuple(places[other]), "guard") for one, other in pairs])
 
 
 def _marks(stretch: Stretch, name: str) -> dict[Instruction, str]:

@@ -57,6 +57,7 @@ class Remark:
     number: int = 0  # what `-opt-bisect-limit` counts
     proof: str = ""  # proved, proved-fast-math, undecided, refuted, tested or unchecked
     proof_detail: str = ""
+    guard_proof: str = ""  # of the run-time test that it adds: proved, undecided or refuted
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from lanewise.verify.symbolic.terms import ALWAYS
 from lanewise.verify.verdict import Undecided, Verdict, concluded
 
 _TERMS = 200_000
-_SOLVER_STEPS = 150
+SOLVER_STEPS = 150
 _NEAR_DEPTH, _FAR_DEPTH = 5, 200  # how far definitions outside the spans are followed
 _FAR_INSTRUCTIONS = 3000
 _ADDRESS_DEPTH = 40
@@ -33,7 +33,7 @@ _ADDRESS_DEPTH = 40
 
 def check_rewrite(function: Function, rewrite: Rewrite) -> Verdict:
     """Whether the new code refines the old, given the rewrite's assumptions. Call it before the rewrite is applied."""
-    return concluded(lambda: decide(_attempts(function, rewrite), function, _SOLVER_STEPS))
+    return concluded(lambda: decide(_attempts(function, rewrite), function, SOLVER_STEPS))
 
 
 def _attempts(function: Function, rewrite: Rewrite) -> Iterator[Attempt]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from lanewise.ir.types import VOID
 from lanewise.verify.semantics.problem import NEW, OLD, Claim, Hazards
 from lanewise.verify.symbolic.terms import Substitution, Term, Terms, commutes, walk
 
@@ -54,14 +55,12 @@ def guess(terms: Terms, claims: list[Claim]) -> Picks:
         matcher.match(old, new)
     picks = matcher.picks
     for claim in claims:
-        twins: dict[tuple[str, int], Term] = {}
-        for each in walk([claim.new.value, *terms.members(claim.new.poison)]):
-            if each.op in ("freeze", "use") and is_choice(each.args[2], NEW):
-                twins.setdefault((each.op, matcher.shape(each.args[0])), each)
-        for each in walk([claim.old.value]) if twins else ():
-            if each.op in ("freeze", "use") and (twin := twins.get((each.op, matcher.shape(each.args[0])))):
-                matcher.match(each, twin)
-    everything = list(walk(old_roots(terms, claims)))
+        matcher.match_twins(*([lane.value, *terms.members(lane.poison)] for lane in (claim.old, claim.new)))
+    roots = old_roots(terms, claims)
+    matcher.match_twins(
+        roots, [each for claim in claims if claim.type is VOID for each in terms.members(claim.new.poison)]
+    )
+    everything = list(walk(roots))
     for each in everything:
         if (
             each.op in ("freeze", "use")
@@ -90,6 +89,16 @@ class _Matcher:
             data = None if is_choice(term, OLD) or is_choice(term, NEW) else term.data
             self._shapes[term] = self._numbers.setdefault((term.op, term.bits, data, *args), len(self._numbers))
         return self._shapes[term]
+
+    def match_twins(self, old: list[Term], new: list[Term]) -> None:
+        """Wherever they stand, uses and freezes of like values."""
+        twins: dict[tuple[str, int], Term] = {}
+        for each in walk(new):
+            if each.op in ("freeze", "use") and is_choice(each.args[2], NEW):
+                twins.setdefault((each.op, self.shape(each.args[0])), each)
+        for each in walk(old) if twins else ():
+            if each.op in ("freeze", "use") and (twin := twins.get((each.op, self.shape(each.args[0])))):
+                self.match(each, twin)
 
     def match(self, old: Term, new: Term) -> None:
         if old is new or old.bits != new.bits or old in self._seen:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import TYPE_CHECKING
 
-from lanewise.ir.types import FloatType, PointerType
+from lanewise.ir.types import PointerType
 from lanewise.verify.proof.choices import Picks, is_choice, old_roots, picked
 from lanewise.verify.proof.evaluation import Evaluation, Source
 from lanewise.verify.proof.failure import any_failure, failure
@@ -45,12 +45,10 @@ class Search:
         problem, terms = self.problem, self.terms
         if problem.doubts or self.picks:
             return
-        loaded = [each.type.scalar for each in problem.inputs if getattr(each.subject, "op", "") == "load"]
-        words = {(each.bits // 8, isinstance(each, FloatType)): None for each in loaded if each.bits in (16, 32, 64)}
         possible = self._realistic()
-        for sample in samples(_SAMPLES, list(words), problem.layout.big_endian):
+        for sample in samples(problem, _SAMPLES):
             evaluation = Evaluation(terms, sample)
-            if len(terms.table) > self.steps * _TERMS_PER_STEP and sample.seed > 2:
+            if len(terms.table) > self.steps * _TERMS_PER_STEP and sample.seed > 3:
                 break
             if evaluation.value(possible):
                 self._confirm(evaluation, self.left)
