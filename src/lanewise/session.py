@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 from lanewise.analysis.effects import is_removable
 from lanewise.errors import InternalError
@@ -23,13 +24,35 @@ class Trial:
     keep: bool = False
 
 
+class Budget:
+    """The steps of search that one function may take, in all passes and trials. Real functions use a small part."""
+
+    THOROUGH = 500_000  # after these, each cluster gets one plan in place of a competition
+    EACH = 8  # and after this many more for each instruction, none
+
+    def __init__(self, function: Function) -> None:
+        self.function, self.steps = function, 0
+
+    @property
+    def is_low(self) -> bool:
+        return self.steps > self.THOROUGH
+
+    @property
+    def is_spent(self) -> bool:
+        return self.is_low and self.steps > self._limit
+
+    @cached_property
+    def _limit(self) -> int:
+        return self.THOROUGH + self.EACH * len(self.function.instructions())
+
+
 class Session:
     """What a pass gets: one function, its target, and the way to change it."""
 
     def __init__(self, function: Function, target: Target, options: Options, report: Report, numbered: int = 0) -> None:
         self.function, self.target, self.options, self.report = function, target, options, report
         self.module, self.layout = function.module, function.module.layout
-        self.pass_name = ""
+        self.pass_name, self.budget = "", Budget(function)
         self.numbered = numbered  # rewrites so far in the module
         self.committed: list[Remark] = []
         self._on_trial = 0  # rewrites that may yet be taken back. Bisection does not part them, which would undo all

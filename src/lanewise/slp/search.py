@@ -46,6 +46,10 @@ class Search:
         self._finish()
         return self._ranked()
 
+    def run_once(self) -> list[Attempt]:
+        """Only the first policy, at the widest vectors."""
+        return [self._attempt(Policy(lanes))] if (lanes := self._widest()) > 1 else []
+
     def _compete(self) -> None:
         """Find the best policy for the widest vectors, then halve the width for as long as that may gain."""
         if (lanes := self._widest()) < 2:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from lanewise.ir.function import Block
+from lanewise.report.records import Remark
 from lanewise.session import Session
 from lanewise.slp.accumulators import carry_vectors
 from lanewise.slp.clusters import Cluster, clusters_of
@@ -13,7 +14,7 @@ from lanewise.slp.graph import Graph
 from lanewise.slp.plan import START, Mark, Node, Pack, Request, Scalar
 from lanewise.slp.recurrences import latency_penalty
 from lanewise.slp.regions import COLD, REGION_SIZE, Regions
-from lanewise.slp.remarks import gain_remark
+from lanewise.slp.remarks import gain_remark, locations
 from lanewise.slp.schedule import Schedule, Unschedulable, schedule
 from lanewise.slp.search import Search
 from lanewise.slp.seeds import seeds_of
@@ -25,8 +26,13 @@ _NO_ROOM = frozenset({"catchswitch", "catchpad", "cleanuppad"})
 
 
 def run(session: Session) -> None:
-    vectorize(session)
-    if session.options.explain:
+    vectorizer = Vectorizer(session, True)
+    vectorizer.run(None)
+    if vectorizer.abandoned:
+        roots = locations(it for seed in vectorizer.abandoned.seeds for it in seed.instructions)
+        session.decline(Remark("the search has run out of steps, so the rest stays as it is", "budget", roots))
+        session.report.statistics[session.pass_name, "out-of-steps"] += 1
+    elif session.options.explain:
         from lanewise.slp.misses import explain_misses  # an ordinary build is spared the import
 
         explain_misses(session)
@@ -50,6 +56,7 @@ class Vectorizer:
         self.throttle = Throttle(Graph(session, self.regions))
         self.gained = self.pending = 0.0
         self.batched = 0  # the instructions in the clusters whose plans wait to be committed
+        self.abandoned: Cluster | None = None  # the first for which the function's budget had no steps left
 
     def run(self, blocks: Iterable[Block] | None) -> float:
         function = self.session.function
@@ -57,6 +64,10 @@ class Vectorizer:
             return 0.0
         for clusters in self._rounds(function.blocks if blocks is None else blocks):
             for cluster in clusters:
+                if self.session.budget.is_spent:
+                    self.abandoned = cluster
+                    self._commit()
+                    return self.gained
                 if price := self._plan(cluster):
                     self.pending, self.batched = self.pending - price, self.batched + len(cluster.instructions)
                     size = sum(len(each.instructions) for each in self.throttle.graph.open_regions.values())
@@ -87,7 +98,10 @@ class Vectorizer:
         graph.consulted.clear()
         graph.blocked.clear()
         limit, start, best = -self.session.options.slp_threshold - EPSILON, plan.mark(), None
-        for attempt in Search(self.throttle, cluster).run()[:_FINALISTS]:
+        search, budget, steps = Search(self.throttle, cluster), self.session.budget, plan.steps
+        attempts = search.run_once() if budget.is_low else search.run()
+        budget.steps += plan.steps - steps
+        for attempt in attempts[:_FINALISTS]:
             if attempt.price < limit:
                 plan.restore(attempt.outcome)
                 if self._scheduled(start):
