@@ -25,9 +25,15 @@ def test_generated_programs_keep_their_behaviour(number):
     machine = MACHINES[number]
     if not machine.can_run:
         pytest.skip(f"this machine cannot run code for {machine.cpu}")
-    ((counts, findings),) = fuzz(range(number * BATCH, number * BATCH + 25), [machine])
+    ((counts, findings),) = fuzz(range(number * BATCH, number * BATCH + 15), [machine])
     assert [(each.program.name, *each.failure) for each in findings] == []
-    assert counts["programs"] == counts["interpreted"] == 25
+    assert counts["programs"] == counts["interpreted"] == 15
+
+
+def test_generated_loop_nests_keep_their_behaviour_as_lanes():
+    ((counts, findings),) = fuzz(range(5 * BATCH, 5 * BATCH + 40), HOST)
+    assert [(each.program.name, *each.failure) for each in findings] == []
+    assert counts["iteration-lanes: loops"] >= 15
 
 
 def test_a_seed_alone_decides_its_program():

@@ -13,7 +13,7 @@ from lanewise.fuzz.programs import Program, generate
 from lanewise.fuzz.shrinking import shrink
 from lanewise.options import Options
 
-BATCH = 50  # programs that share a module and a setting
+BATCH = 125  # programs that share a module and a setting
 # A threshold below zero also takes plans that lose, and so reaches code that the cost model usually avoids.
 _LOOPS = ("iteration-lanes", "slp-vectorizer", "vector-combine")
 _OPTIONS = (
@@ -30,7 +30,7 @@ class Finding(NamedTuple):
 
 def setting_for(seed: int, machines: Sequence[Machine]) -> Setting:
     batch = seed // BATCH
-    return Setting(machines[batch % len(machines)], _OPTIONS[batch // len(machines) % len(_OPTIONS)])
+    return Setting(machines[batch % len(machines)], _OPTIONS[batch % len(_OPTIONS)])  # the counts are coprime
 
 
 def fuzz(seeds: range, machines: Sequence[Machine], **changes: Any) -> Iterator[tuple[Counter[str], list[Finding]]]:
