@@ -76,6 +76,18 @@ def chains(size):
     return _function(lines)
 
 
+def powers(size):
+    """The same with squares, whose polynomials double at each step."""
+    lines, steps = [], size // 4
+    for lane in range(4):
+        lines += _load(f"c{lane}.0", "i32", "a", lane)
+        for n in range(steps):
+            other = f"%c{lane}.{n}" if n % 8 else "1"
+            lines.append(f"%c{lane}.{n + 1} = {'mul' if n % 8 else 'add'} i32 %c{lane}.{n}, {other}")
+        lines += _store(f"c{lane}.{steps}", "i32", lane)
+    return _function(lines)
+
+
 def _folded(size, step):
     lines, count = _load("r0", "i32", "b", 0), size // (2 + len(step(0)))
     for n in range(count):
@@ -116,5 +128,6 @@ def functions(size):
 
 
 SHAPES = {
-    each.__name__: each for each in (block, overlapping, tangle, calls, chains, total, extrema, blocks, functions)
+    each.__name__: each
+    for each in (block, overlapping, tangle, calls, chains, powers, total, extrema, blocks, functions)
 }

@@ -15,6 +15,7 @@ from lanewise.verify.verdict import Undecided
 
 _MAX_FORMS = 400_000
 _MAX_PRODUCT_BITS = 512  # a repeated square would otherwise double the size of its interval at each step
+_MAX_UNWRAPPED_BITS = 4096  # and so it would again, once `modulo` had taken the wraps off
 
 
 class Form:
@@ -218,7 +219,7 @@ class Integers:
                     if weight & mask
                 ]
                 made = self.sum(kept, constant)
-            case "wrap" if form.data[0] >= bits:
+            case "wrap" if form.data[0] >= bits and form.args[0].bits <= _MAX_UNWRAPPED_BITS:
                 return self.modulo(form.args[0], bits)
             case "shr":
                 made = self.shr(self.modulo(form.args[0], bits + form.data), form.data)
