@@ -10,7 +10,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-
 # name: (the shell command that builds it in a copy of its sources, the one that tests it)
 PROJECTS = {
     "brotli": (

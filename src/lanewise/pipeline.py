@@ -4,6 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import NamedTuple
 
+from lanewise.analysis.prospects import is_hopeless
 from lanewise.errors import InputError, InternalError
 from lanewise.ir.module import Module
 from lanewise.ir.printer import print_function
@@ -82,6 +83,8 @@ def _optimize_function(
     module: Module, name: str, passes: list[Pass], options: Options, report: Report, numbered: int
 ) -> int:
     if "optnone" in module.function_attributes(name):
+        return numbered
+    if options.passes is None and not options.explain and is_hopeless(module.function_text(name)):
         return numbered
     function = module.parse(name)
     session = Session(function, target_for(function, options), options, report, numbered)

@@ -4,10 +4,9 @@ import re
 
 from lanewise.ir.operations import INTRINSICS, OPERATIONS
 
-_ARITHMETIC = [
-    op for op, each in OPERATIONS.items() if each.kind in ("binary", "unary", "select") or "fp" in op and "." not in op
-]
-_WORK = re.compile(rf" = (?:{'|'.join(_ARITHMETIC)}) | = phi ")
+_ARITHMETIC = [op for op, each in OPERATIONS.items() if each.kind in ("binary", "unary", "select")]
+_FLOAT_CASTS = [op for op, each in OPERATIONS.items() if each.kind == "cast" and "fp" in op]
+_WORK = re.compile(rf" = (?:phi|{'|'.join(_ARITHMETIC + _FLOAT_CASTS)}) ")
 _INTRINSIC = re.compile(rf"@(?:{'|'.join(INTRINSICS)})\.")
 _VECTOR = re.compile(r"<\d+ x ")
 

@@ -1,5 +1,7 @@
 """The `lanewise` command: picks a subcommand, and turns errors into messages and exit statuses."""
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -16,10 +18,15 @@ COMMANDS = {
     "demo": ("demo", "run", "vectorize a bundled kernel, check it and time it"),
 }
 BAD_INPUT, INTERNAL_ERROR = 2, 70
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # IR lives long, and at Python's 700 is walked again and again
 
 
 def main(arguments: list[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    """With no `arguments`, they are the process's own, and it is about to end."""
+    if arguments is None:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)  # the last collections would walk all of the IR
+        arguments = sys.argv[1:]
     for each in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that no temporary file stays
         if signal.getsignal(each) == signal.SIG_DFL:
             signal.signal(each, lambda number, _: sys.exit(128 + number))
@@ -40,11 +47,13 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def cc() -> int:
-    return main(["cc", *sys.argv[1:]])
+    sys.argv.insert(1, "cc")
+    return main()
 
 
 def cxx() -> int:
-    return main(["c++", *sys.argv[1:]])
+    sys.argv.insert(1, "c++")
+    return main()
 
 
 def _dispatch(arguments: list[str]) -> int:

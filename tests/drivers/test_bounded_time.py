@@ -1,0 +1,51 @@
+"""What keeps the time of a run in proportion to its input. Steps are counted; nothing is timed."""
+
+import pytest
+from support import assert_same_behaviour, optimize
+from unrolled import each, kernel
+
+from lanewise.analysis.prospects import is_hopeless
+from lanewise.ir.module import Module
+from lanewise.session import Budget
+
+SIGNATURE = "void (ptr noalias %out, ptr noalias %a, ptr noalias %second, ptr noalias %b)"
+TWO_CLUSTERS = kernel(
+    SIGNATURE,
+    each(4, "%x$ = load i32, %a[$]; %y$ = add i32 %x$, 1; store i32 %y$, %out[$]"),
+    each(4, "%u$ = load i32, %b[$]; %v$ = xor i32 %u$, 5; store i32 %v$, %second[$]"),
+)
+
+
+@pytest.mark.parametrize(("steps_each", "stores", "causes"), [(1000, 2, []), (0, 1, ["budget"])])
+def test_a_low_budget_hurries_the_search_and_a_spent_one_ends_it(monkeypatch, steps_each, stores, causes):
+    monkeypatch.setattr(Budget, "THOROUGH", 0)
+    monkeypatch.setattr(Budget, "EACH", steps_each)
+    done = optimize(TWO_CLUSTERS, "slp-vectorizer")
+    assert done.text.count("store <4 x i32>") == stores
+    assert [remark.cause for remark in done.report.remarks if remark.cause] == causes
+    assert_same_behaviour(TWO_CLUSTERS, done.text)
+
+
+def test_repeated_squares_are_proved_without_expanding_them():
+    squares = "; ".join(f"%s{n + 1}.$ = mul i32 %s{n}.$, %s{n}.$" for n in range(60))
+    ir = kernel(SIGNATURE, each(8, f"%s0.$ = load i32, %a[$]; {squares}; store i32 %s60.$, %out[$]"))
+    assert optimize(ir, require_proof=True).text.count("mul <8 x i32>") == 60
+
+
+@pytest.mark.parametrize(
+    ("body", "hopeless"),
+    [
+        ("%x = load i32, %a[0]; %c = icmp eq i32 %x, 0; store i1 %c, %out[0]", True),
+        ("store i32 1, %out[0]; store i32 2, %out[1]", False),
+        ("%x = load i32, %a[0]; %y = shl i32 %x, 1; store i32 %y, %out[0]", False),
+        ("%x = load i32, %a[0]; %y = sitofp i32 %x to float; store float %y, %out[0]", False),
+        ("%x = load float, %a[0]; %y = call float @llvm.sqrt.f32(float %x); store float %y, %out[0]", False),
+        ("%x = load <2 x i32>, ptr %a; %y = extractelement <2 x i32> %x, i32 1; store i32 %y, %out[0]", False),
+    ],
+)
+def test_glue_is_not_even_parsed(monkeypatch, body, hopeless):
+    parsed, parse = [], Module.parse
+    monkeypatch.setattr(Module, "parse", lambda module, name: parsed.append(name) or parse(module, name))
+    ir = kernel(SIGNATURE, body)
+    optimize(ir)
+    assert (not parsed) == hopeless == is_hopeless(optimize(ir, "").text)
