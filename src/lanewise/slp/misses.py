@@ -16,6 +16,7 @@ from lanewise.report.records import Remark
 from lanewise.session import Session
 from lanewise.slp.chains import ordered_chains
 from lanewise.slp.clusters import Cluster, clusters_of
+from lanewise.slp.finalists import best_finalist
 from lanewise.slp.graph import Graph, padded
 from lanewise.slp.plan import START, Node, Outcome, Pack
 from lanewise.slp.pointers import overlaps_ruled_out, pointer_name
@@ -126,6 +127,7 @@ class _Loser:
         self.plan = self.throttle.plan
         attempts = Search(self.throttle, cluster).run()
         self.gain = -attempts[0].price if attempts else 0.0
+        self.is_vetoed = self.gain > EPSILON and not best_finalist(self.throttle, attempts, True)
         if self.gain > EPSILON:
             self.plan.restore(attempts[0].outcome)
         else:
@@ -157,6 +159,8 @@ class _Loser:
                 schedule(self.graph, self.plan.touched(START))
             except Unschedulable:
                 return self.remark("the vector operations would each have to wait for another", "dependence")
+            if self.is_vetoed:
+                return self.remark("with its spills, and as the back end compiles it, this gains nothing", "no-gain")
             return self.remark("this gains only on top of the other plans, and the search runs once", "budget")
         return self._overhead(live) if any(type(node) is Pack for node in live) else None
 

@@ -10,17 +10,15 @@ from lanewise.session import Session
 from lanewise.slp.accumulators import carry_vectors
 from lanewise.slp.clusters import Cluster, clusters_of
 from lanewise.slp.emit import emit
+from lanewise.slp.finalists import best_finalist, scheduled
 from lanewise.slp.graph import Graph
-from lanewise.slp.plan import START, Mark, Node, Pack, Request, Scalar
-from lanewise.slp.recurrences import latency_penalty
+from lanewise.slp.plan import START
 from lanewise.slp.regions import COLD, REGION_SIZE, Regions
 from lanewise.slp.remarks import gain_remark, locations
-from lanewise.slp.schedule import Schedule, Unschedulable, schedule
 from lanewise.slp.search import Search
 from lanewise.slp.seeds import seeds_of
 from lanewise.slp.throttling import EPSILON, Throttle
 
-_FINALISTS, _MAX_REPAIRS = 3, 24
 _SMALL = 200  # blocks up to this size get one rewrite for each cluster
 _NO_ROOM = frozenset({"catchswitch", "catchpad", "cleanuppad"})
 
@@ -97,56 +95,26 @@ class Vectorizer:
         graph, plan = self.throttle.graph, self.throttle.plan
         graph.consulted.clear()
         graph.blocked.clear()
-        limit, start, best = -self.session.options.slp_threshold - EPSILON, plan.mark(), None
         search, budget, steps = Search(self.throttle, cluster), self.session.budget, plan.steps
         attempts = search.run_once() if budget.is_low else search.run()
         budget.steps += plan.steps - steps
-        for attempt in attempts[:_FINALISTS]:
-            if attempt.price < limit:
-                plan.restore(attempt.outcome)
-                if self._scheduled(start):
-                    price = plan.cost - start.cost + latency_penalty(graph, plan, start)
-                    if price < limit:
-                        limit, best = price, plan.outcome(start)
-                plan.undo(start)
+        best = best_finalist(self.throttle, attempts, self.commits and not self.batched and not budget.is_low)
         if best is None:
             return 0.0
-        plan.restore(best)
-        return limit or -EPSILON
-
-    def _scheduled(self, since: Mark) -> list[Schedule]:
-        """Schedule the plan. Where packs wait for one another, give up an extract or a pack until none does."""
-        throttle, banned = self.throttle, []
-        try:
-            for _ in range(_MAX_REPAIRS):
-                try:
-                    return schedule(throttle.graph, throttle.plan.touched(since))
-                except Unschedulable as error:
-                    culprit = min(error.cycle, key=_worth)
-                    banned.append(culprit)
-                    culprit.banned = True
-                    throttle.cut(culprit, peel=True)
-            return []
-        finally:
-            for node in banned:
-                node.banned = False
+        plan.restore(best.outcome)
+        return best.price or -EPSILON
 
     def _commit(self) -> None:
         graph, plan = self.throttle.graph, self.throttle.plan
         cost = plan.cost
-        if self.batched and (schedules := self._scheduled(START)) and plan.cost - cost < max(self.pending, EPSILON):
+        if (
+            self.batched
+            and (schedules := scheduled(self.throttle, START))
+            and plan.cost - cost < max(self.pending, EPSILON)
+        ):
             if not self.commits or self.session.commit(emit(graph, schedules), gain_remark(graph, plan.touched(START))):
                 self.gained += self.pending - (plan.cost - cost)
             if self.commits:
                 self.regions.forget(each.block for each in schedules)
         self.throttle = Throttle(Graph(self.session, self.regions))
         self.pending, self.batched = 0.0, 0
-
-
-def _worth(node: Node) -> tuple[int, int]:
-    """The order in which the nodes of a cycle are given up."""
-    if isinstance(node, Scalar):
-        return (0 if node.choice.kind == "extract" else 2 if node.choice.kind != "stored" else 5), 0
-    if type(node) is Pack:
-        return (1 if node.choice.kind != "store" else 3), len(node.members)
-    return 4 if type(node) is not Request else 6, 0

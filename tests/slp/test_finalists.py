@@ -1,0 +1,59 @@
+"""What decides among scheduled plans: spills, and the back end's count of instructions."""
+
+from support import AARCH64, X86
+from unrolled import chain, each, kernel, names
+
+from lanewise.ir.builder import Builder
+from lanewise.ir.module import Module
+from lanewise.ir.rewrite import Rewrite
+from lanewise.llvm import exchange
+from lanewise.options import Options
+from lanewise.report.records import Report
+from lanewise.session import Session
+from lanewise.slp import finalists
+from lanewise.slp.close_calls import measured_price
+from lanewise.slp.graph import Graph
+from lanewise.slp.pressure import spill_penalty
+from lanewise.slp.regions import Regions
+from lanewise.slp.schedule import Schedule
+from lanewise.targets.selection import target_for
+
+
+def graph_of(ir, triple=X86):
+    function, options = Module(exchange.canonical_text(ir)).parse("f"), Options(triple=triple)
+    return Graph(Session(function, target_for(function, options), options, Report()), Regions(function))
+
+
+def price_of_spelling(op, triple):
+    """`max(a, b)` becomes `a op b`."""
+    maximum = chain("@llvm.smax", "<4 x i32>", ["%a", "%b"])
+    graph = graph_of(kernel("<4 x i32> (<4 x i32> %a, <4 x i32> %b)", maximum), triple)
+    old, builder = graph.function.entry.start, Builder()
+    return measured_price(graph, Rewrite.replacing("test", old, builder.operation(op, *old.operands), builder.made))
+
+
+def test_the_back_end_counts_what_each_machine_needs():
+    assert price_of_spelling("add", AARCH64) == 0
+    assert price_of_spelling("add", X86) < -1  # SSE2 has no 32-bit maximum
+    assert price_of_spelling("sdiv", X86) is None
+
+
+def test_the_scalar_code_stays_if_the_back_end_prefers_it(slp, monkeypatch):
+    body = each(2, "%x$ = load i32, %a[$]; %y$ = add i32 %x$, $(i + 1); store i32 %y$, %b[$(1 - i)]")
+    ir = kernel("void (ptr noalias %a, ptr noalias %b)", body)
+    assert "<2 x i32>" in slp(ir)
+    monkeypatch.setattr(finalists, "measured_price", lambda *_: 3.0)
+    assert "<2 x i32>" not in slp(ir)
+
+
+def test_an_order_that_keeps_too_much_alive_pays_for_spills():
+    count = 24
+    graph = graph_of(
+        kernel("float (float %x)", each(count, "%y$ = fmul float %x, $.0"), chain("fadd", "float", names("%y", count)))
+    )
+    block = graph.function.entry
+    *products_first, end = block
+    products, sums = products_first[:count], products_first[count:]
+    in_turn = [products[0], *(each for pair in zip(products[1:], sums) for each in pair)]
+    assert spill_penalty(graph, [Schedule(block, end, in_turn, products_first, [], [])]) >= count - 16
+    assert spill_penalty(graph, [Schedule(block, end, products_first, in_turn, [], [])]) == 0
