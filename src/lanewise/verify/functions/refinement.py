@@ -21,7 +21,7 @@ from lanewise.verify.semantics.memory import Heap, claim_no_new_bytes, claim_sam
 from lanewise.verify.semantics.problem import BOTH, NEW, OLD, Input, Problem
 from lanewise.verify.verdict import Undecided, Verdict, concluded
 
-DEFAULT_STEPS = 10_000
+DEFAULT_STEPS = 30_000
 _TERMS = 500_000
 _DECLARED_PROMISE = re.compile(r"\b(nonnull|align|range|nofpclass|dereferenceable|returned|noalias)\b")
 

@@ -53,6 +53,7 @@ def guess(terms: Terms, claims: list[Claim]) -> Picks:
         if old.op in ("freeze", "use") and new.op != old.op:
             matcher.match(old.args[2], new)
         matcher.match(old, new)
+        matcher.match_twins([old], [new])
     picks = matcher.picks
     for claim in claims:
         matcher.match_twins(*([lane.value, *terms.members(lane.poison)] for lane in (claim.old, claim.new)))
@@ -78,6 +79,7 @@ class _Matcher:
     def __init__(self) -> None:
         self.picks: Picks = {}
         self._seen: set[Term] = set()
+        self._taken: set[Term] = set()
         self._shapes: dict[Term, int] = {}
         self._numbers: dict[object, int] = {}
 
@@ -92,19 +94,23 @@ class _Matcher:
 
     def match_twins(self, old: list[Term], new: list[Term]) -> None:
         """Wherever they stand, uses and freezes of like values."""
-        twins: dict[tuple[str, int], Term] = {}
+        twins: dict[tuple[str, int], list[Term]] = {}
         for each in walk(new):
             if each.op in ("freeze", "use") and is_choice(each.args[2], NEW):
-                twins.setdefault((each.op, self.shape(each.args[0])), each)
+                twins.setdefault((each.op, self.shape(each.args[0])), []).append(each)
         for each in walk(old) if twins else ():
-            if each.op in ("freeze", "use") and (twin := twins.get((each.op, self.shape(each.args[0])))):
-                self.match(each, twin)
+            if each.op in ("freeze", "use") and (like := twins.get((each.op, self.shape(each.args[0])))):
+                if each.args[2] not in self.picks:  # each in turn, should the new code have several
+                    untaken = (twin for twin in like if twin.args[2] not in self._taken)
+                    self.match(each, next(untaken, like[0]))
 
     def match(self, old: Term, new: Term) -> None:
         if old is new or old.bits != new.bits or old in self._seen:
             return
         if is_choice(old, OLD):
-            self.picks.setdefault(old, new)
+            self._taken.add(self.picks.setdefault(old, new))
+        elif old.op == new.op == "use" and old.args[0] is not new.args[0]:
+            return
         elif old.op == new.op and len(old.args) == len(new.args):
             self._seen.add(old)
             args = new.args

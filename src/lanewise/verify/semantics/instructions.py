@@ -28,7 +28,7 @@ from lanewise.verify.verdict import Undecided
 _REDUCED = {"fmin": "minnum", "fmax": "maxnum", "fminimum": "minimum", "fmaximum": "maximum"}
 _WITH_OVERFLOW = re.compile(r"llvm\.([su])(add|sub|mul)\.with\.overflow\.")
 _MATH = re.compile(
-    r"llvm\.(a?(?:sin|cos|tan)h?|atan2|exp2?|exp10|log2?|log10|powi?|ldexp|l?lround|canonicalize|[su]shl\.sat)\."
+    r"llvm\.(a?(?:sin|cos|tan)h?|atan2|exp2?|exp10|log2?|log10|powi?|ldexp|l?lround|canonicalize|[su]shl\.sat|[su](?:mul|div)\.fix(?:\.sat)?)\."
 )
 
 
@@ -44,6 +44,8 @@ class Instructions:
     def run(self, it: Instruction, operands: Sequence[Lanes]) -> tuple[Lanes, int]:
         """Its lanes, and the conditions under which it has undefined behaviour."""
         hazards = 0
+        if it.op.startswith("scalable."):
+            raise Undecided(f"the type {it.type} is not modelled")
         if it.call:
             operands, hazards = self.arguments(it, operands)
         lanes = _HANDLERS.get(it.op, Instructions._lanewise)(self, it, operands)
