@@ -66,7 +66,9 @@ def assemble(machine: MachineSpec, probes: Sequence[Probe]) -> list[list[str]]:
         f"define {probe.result} @f{number}({probe.parameters}) nounwind {{\n{probe.body}\n}}\n"
         for number, probe in enumerate(probes)
     )
-    target = [f"-mtriple={machine.triple}", f"-mcpu={machine.cpu}", f"-mattr={machine.features}"]
+    # A scalar 64-bit division branches to a 32-bit one where it can. Only one of the two runs.
+    features = machine.features + ",-idivq-to-divl" * (machine.architecture == "x86_64")
+    target = [f"-mtriple={machine.triple}", f"-mcpu={machine.cpu}", f"-mattr={features.lstrip(',')}"]
     assembly = run(["llc-22", "-O2", *target, "-o", "-"], module)
     return [
         [" ".join(re.split(r" # |//|;|\t# ", line)[0].split()) for line in re.findall(r"^\t([a-z].*)", body, re.M)]
@@ -122,7 +124,10 @@ def _weight(machine: MachineSpec, line: str, timing: Timing) -> float:
         weight += 0.5
     if machine.double_pumped and "%zmm" in line and not line.startswith(("vinsert", "vextract")):
         weight += 0.5
-    return max(weight, timing.throughput if machine.architecture == "amdgcn" else 3 * timing.throughput - 3.5)
+    if machine.architecture == "amdgcn":
+        return max(weight, timing.throughput)
+    # In proportion from three cycles on, so that one wide division never weighs more than its two halves.
+    return max(weight, 2.5 * timing.throughput if timing.throughput >= 3 else 3 * timing.throughput - 3.5)
 
 
 def _latency(machine: MachineSpec, listing: list[str], timings: dict[str, Timing]) -> float:

@@ -138,3 +138,21 @@ def test_every_question_about_every_type_has_an_answer(target, element, lanes, d
     costs += [target.reduction(op, type) for op in joins]
     assert all(0 <= figure < 1e6 for cost in costs for figure in cost)
     assert target.load(type).weight > 0
+
+
+@pytest.mark.parametrize("target", [AVX2, ZEN4])
+@pytest.mark.parametrize("op", ["fdiv", "sqrt"])
+@pytest.mark.parametrize("element", [FLOAT, DOUBLE])
+def test_a_wide_division_weighs_no_more_than_its_halves(target, op, element):
+    lanes = target.vector_bits // element.bits
+    assert (
+        target.operation(op, vector(element, lanes)).weight
+        <= 2 * target.operation(op, vector(element, lanes // 2)).weight
+    )
+
+
+@pytest.mark.parametrize("target", CPUS)
+@pytest.mark.parametrize("op", ["sdiv", "udiv", "srem", "urem"])
+@pytest.mark.parametrize("element", [I32, I64])
+def test_a_division_that_goes_lane_by_lane_weighs_more_than_its_scalars(target, op, element):
+    assert target.operation(op, vector(element, 2)).weight > 2 * target.operation(op, element).weight
