@@ -23,7 +23,11 @@ fuzz: bytecode $(VENV)/.installed
 	$(RUN) -m lanewise.fuzz $(FUZZ)
 
 bench: bytecode $(VENV)/.installed-dev  # the speed of our code
-	$(RUN) bench/c/run.py --cc "lanewise cc" --gcc
+	mkdir -p build
+	$(RUN) bench/c/run.py --cc "lanewise cc" --gcc --json build/bench.json
+	$(RUN) bench/c/report.py build/bench.json --chart build/performance.png
+	$(RUN) bench/c/run.py --cc "lanewise cc" bench/c/more
+	$(RUN) bench/programs/run.py
 	$(RUN) bench/numba/run.py --decorator lanewise:njit
 	$(RUN) bench/numba/run.py --decorator lanewise:njit --kernels bench/numba/more
 
