@@ -137,9 +137,11 @@ class Normaliser:
 
     def _power(self, amount: Term) -> Form | None:
         form = self.form(amount, False)
-        if form.high >= amount.bits:
+        if not 0 <= form.high < amount.bits:
             return None
-        return self.integers.make("power", (form,), None, 1 << form.low, 1 << form.high)
+        return self.integers.make(
+            "power", (form,), None, 1 << max(form.low, 0), 1 << form.high
+        )  # facts may give a low below 0
 
     def _opaque(self, term: Term) -> Form:
         args = [self.canonical(each) for each in term.args]
@@ -213,7 +215,7 @@ class Normaliser:
         value, amount = self.form(a, term.op == "ashr"), self.form(b, False)
         if amount.op == "const":
             return integers.shr(value, amount.data)
-        corners = [end >> by for end in (value.low, value.high) for by in (amount.low, amount.high)]
+        corners = [end >> by for end in (value.low, value.high) for by in (max(amount.low, 0), amount.high)]
         return integers.make("shift", (value, amount), None, min(corners), max(corners))
 
     def _divide(self, term: Term) -> Form:
