@@ -51,6 +51,11 @@ def test_the_guard_leaves_a_loop_without_tests_or_aliasing():
     filecheck(optimize(COPY.replace("LIKELY", '"lanewise-likely"="3=4"'), "specialize-arrays").text, checks)
 
 
+def test_scopes_are_declared_so_that_they_hold_for_one_call_of_an_inlined_copy():
+    text = optimize(COPY.replace("LIKELY", ""), "specialize-arrays").text
+    assert text.count("call void @llvm.experimental.noalias.scope.decl") == 2
+
+
 @pytest.mark.parametrize(("distance", "fast"), [(-40, True), (-36, False), (0, False), (76, False), (80, True)])
 def test_the_edges_of_overlap(distance, fast):
     assert_path(fast, distance=distance)

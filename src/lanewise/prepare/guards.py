@@ -9,10 +9,11 @@ from typing import NamedTuple
 from lanewise.analysis.bounds import Conditions
 from lanewise.analysis.induction import Atom, Induction, Quotient
 from lanewise.analysis.polynomials import Monomial, Polynomial, collected
+from lanewise.ir import types
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Function, Instruction
-from lanewise.ir.types import I1, I64, PTR
-from lanewise.ir.values import Value, const_int
+from lanewise.ir.types import I1, I64, PTR, VOID
+from lanewise.ir.values import Value, const_int, const_text
 
 TRUE, FALSE = const_int(I1, 1), const_int(I1, 0)
 
@@ -97,10 +98,18 @@ def may_add_copies(function: Function) -> bool:
 
 
 def mark_apart(groups: Sequence[Sequence[Instruction]], apart: Mapping[int, Sequence[int]]) -> None:
-    """Give each group of accesses an alias scope; `apart[i]` lists the groups that group i never overlaps."""
-    module = groups[0][0].parent.function.module
+    """Give each group of accesses an alias scope; `apart[i]` lists the groups that group i never overlaps.
+
+    The scopes are declared on entry. If the function is inlined into a loop, they then hold for one call only.
+    """
+    function = groups[0][0].parent.function
+    module = function.module
     domain = module.add_metadata("distinct !{!self}")
     scopes = [module.add_metadata(f"distinct !{{!self, {domain}}}") for _ in groups]
+    for scope in scopes:
+        listed = const_text(types.other("metadata"), module.add_metadata(f"!{{{scope}}}"))
+        declaration = Builder().call("llvm.experimental.noalias.scope.decl", VOID, listed)
+        function.entry.insert(declaration, function.entry.first)
     lists: dict[tuple[str, ...], str] = {}
     for index, group in enumerate(groups):
         added = {"alias.scope": [scopes[index]], "noalias": [scopes[other] for other in apart.get(index, ())]}
