@@ -1,12 +1,22 @@
 """Every setting of one run of the optimizer."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 
 def strict_by_environment() -> bool:
     return os.environ.get("LANEWISE_STRICT", "0") not in ("", "0")
+
+
+def pass_names(text: str) -> tuple[str, ...]:
+    """As in opt, the list may name the level that its passes run at.
+
+    >>> pass_names("function(slp-vectorizer, tidy)")
+    ('slp-vectorizer', 'tidy')
+    """
+    return tuple(re.findall(r"[^,\s]+", re.sub(r"\b(?:module|function)\(|\)", "", text)))
 
 
 @dataclass(frozen=True)

@@ -70,8 +70,15 @@ def test_features_take_any_case_and_an_unknown_one_only_warns(opt):
 
 @pytest.mark.parametrize(
     "saved",
-    [IR.replace("\n", "\r\n"), "\ufeff" + IR, IR.replace("  ", "\t"), IR.rstrip(), "\n\n; a note\n" + IR],
-    ids=["crlf", "bom", "tabs", "no last newline", "comment first"],
+    [
+        IR.replace("\n", "\r\n"),
+        "\ufeff" + IR,
+        IR.replace("  ", "\t"),
+        IR.rstrip(),
+        "\n\n; a note\n" + IR,
+        IR.encode("utf-16"),
+    ],
+    ids=["crlf", "bom", "tabs", "no last newline", "comment first", "utf-16"],
 )
 def test_a_file_as_people_save_it(opt, saved):
     assert opt(IR, "-S") == opt(saved, "-S", name="größe mit Raum.ll")
@@ -91,6 +98,7 @@ def test_a_file_as_people_save_it(opt, saved):
         (None, "-S", "cannot read in.ll: No such file"),
         (IR, "-passes=slp", "unknown pass 'slp'"),
         (IR, "-mcpu=pentium9", "unknown CPU 'pentium9'"),
+        (IR, "-mcpu=help", "unknown CPU 'help'"),
         (IR, "-mtriple=z80-none", "unknown architecture"),
         (IR, "-vectorise", "unknown flag '-vectorise'"),
         (IR, "-slp-max-vf=many", "-slp-max-vf"),

@@ -29,7 +29,8 @@ def _run(clang: list[str], arguments: list[str]) -> int:
         clang = outcome
     if "--version" in expanded:  # stdout stays clang's, for the tools that read it; ccache hashes both
         print(f"lanewise {__version__}", file=sys.stderr, flush=True)
-    return _become([*clang, *(expanded if ours else arguments)])
+    ours_in_sight, unexpanded = split_ours(arguments)  # a response file may hold more than a command line can
+    return _become([*clang, *(unexpanded if ours_in_sight == ours else expanded)])
 
 
 def _become(command: list[str]) -> int:

@@ -7,7 +7,7 @@ from dataclasses import astuple, fields
 from typing import NoReturn
 
 from lanewise.errors import InputError
-from lanewise.options import Options
+from lanewise.options import Options, pass_names
 from lanewise.report.records import Report
 
 
@@ -41,7 +41,7 @@ class FlagParser(argparse.ArgumentParser):
             if name in self._takes_value and not has_value:
                 value = next(pending, None) if self._takes_value[name] else "true"
                 flag = flag if value is None else f"{flag}={value}"
-            elif name not in (*self._takes_value, "-", "--", "-h", "-help") and name.startswith("-"):
+            elif name not in (*self._takes_value, "-", "--", "-h", "-help", "-version") and name.startswith("-"):
                 self.error(f"unknown flag '{argument}'")
             joined.append(flag)
         return self.parse_args(joined)
@@ -56,10 +56,6 @@ def count(text: str) -> int:
     return int(text)
 
 
-def names(text: str) -> tuple[str, ...]:
-    return tuple(name.strip() for name in text.split(",") if name.strip())
-
-
 def add_target_flags(parser: FlagParser) -> None:
     parser.value("-mtriple", "triple", str, "TRIPLE", "replace the module's triple")
     parser.value("-mcpu", "cpu", str, "CPU", "the CPU of functions that name none, or `native`")
@@ -68,7 +64,7 @@ def add_target_flags(parser: FlagParser) -> None:
 
 def add_optimizer_flags(parser: FlagParser) -> None:
     """A flag whose field is one of `Options` sets it; `show_report` reads the others."""
-    parser.value("-passes", "passes", names, "A,B", "run these passes in place of the default pipeline")
+    parser.value("-passes", "passes", pass_names, "A,B", "run these passes in place of the default pipeline")
     parser.value("-slp-threshold", "slp_threshold", int, "N", "vectorize only where the gain exceeds N")
     parser.value("-slp-max-reg-size", "slp_max_reg_size", count, "BITS", "the widest vector to form")
     parser.value("-slp-max-vf", "slp_max_vf", count, "LANES", "the most lanes in a vector; 0 is no limit")

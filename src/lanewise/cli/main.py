@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 
@@ -26,6 +27,7 @@ def main(arguments: list[str] | None = None) -> int:
     if arguments is None:
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)  # the last collections would walk all of the IR
+        _open_closed_streams()
         arguments = sys.argv[1:]
     for each in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that no temporary file stays
         if signal.getsignal(each) == signal.SIG_DFL:
@@ -54,6 +56,14 @@ def cc() -> int:
 def cxx() -> int:
     sys.argv.insert(1, "c++")
     return main()
+
+
+def _open_closed_streams() -> None:
+    """Some daemons start their jobs without them. Each takes the lowest free descriptor, which is its own."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, stream := open(os.devnull, mode))  # noqa: SIM115
+            os.set_inheritable(stream.fileno(), True)
 
 
 def _dispatch(arguments: list[str]) -> int:

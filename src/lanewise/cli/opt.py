@@ -2,6 +2,7 @@
 
 import sys
 
+from lanewise import __version__
 from lanewise.cli.flags import FlagParser, add_optimizer_flags, add_target_flags, options_from, show_report
 from lanewise.cli.progress import with_progress
 from lanewise.cli.remarks import add_remark_flags, keeping_remarks, show_remarks
@@ -28,6 +29,7 @@ def run(arguments: list[str]) -> int:
 
 def _parser() -> FlagParser:
     parser = FlagParser("opt", "Vectorize a module of LLVM IR.")
+    parser.add_argument("-version", action="version", version=f"lanewise {__version__}")
     parser.add_argument("input", nargs="?", default="-", help="text or bitcode; stdin by default")
     parser.value("-o", "output", str, "FILE", "where to write; stdout by default", default="-")
     parser.switch("-S", "text", "write text in place of bitcode")

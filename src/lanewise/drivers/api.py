@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from lanewise.drivers.opt import optimize_source
 from lanewise.errors import InputError, LanewiseWarning
-from lanewise.options import Options
+from lanewise.options import Options, pass_names
 
 
 def optimize(
@@ -30,9 +30,7 @@ def optimize(
         raise TypeError(f"ir must be LLVM's text or bitcode, as str or bytes, not {type(ir).__name__}")
     if require_proof and not verify:
         raise InputError("require_proof needs the checker, which verify=False turns off")
-    if isinstance(passes, str):
-        passes = [name.strip() for name in passes.split(",") if name.strip()]
-    names = None if passes is None else tuple(passes)
+    names = None if passes is None else pass_names(passes) if isinstance(passes, str) else tuple(passes)
     options = Options(names, triple, cpu, features, verify=verify, require_proof=require_proof)
     text, report = optimize_source(ir, "<input>", options)
     for warning in report.warnings:

@@ -1,5 +1,6 @@
 """Moves modules between files' bytes, LLVM and canonical text."""
 
+import codecs
 import re
 from typing import Any
 
@@ -74,7 +75,10 @@ def _completed(source: str | bytes, name: str, triple: str) -> str:
 
 def _text(source: str | bytes, name: str) -> str:
     try:
-        text = source.removeprefix("\ufeff") if isinstance(source, str) else source.decode("utf-8-sig")
+        if isinstance(source, str):
+            text = source.removeprefix("\ufeff")
+        else:  # PowerShell's `>` writes UTF-16
+            text = source.decode("utf-16" if source[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{name}:{line}: this is neither UTF-8 text nor LLVM bitcode") from None

@@ -49,4 +49,5 @@ def data_layout(triple: str) -> str:
 def unrecognized(triple: str, cpu: str, features: str) -> tuple[str, ...]:
     """Those of `cpu` and `features` that the triple's back end does not know, which it says only on stderr."""
     _, said = isolated(lambda: bool(machine(triple, cpu, features)))
-    return tuple(dict.fromkeys(re.findall(r"^'(.*)' is not a recognized", said, re.M)))
+    questions = [each for each in (cpu, *features.split(",")) if each in ("help", "+help", "+cpuhelp")]
+    return tuple(dict.fromkeys([*re.findall(r"^'(.*)' is not a recognized", said, re.M), *questions]))

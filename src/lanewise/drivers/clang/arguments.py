@@ -1,5 +1,6 @@
 """A quick reading of a compiler's command line. What it leaves open, clang's own driver decides (`jobs`)."""
 
+import codecs
 import os
 
 from lanewise.errors import InputError
@@ -29,8 +30,11 @@ def expand_response_files(arguments: list[str], within: tuple[str, ...] = ()) ->
     for argument in arguments:
         path = argument[1:]
         if argument.startswith("@") and os.path.isfile(path) and os.access(path, os.R_OK) and path not in within:
-            with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
-                expanded += expand_response_files(_words(file.read()), (*within, path))
+            with open(path, "rb") as file:
+                content = file.read()
+            is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            text = content.decode("utf-16", "replace") if is_utf16 else content.decode("utf-8-sig", "surrogateescape")
+            expanded += expand_response_files(_words(text.replace("\0", " ")), (*within, path))
         else:
             expanded.append(argument)
     return expanded
@@ -56,6 +60,8 @@ def split_ours(arguments: list[str]) -> tuple[list[str], list[str]]:
 
     >>> split_ours(["-O2", "-flanewise-slp-max-vf=4", "--no-verify", "-mllvm", "-slp-threshold=2", "a.c"])
     (['-slp-max-vf=4', '--no-verify', '-slp-threshold=2'], ['-O2', '-mllvm', '-slp-threshold=2', 'a.c'])
+    >>> split_ours(["-mllvm", "-slp-threshold", "-mllvm", "-3"])[0]
+    ['-slp-threshold', '-3']
     """
     ours, theirs, previous = [], [], ""
     for argument in arguments:
@@ -66,7 +72,8 @@ def split_ours(arguments: list[str]) -> tuple[list[str], list[str]]:
             ours.append(argument)
         else:
             theirs.append(argument)
-            if previous == "-mllvm" and argument.lstrip("-").partition("=")[0] in _OURS_AFTER_MLLVM:
+            is_our_value = ours and ours[-1:] == theirs[-3:-2] and "=" not in ours[-1] and argument.strip("-").isdigit()
+            if previous == "-mllvm" and (argument.lstrip("-").partition("=")[0] in _OURS_AFTER_MLLVM or is_our_value):
                 ours.append(argument)
         previous = "" if is_value else argument
     if OUR_PREFIX in arguments:

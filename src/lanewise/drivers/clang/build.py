@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from lanewise.drivers.clang import zig
+from lanewise.drivers.clang.arguments import options_in
 from lanewise.drivers.clang.installation import is_zig
 from lanewise.drivers.clang.jobs import Job, list_jobs
 from lanewise.drivers.clang.stages import first_stage, second_stage
@@ -21,6 +22,8 @@ from lanewise.options import strict_by_environment
 
 # Takes stage 1's text and its job. Yields the text to compile, then safer ones for as long as clang fails on them.
 Optimizer = Callable[[str, Job], Iterator[str]]
+# With these, a linker records the path that it writes to.
+_NAMES_OUTPUT = ("-dylib", "-Map", "--Map", "--dependency-file", "--out-implib")
 
 
 class Ran(NamedTuple):
@@ -37,8 +40,7 @@ def build(clang: list[str], arguments: list[str], optimizer: Optimizer) -> int |
         if "-###" in arguments or (jobs == listing.jobs and not any(job.vectorizes for job in jobs)):
             return driver
         sys.stderr.write(listing.said)
-        if any(each.startswith("-MJ") for each in arguments):  # the driver writes this file, but not under -###
-            _Runner(folder).run(Job((*driver, "-fdriver-only", *arguments)))
+        _write_database_entry(driver, arguments, folder)
         runner = _Runner(folder, read_input("-")[0] if any(job.source == "-" for job in jobs) else None)
         return runner.run_all(jobs, optimizer, clang, "-v" in arguments)
 
@@ -72,6 +74,15 @@ def assembly(clang: list[str], arguments: list[str], text: str) -> str:
         if ran.status:
             raise InputError("clang makes no assembly:\n" + ran.said.decode(errors="replace").rstrip())
         return _read_text(job.output)
+
+
+def _write_database_entry(driver: list[str], arguments: list[str], folder: str) -> None:
+    """The driver itself writes the file of -MJ, but not under -###."""
+    paths = [each[3:] or "".join(arguments[at + 1 : at + 2]) for at, each in options_in(arguments) if each[:3] == "-MJ"]
+    if paths:
+        _Runner(folder).run(Job((*driver, "-fdriver-only", *arguments)))
+        if os.path.isfile(paths[-1]):
+            write_output(paths[-1], read_input(paths[-1])[0].replace(b'"-fdriver-only", ', b""))
 
 
 def _driver(clang: list[str], arguments: list[str], folder: str) -> list[str]:
@@ -127,8 +138,8 @@ class _Runner:
         folder = tempfile.mkdtemp(dir=self.folder)
         drafts = {}
         for flag in ("-o", "-split-dwarf-output"):
-            # A Mach-O library remembers the path that it was written to.
-            if (path := job.value(flag)) and not path.startswith(self.folder) and "-dylib" not in job.arguments:
+            if (path := job.value(flag)) and not path.startswith(self.folder) and not job.has_prefix(_NAMES_OUTPUT):
+                path = path if path == "-" else os.path.join(job.value("-working-directory"), path)
                 drafts[path] = os.path.join(tempfile.mkdtemp(dir=folder), os.path.basename(path) or "output")
                 job = job.redirected(flag, drafts[path])
         ran = self._compile(job, optimizer, folder) if job.vectorizes else self.run(job)
