@@ -4,9 +4,8 @@ from itertools import product
 
 from lanewise.ir.function import Instruction
 from lanewise.ir.rewrite import Disjoint, Span, Untouched
-from lanewise.ir.values import Constant
 from lanewise.verify.algebra.integers import Form
-from lanewise.verify.rewrites import Region
+from lanewise.verify.rewrites import Region, has_variable_lane
 from lanewise.verify.semantics.calls import claim_same_calls
 from lanewise.verify.semantics.machine import Machine, Piece
 from lanewise.verify.semantics.memory import ExactMemory, Heap, claim_no_new_bytes, claim_same_memory
@@ -24,10 +23,7 @@ class ExactRegion(Region):
                 for access in each.accesses:
                     before.untouched.setdefault(access, []).append(each.bystander)
         old, new = Machine(self.old, before, self.lanes), Machine(self.new, after, self.lanes)
-        if any(
-            each.op in ("extractelement", "insertelement") and not isinstance(each.operands[-1], Constant)
-            for each in span.old
-        ):
+        if any(map(has_variable_lane, span.old)):
             new.enumerated = self.added
         self.run_old(old, span, old_effects)
         for each in self.rewrite.assumptions:

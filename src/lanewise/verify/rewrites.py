@@ -17,7 +17,7 @@ from lanewise.verify.semantics.attributes import behaviour, result_attributes
 from lanewise.verify.semantics.constants import Constants
 from lanewise.verify.semantics.instructions import COMPUTING, Instructions
 from lanewise.verify.semantics.lanes import Lane, Lanes, lane_types
-from lanewise.verify.semantics.machine import MASKED, Machine
+from lanewise.verify.semantics.machine import MASKED, MAX_CASES, Machine
 from lanewise.verify.semantics.operations import DIVISIONS
 from lanewise.verify.semantics.ordering import OrderedMemory, numbered_groups
 from lanewise.verify.semantics.problem import BOTH, NEW, OLD, Claim, Hazards, Input, Problem
@@ -39,6 +39,9 @@ def check_rewrite(function: Function, rewrite: Rewrite) -> Verdict:
 def _attempts(function: Function, rewrite: Rewrite) -> Iterator[Attempt]:
     """From the quickest statement of the problem to the most faithful."""
     near = Region(function, rewrite, is_near=True)
+    if any(it.op in ("load", "store") for it in near.added):
+        if any(has_variable_lane(it) and it.operands[0].type.count > MAX_CASES for it in near.spanned):
+            raise Undecided(f"an access at a variable lane has more than {MAX_CASES} cases")
     yield near.state
     if near.has_cut:
         yield Region(function, rewrite, is_near=False).state
@@ -337,6 +340,10 @@ class Region:
 
 
 _IN_ADDRESSES = frozenset({"getelementptr", "add", "sub", "mul", "shl", "or", "sext", "zext"})
+
+
+def has_variable_lane(it: Instruction) -> bool:
+    return it.op in ("extractelement", "insertelement") and not isinstance(it.operands[-1], Constant)
 
 
 def _is_pointer(value: Value) -> bool:

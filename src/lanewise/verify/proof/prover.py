@@ -83,13 +83,16 @@ def decide(attempts: Iterable[Attempt], function: Function, steps: int) -> Verdi
     from lanewise.verify.proof.counterexample import describe
     from lanewise.verify.proof.search import Refuted, Search
 
-    searches = [Search(each.problem, each.problem.claims, each.left, each.picks, steps) for each in stated]
-    for stage in (Search.try_samples, Search.solve):
-        for progress, search in zip(stated, searches):
+    searches: dict[Progress, Search] = {}
+    for solves in (False, True):
+        for progress in list(searches) if solves else stated:
             try:
-                stage(search)
-                if stage is Search.solve:
+                if solves:
+                    searches[progress].solve()
                     return progress.proved()
+                search = Search(progress.problem, progress.problem.claims, progress.left, progress.picks, steps)
+                search.try_samples(is_last=progress is stated[-1])
+                searches[progress] = search
             except Undecided as undecided:
                 reason = str(undecided)
             except Refuted as refuted:

@@ -40,8 +40,8 @@ class Search:
         self._budget: Budget | None = None
         self.doubt = ""
 
-    def try_samples(self) -> None:
-        """Raises `Refuted`."""
+    def try_samples(self, is_last: bool) -> None:
+        """Raises `Refuted`; or `Undecided`, once it is clear that only a later statement of the problem can do."""
         problem, terms = self.problem, self.terms
         if problem.doubts or self.picks:
             return
@@ -52,6 +52,8 @@ class Search:
                 break
             if evaluation.value(possible):
                 self._confirm(evaluation, self.left)
+                if self.doubt and (not is_last or self.doubt.startswith("the call of")):
+                    raise Undecided(f"a difference rests on {self.doubt}")
 
     def solve(self) -> None:
         """Returns if every claim holds. Raises `Refuted` or `Undecided`."""

@@ -16,7 +16,7 @@ from lanewise.verify.semantics.lanes import Lane, Lanes, choose, members, regrou
 from lanewise.verify.semantics.problem import Hazards
 from lanewise.verify.symbolic.terms import ALWAYS, Term
 
-_MAX_CASES = 64
+MAX_CASES = 64
 MASKED = frozenset({"masked.load", "masked.store", "masked.gather", "masked.scatter"})
 
 
@@ -108,7 +108,7 @@ class Machine:
                 (step.args[0], step.args[1].data) if step.op == "mul" and step.args[1].op == "const" else (step, 1)
             )
             form = normaliser.form(index, False)
-            if form.low < form.high < _MAX_CASES:
+            if form.low < form.high < MAX_CASES:
                 return [
                     (
                         terms.when(terms.negation(terms.by("eq", index, at))),
