@@ -4,6 +4,8 @@ import re
 import pytest
 from support import assert_same_behaviour, check, optimize
 
+from lanewise.llvm.jit import assembly
+
 PASS = "demanded-elements"
 GPU = {"triple": "amdgcn-amd-amdhsa", "cpu": "gfx1030"}
 
@@ -253,3 +255,19 @@ def test_a_shuffle_that_is_longer_than_its_constant_operand():
         ; CHECK-NOT: i32 5""",
         "demanded-elements",
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "lanes", "before", "after"),
+    [
+        ("raw.buffer.load.v4f32", "<4 x i32> %r, i32 16, i32 0, i32 0", (2, 3), "buffer_load_dwordx4", "buffer_load_dwordx2 .* offset:24"),
+        ("struct.ptr.buffer.load.v4f32", "ptr addrspace(8) %q, i32 %o, i32 0, i32 0, i32 0", (3, 3), "buffer_load_dwordx4", "buffer_load_dword .* offset:12"),
+        ("raw.buffer.load.format.v4f32", "<4 x i32> %r, i32 16, i32 0, i32 0", (1, 2), "buffer_load_format_xyzw ", "buffer_load_format_xyz "),
+        ("raw.tbuffer.load.v4f32", "<4 x i32> %r, i32 16, i32 0, i32 78, i32 0", (1, 1), "tbuffer_load_format_xyzw ", "tbuffer_load_format_xy "),
+        ("s.buffer.load.v4f32", "<4 x i32> %r, i32 %o, i32 0", (1, 2), "s_buffer_load_dwordx4", "s_buffer_load_dwordx2"),
+    ],
+)  # fmt: skip
+def test_the_back_end_selects_the_narrower_gpu_load(name, arguments, lanes, before, after):
+    ir = gpu_load(name, arguments, lanes)
+    whole, narrow = (assembly(each, "amdgcn-amd-amdpal", "gfx1030") for each in (ir, optimize(ir, PASS, **GPU).text))
+    assert re.search(before, whole) and re.search(after, narrow)
