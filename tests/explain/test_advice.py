@@ -27,6 +27,8 @@ HOPELESS = {
     "gathers": ("void f(long *o, long a, long b) { o[0] = a + 1; o[1] = b + 2; }", "gathers", "putting scattered values", None),
     "extracts": ("void g(long, long);\nvoid f(long *a) { long x = a[0] + 1, y = a[1] + 2; a[2] = x; a[3] = y; g(x, y); }", "extracts", "scalar code still reads", None),
     "no such instruction": ("void f(int *restrict a, int *b) {\nfor (int i = 0; i < 4; i++) a[i] /= b[i]; }", "no-gain", "no quick sdiv", 3),
+    "unlike lanes": ("void f(int *restrict a, int *b) { a[0] = a[0] ^ b[0]; a[1] = a[1] * b[1]; }", "unlike-lanes", "(xor, mul)", None),
+    "latency": ("void f(unsigned *restrict s, int n) { unsigned a = s[0], b = s[1], c = s[2], d = s[3];\n#pragma nounroll\nwhile (n--) { a *= a + 1; b *= b + 1; c *= c + 1; d *= d + 1; } s[0] = a; s[1] = b; s[2] = c; s[3] = d; }", "latency", "from one iteration to the next", None),
     "optnone": ("__attribute__((optnone)) void f(int *a) { a[0]++; a[1]++; }", "unsupported", "optnone", None),
 }  # fmt: skip
 
@@ -102,3 +104,12 @@ def test_restrict_on_a_callee_is_not_credited_to_its_caller(folder):
     found = folder.explain(folder.write("a.c", source), X86, "-Os")
     assert found["callee"][0]["advice"]["changes"] == ["declare `a` restrict"]
     assert (found["caller"][0]["cause"], found["caller"][0]["advice"]) == ("overlap", None)
+
+
+def test_inlined_copies_are_one_finding_and_a_loop_is_priced_by_the_iteration(folder):
+    source = """void g(void); static inline void set(long *o, long a, long b) { o[0] = a + 1; o[1] = b + 2; g(); }
+    void once(long *o, long a, long b) { set(o, a, b); }
+    void often(long *o, long *p, long a, long b, long n) { set(p, b, a); while (n--) set(o, n, b); }"""
+    found = folder.explain(folder.write("a.c", source), X86)
+    [once], [often] = found["once"], found["often"]
+    assert (once["copies"], often["copies"], often["cost_before"]) == (1, 2, once["cost_before"])

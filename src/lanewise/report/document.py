@@ -30,6 +30,7 @@ def _finding(finding: Finding) -> Json:
         "message": remark.message,
         "positions": [_position(each) for each in finding.positions],
         "culprits": [_position(each) for each in finding.culprits],
+        "copies": finding.copies,
         "width": remark.width,
         "cost_before": round(remark.cost_before, 3),
         "cost_after": round(remark.cost_after, 3) if remark.packs else None,

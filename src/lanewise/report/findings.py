@@ -26,6 +26,7 @@ class Finding:
     remark: Remark
     positions: list[Position]  # the first is where it is shown
     culprits: list[Position]
+    copies: int = 1  # inlining and unrolling repeat code; `remark` is that of the dearest copy
     advice: Advice | None = None
     tried: list[tuple[str, ...]] = field(default_factory=list)  # changes that did not help
 
@@ -36,7 +37,7 @@ class Finding:
     @property
     def importance(self) -> tuple[bool, float]:
         """First the misses that a change would mend; then by the scalar cost at stake."""
-        return bool(self.remark.cause and self.advice), self.remark.cost_before
+        return bool(self.remark.cause and self.advice), self.remark.stake
 
 
 class Line(NamedTuple):

@@ -47,6 +47,7 @@ class Remark:
     width: int = 0  # lanes
     cost_before: float = 0.0
     cost_after: float = 0.0
+    frequency: float = 1.0  # how often the code is taken to run; the costs are for one time
     guards: tuple[str, ...] = ()
     parameters: tuple[int, ...] = ()  # those whose `noalias` would rule out the overlap that blocks or is tested for
     packs: tuple[PackRecord, ...] = ()  # filled only under `Options.explain`
@@ -57,6 +58,12 @@ class Remark:
     number: int = 0  # what `-opt-bisect-limit` counts
     proof: str = ""  # proved, proved-fast-math, undecided, refuted, tested or unchecked
     proof_detail: str = ""
+
+    @property
+    def stake(self) -> float:
+        """The scalar cost of the code concerned, for one call of the function."""
+        return self.cost_before * self.frequency
+
     guard_proof: str = ""  # of the run-time test that it adds: proved, undecided or refuted
 
 

@@ -28,11 +28,14 @@ def details(finding: Finding) -> Iterator[tuple[str, str]]:
     remark = finding.remark
     if len(lines := sorted({each.line for each in finding.lines if each.file == finding.positions[0].file})) > 1:
         yield "lines", ranges(lines)
+    if finding.copies > 1:
+        yield "copies", f"{finding.copies}, from inlining or unrolling"
     if not remark.cause:
         yield "packs", _packs(remark)
     if remark.cost_after and remark.cause not in ("call", "errno", "dependence"):
         vectors = "as vectors" if remark.cause != "overlap" else "as vectors if nothing overlapped"
-        yield "cost", f"{remark.cost_before:.4g} as scalars, {remark.cost_after:.4g} {vectors}"
+        each_time = ", each iteration" * (remark.frequency > 1)
+        yield "cost", f"{remark.cost_before:.4g} as scalars, {remark.cost_after:.4g} {vectors}{each_time}"
     if remark.proof:
         yield "proof", _PROOFS.get(remark.proof, remark.proof)
     for guard in remark.guards:

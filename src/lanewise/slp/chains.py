@@ -37,7 +37,8 @@ def ordered_chains(graph: Graph, region: Region) -> Iterator[Remark]:
                     + ("its rounding" if rounds else "its result for NaNs or zeros of both signs"),
                     "reassociation" if rounds else "nan-order",
                     locations(steps),
-                    cost_before=cost * graph.regions.frequency(region.block),
+                    cost_before=cost,
+                    frequency=graph.regions.frequency(region.block),
                 )
 
 

@@ -89,7 +89,7 @@ def _miss(session: Session, cluster: Cluster, regions: Regions, wishful: Regions
     loser = _Loser(session, cluster, regions)
     if loser.gain <= EPSILON and (pairs := _overlapping(cluster, regions, wishful)):
         loser = _Loser(session, cluster, wishful)
-        if loser.gain > EPSILON:
+        if loser.gain > EPSILON and not loser.is_vetoed:
             store, other = sorted(pairs[0], key=lambda it: it.op != "store")
             names = pointer_name(regions.aliasing, store), pointer_name(regions.aliasing, other)
             access = "load from" if other.op == "load" else "store to"
@@ -138,11 +138,8 @@ class _Loser:
     def remark(self, message: str, cause: str) -> Remark:
         remark = replace(gain_remark(self.graph, self.plan.touched(START)), message=message, cause=cause)
         if not remark.packs:
-            graph = self.graph
-            costs = (
-                graph.target.cost(it).weight * graph.regions.frequency(it.parent) for it in self.cluster.instructions
-            )
-            remark.cost_before = sum(costs)
+            remark.frequency = self.graph.regions.frequency(self.cluster.seeds[0].instructions[0].parent)
+            remark.cost_before = sum(self.graph.target.cost(it).weight for it in self.cluster.instructions)
         return remark
 
     def cause(self) -> Remark | None:
@@ -230,20 +227,26 @@ class _Loser:
         packed = (self.graph.scalar(it, it.parent) for node in live for it in node.members)
         twice = (each for each in set(packed) if each.refs and self.plan.current(each).kind == "scalar")
         costs["extracts"] += sum(self.plan.current(each).cost for each in twice)
+        costs = {cause: cost / remark.frequency for cause, cost in costs.items()}
         cause = max(costs, key=costs.__getitem__)
-        if (saved := sum(costs.values()) - self.plan.cost) > EPSILON and costs[cause]:
+        if (saved := sum(costs.values()) - self.plan.cost / remark.frequency) > EPSILON and costs[cause]:
             message = f"{_OVERHEAD_TEXTS[cause]} costs {costs[cause]:.3g}"
             if rest := sum(costs.values()) - costs[cause]:
                 message += f" and other moves {rest:.3g}"
             return replace(remark, message=f"{message}, while the vector operations save {saved:.3g}", cause=cause)
-        excess: dict[tuple[str, str], float] = {}
-        packs = {node: (node.choice.kind, node.type.text) for node in live if type(node) is Pack}
+        excess: dict[tuple[tuple[str, ...], str], float] = {}
+        packs = {node: (_operations(node), node.type.text) for node in live if type(node) is Pack}
         for node, key in packs.items():
             scalars = sum(self.graph.target.cost(it).weight for it in node.members)
             excess[key] = excess.get(key, 0.0) + node.choice.cost - scalars * self.graph.regions.frequency(node.block)
-        kind, vector = slowest = max(excess, key=excess.__getitem__)
+        kinds, vector = slowest = max(excess, key=excess.__getitem__)
         if excess[slowest] > EPSILON:
-            remark.message = f"this CPU has no quick {_OPERATION_NAMES.get(kind, kind)} of {vector}"
+            remark.message = f"this CPU has no quick {kinds[0]} of {vector}"
+            if len(kinds) > 1:
+                remark.message = (
+                    f"the lanes do different things ({', '.join(kinds)}), and a vector would do each to all"
+                )
+                remark.cause = "unlike-lanes"
             remark.culprits = locations(node.members[0] for node, key in packs.items() if key == slowest)[:1]
         elif costs[cause]:
             remark.cause = cause
@@ -251,6 +254,13 @@ class _Loser:
                 f"{_OVERHEAD_TEXTS[cause]} costs {costs[cause]:.3g}, and the vector operations save nothing"
             )
         return remark
+
+
+def _operations(pack: Node) -> tuple[str, ...]:
+    """What its lanes do. A lane that only passes through does nothing."""
+    names = (_OPERATION_NAMES.get(it.op, it.op) for it in pack.members)
+    passes = pack.choice.kind != "load" and any(lane and lane not in pack.members for lane in pack.lanes)
+    return (*dict.fromkeys(names), *["nothing"] * passes)
 
 
 def _has_packs(outcome: Outcome) -> bool:

@@ -25,13 +25,15 @@ def gain_remark(graph: Graph, touched: list[Node]) -> Remark:
     width = max((len(pack.members) for pack in packs if pack.choice.kind != "load"), default=0)
     width = width or max((node.type.count for node in vectors), default=0)
     replaced = list(dict.fromkeys(node.instruction for node in scalars))
+    frequency = max((graph.regions.frequency(node.block) for node in scalars), default=1.0)
     return Remark(
         f"vectorized {sum(it.op != 'getelementptr' for it in replaced)} operations, up to {width} lanes wide",
         locations=locations(replaced),
         width=width,
-        cost_before=sum(graph.original(node).cost for node in scalars),
-        cost_after=sum(node.choice.cost for node in vectors),
-        packs=tuple(_Drawing(graph, vectors, touched).records()) if graph.options.explain else (),
+        cost_before=sum(graph.original(node).cost for node in scalars) / frequency,
+        cost_after=sum(node.choice.cost for node in vectors) / frequency,
+        frequency=frequency,
+        packs=tuple(_Drawing(graph, vectors, touched).records(frequency)) if graph.options.explain else (),
     )
 
 
@@ -50,7 +52,7 @@ class _Drawing:
         self.counted.clear()
         self.numbers = {node: number for number, node in enumerate(dict.fromkeys([*live, *self.cut.values()]))}
 
-    def records(self) -> Iterator[PackRecord]:
+    def records(self, frequency: float) -> Iterator[PackRecord]:
         for node in self.numbers:
             members = [it for it in _members(node) if it not in self.counted]
             self.counted.update(members)
@@ -61,8 +63,8 @@ class _Drawing:
                 node.type.text,
                 self._lanes(node),
                 tuple(dict.fromkeys(self._operands(node))),
-                sum(self.graph.original(each).cost for each in scalars if isinstance(each, Scalar)),
-                node.choice.cost + sum(each.choice.cost for each in read),
+                sum(self.graph.original(each).cost for each in scalars if isinstance(each, Scalar)) / frequency,
+                (node.choice.cost + sum(each.choice.cost for each in read)) / frequency,
                 tuple(sorted({node.lanes.index(each.instruction) for each in read})),
                 not node.refs,
                 locations(_members(node) or [lane for lane in node.lanes if isinstance(lane, Instruction)]),

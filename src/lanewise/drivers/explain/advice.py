@@ -152,7 +152,7 @@ def _still_missed(finding: Finding, after: FunctionFindings) -> Remark | None:
     if not finding.remark.cause:
         return next((each.remark for each in _gains(after, finding) if each.remark.guards), None)
     same = (each.remark for each in after.findings if each.remark.cause and each.lines & finding.lines)
-    return next((each for each in same if 2 * each.cost_before > finding.remark.cost_before), None)
+    return next((each for each in same if 2 * each.stake > finding.remark.stake), None)
 
 
 def _gains(function: FunctionFindings, finding: Finding) -> list[Finding]:
@@ -164,11 +164,10 @@ def _improvement(case: Case, after: FunctionFindings) -> tuple[int, float, float
     finding, before = case.finding, case.function
     new = [each.remark for each in _gains(after, finding)]
     old = [each.remark for each in _gains(before, finding)] if finding.remark.cause else []
-    cost_before = sum(each.cost_before for each in new)
-    cost_after = sum(each.cost_after for each in new)
-    is_marginal = finding.remark.cause in COST_CAUSES and cost_after > _WORTH_A_CPU * cost_before
-    if cost_before - sum(each.cost_before for each in old) > finding.remark.cost_before / 3 and not is_marginal:
-        return max(each.width for each in new), cost_before, cost_after
+    if sum(each.stake for each in new) - sum(each.stake for each in old) > finding.remark.stake / 3:
+        best = max(new, key=lambda each: each.stake)
+        if finding.remark.cause not in COST_CAUSES or best.cost_after <= _WORTH_A_CPU * best.cost_before:
+            return best.width, best.cost_before, best.cost_after
     widths = [after.vector_lines.get(line, 0) for line in finding.lines if line not in before.vector_lines]
     return (max(widths), 0.0, 0.0) if any(widths) else None
 

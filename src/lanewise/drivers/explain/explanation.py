@@ -9,7 +9,7 @@ from lanewise.drivers.explain.analysis import Analysis, analyse
 from lanewise.drivers.explain.listings import add_assembly, add_stages
 from lanewise.errors import InputError
 from lanewise.options import Options
-from lanewise.report.findings import Explanation, FunctionFindings
+from lanewise.report.findings import Explanation, Finding, FunctionFindings
 from lanewise.report.positions import unescaped
 
 
@@ -35,10 +35,21 @@ def explain(subject: Subject, options: Options, patterns: list[str], with_listin
             analysis.report.warnings.append(str(error))
     functions = sorted(analysis.functions.values(), key=lambda each: each.importance, reverse=True)
     for function in functions:
-        function.findings.sort(key=lambda each: each.importance, reverse=True)
+        function.findings = _merged(sorted(function.findings, key=lambda each: each.importance, reverse=True))
     report = analysis.report
     sources = _sources(subject, analysis)
     return Explanation(subject.name, subject.flags, functions, sources, report.positions, report.warnings)
+
+
+def _merged(findings: list[Finding]) -> list[Finding]:
+    """The first of those that say the same of the same source stands for all."""
+    distinct: dict[object, Finding] = {}
+    for each in findings:
+        remark = each.remark
+        key = remark.cause, remark.width, remark.proof, remark.guards, tuple(each.positions[:1]) or id(each)
+        first = distinct.setdefault(key, each)
+        first.copies += first is not each
+    return list(distinct.values())
 
 
 def _matches(function: FunctionFindings, pattern: str) -> bool:
