@@ -84,7 +84,7 @@ def prediction(times: Times, march: str) -> str:
     errors = sorted(math.exp(abs(one - other)) for one, other in zip(predicted, measured))
     losses = [kernel for kernel, one, other in zip(times, predicted, measured) if one > 0 and other < math.log(0.95)]
     return (
-        f"predicted and measured gain over scalar code: correlation of logarithms {correlation(predicted, measured):.2f}; "
+        f"predicted against measured gain over scalar code: log correlation {correlation(predicted, measured):.2f}; "
         f"off by {median(errors):.2f}x at the median, {errors[len(errors) * 9 // 10]:.2f}x at the 90th percentile; "
         f"a gain predicted but over 5% lost: {', '.join(losses) or 'none'}"
     )

@@ -11,9 +11,11 @@ from lanewise.ir.rewrite import Rewrite
 from lanewise.ir.values import Local, Value
 from lanewise.slp.graph import Graph
 
-_MAX_SIZE = 150  # the back end takes about 10 ms for this many instructions
-_MAX_WEIGHT = 4  # of one operation: a count of instructions says nothing of divisions and calls
+_MAX_SIZE = 400  # the back end takes about 25 ms for this many instructions
+_LONG = ("fdiv", "sqrt")  # one instruction each, which a count would take for cheap
+_MAX_WEIGHT = 4  # of any other operation
 _GLOBAL = re.compile(r'@(?!llvm\.)(?:"[^"]*"|[-\w.$]+)')
+_FOLDED_LOAD = re.compile(r"(?!v?mov|v?p?broadcast|lea).*\(")
 _MOVE = re.compile(r"v?mov[a-z]*\t%[xyz]mm\d+, %[xyz]mm\d+$|mov\tv\d+\.16b, |vzeroupper|ret")
 
 
@@ -40,7 +42,10 @@ def measured_price(graph: Graph, rewrite: Rewrite) -> float | None:
         _count(_standalone(body, inputs, outputs, replaced), triple, features)
         for body, replaced in ((span.old, {}), (span.new, rewrite.replacements))
     )
-    return (after - before) * graph.regions.frequency(span.block)
+    long_before, long_after = (
+        sum(graph.target.cost(it).weight - 1 for it in body if it.op in _LONG) for body in (span.old, span.new)
+    )
+    return (after + long_after - before - long_before) * graph.regions.frequency(span.block)
 
 
 def _is_countable(graph: Graph, it: Instruction) -> bool:
@@ -49,7 +54,7 @@ def _is_countable(graph: Graph, it: Instruction) -> bool:
     type_texts = "".join([it.element_type.text, *(each.type.text for each in (it, *it.operands))])
     if "%" in type_texts or "addrspace" in type_texts or "vscale" in type_texts:
         return False
-    is_cheap = it.op in ("load", "store", "shufflevector") or it.op.startswith("reduce")
+    is_cheap = it.op in ("load", "store", "shufflevector", *_LONG) or it.op.startswith("reduce")
     return is_cheap or graph.target.cost(it).weight <= _MAX_WEIGHT
 
 
@@ -81,4 +86,4 @@ def _count(function: str, triple: str, features: str) -> float:
     from lanewise.llvm.jit import assembly  # most runs never start a back end
 
     lines = re.findall(r"^\t([a-z].*?)\s*(?:[#/].*)?$", assembly(function, triple, "", features), re.M)
-    return sum(not _MOVE.match(line) for line in lines)
+    return sum(1 + 0.5 * bool(_FOLDED_LOAD.match(line)) for line in lines if not _MOVE.match(line))

@@ -12,7 +12,7 @@ from lanewise.slp.search import Attempt
 from lanewise.slp.throttling import EPSILON, Throttle
 
 _FINALISTS, _MAX_REPAIRS = 3, 24
-_CLOSE = 2.0  # prices that differ by no more than this, for each run of the block, are within the estimate's error
+_CLOSE, _CLOSE_PART = 2.0, 0.15  # an estimate's error: this for each run of the block, or this part of the gain
 _CERTAIN = frozenset({"load", "store", "stored", "scalar", "request", "constant", "given"})
 
 
@@ -26,14 +26,15 @@ def best_finalist(throttle: Throttle, attempts: list[Attempt], may_measure: bool
     graph, plan = throttle.graph, throttle.plan
     limit, start = -graph.options.slp_threshold - EPSILON, plan.mark()
     finalists: list[Finalist] = []
-    for attempt in attempts[:_FINALISTS]:
+    distinct = {each.price: each for each in reversed(attempts)}
+    for attempt in sorted(distinct.values(), key=lambda each: each.price)[:_FINALISTS]:
         if attempt.price < limit and not any(
             attempt.price > each.price + _margin(throttle, each) for each in finalists
         ):
             plan.restore(attempt.outcome)
             if schedules := scheduled(throttle, start):
                 price = plan.cost - start.cost + latency_penalty(graph, plan, start) + spill_penalty(graph, schedules)
-                if price < limit and all(_live(plan.outcome(start)) != _live(each.outcome) for each in finalists):
+                if price < limit:
                     finalists.append(Finalist(price, plan.outcome(start)))
             plan.undo(start)
     finalists.sort(key=lambda each: each.price)
@@ -47,7 +48,8 @@ def _live(outcome: Outcome) -> set[Node]:
 
 
 def _margin(throttle: Throttle, finalist: Finalist) -> float:
-    return _CLOSE * max((throttle.graph.regions.frequency(node.block) for node in _live(finalist.outcome)), default=1)
+    frequency = max((throttle.graph.regions.frequency(node.block) for node in _live(finalist.outcome)), default=1)
+    return max(_CLOSE * frequency, -_CLOSE_PART * finalist.price)
 
 
 def _by_back_end(throttle: Throttle, finalists: list[Finalist]) -> Finalist | None:

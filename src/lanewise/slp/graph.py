@@ -213,6 +213,8 @@ class Graph:
             if first.choice.kind == "load" and first.type.bits >= 64 and _repeats(mask, first.type.count):
                 whole = types.vector(types.DOUBLE, len(mask) * first.type.scalar.bits // 64)
                 cost = min(cost, self.target.broadcast(whole, of_load=True), key=lambda each: each.weight)
+            elif first.choice.kind == "load" and _scatters(mask, first.type.count):
+                cost = self.target.gather(types.vector(first.type.scalar, len(mask)), ["load"] * len(mask)).then(cost)
             choice = self.choice(
                 cost,
                 block,
@@ -243,6 +245,11 @@ class Graph:
 def _repeats(mask: tuple[int, ...], count: int) -> bool:
     """Whether it is several copies of a whole vector, which a load can make as it would of one element."""
     return len(mask) > count and all(lane in (index % count, -1) for index, lane in enumerate(mask))
+
+
+def _scatters(mask: tuple[int, ...], count: int) -> bool:
+    """Whether a few lanes come from all over a long vector. The back end then loads them one by one."""
+    return count >= 4 * len(mask) and len({lane // len(mask) for lane in mask if lane >= 0}) > 1
 
 
 def _readers(user: Instruction, value: Value) -> list[Block]:
