@@ -8,6 +8,7 @@ from lanewise.slp.plan import Choice, Mark, Node, Pack, Plan, Scalar
 from lanewise.slp.regions import TRIPS
 
 _WINDOW = 100  # the operations that a core keeps waiting while it runs the code after the loop
+_HIDDEN = 0.6  # of work saved in the shadow of a chain, the part that gains nothing; some cores have shorter chains
 _MAX_SIZE = 2000
 
 
@@ -35,7 +36,8 @@ def _penalty(graph: Graph, plan: Plan, loop: Loop, touched: list[Node]) -> float
     carried += [node for node in inside if node.refs and node.choice.kind == "phi" and node.block is loop.header]
     before = _time(graph, old_work, _chain(loop, phis, original))
     after = _time(graph, old_work + change, _chain(loop, carried, plan.current))
-    return frequency * max(after - before - change, 0.0)
+    hidden = max(after - before - change, 0.0)
+    return frequency * hidden * (1 if after > before else _HIDDEN)
 
 
 def _time(graph: Graph, work: float, chain: float) -> float:
