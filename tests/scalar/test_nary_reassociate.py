@@ -176,3 +176,4 @@ def test_an_address_that_was_accessed_keeps_its_flags_and_raises_no_false_alarm(
     result = optimize(ir, "nary-reassociate")
     assert result.statistics["nary-reassociate", "address-reused"] == 1
     assert "inbounds nuw i8" in result.text
+    assert result.statistics["verify", "proved"] == 1

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from lanewise.ir.function import Function, Instruction
+from lanewise.ir.function import Block, Function, Instruction
 from lanewise.ir.rewrite import Disjoint, InRange, Readable, Rewrite, Span, UnreadLanes, Untouched
 from lanewise.ir.types import VOID, IntType
 from lanewise.ir.values import Argument, Constant, ConstInt, Value
@@ -29,6 +29,7 @@ SOLVER_STEPS = 150
 _NEAR_DEPTH, _FAR_DEPTH = 5, 200  # how far definitions outside the spans are followed
 _FAR_INSTRUCTIONS = 3000
 _ADDRESS_DEPTH = 40
+_MAX_BLOCKS = 100
 
 
 def check_rewrite(function: Function, rewrite: Rewrite) -> Verdict:
@@ -43,7 +44,7 @@ def _attempts(function: Function, rewrite: Rewrite) -> Iterator[Attempt]:
         if any(has_variable_lane(it) and it.operands[0].type.count > MAX_CASES for it in near.spanned):
             raise Undecided(f"an access at a variable lane has more than {MAX_CASES} cases")
     yield near.state
-    if near.has_cut:
+    if near.has_cut or (near.has_memory and len(rewrite.spans) > 1):
         yield Region(function, rewrite, is_near=False).state
     if near.has_memory:
         from lanewise.verify.exact_regions import ExactRegion
@@ -70,6 +71,7 @@ class Region:
         self.starts.update(rewrite.replacements.values(), self.ranges)
         self.starts.difference_update(self.removed, rewrite.replacements)
         self._places: dict[Instruction, tuple[int, Hazards]] = {}  # for a key, its `away` and its span's hazards
+        self._hazards: list[tuple[Span, Hazards]] = []
 
     def state(self) -> Problem:
         """Run both sides, and return what is left to prove."""
@@ -83,12 +85,20 @@ class Region:
                 old, new = self.lanes(key), self.new_lanes(value)
                 if ignored := unread.get(key, 0):
                     new = [old[at] if ignored >> at & 1 else lane for at, lane in enumerate(new)]
-                self.problem.claim_lanes(key, key.type, old, new, *self._places.get(key, (0, {})))
+                away, hazards = self._places.get(key, (0, {}))
+                self.problem.claim_lanes(key, key.type, old, new, away, self._with_earlier(key, hazards))
         for span in self.rewrite.spans:
             for phi in span.new:
                 if phi.op == "phi" and phi in self.added:
                     self._claim_edges(phi, span)
         return self.problem
+
+    def _with_earlier(self, key: Instruction, hazards: Hazards) -> Hazards:
+        """Spans that run before `key` on every path have had no undefined behaviour either."""
+        for span, theirs in () if self.is_near else self._hazards:
+            if span.before.order <= key.order if span.block is key.block else _dominates(span.block, key.parent):
+                hazards = {away: hazards.get(away, 0) | theirs.get(away, 0) for away in hazards | theirs}
+        return hazards
 
     def lanes(self, value: Value, depth: int = 0) -> Lanes:
         """A value of the old code, or a new instruction."""
@@ -151,6 +161,7 @@ class Region:
         for each in self.rewrite.assumptions:
             if isinstance(each, Readable):
                 self._assume_readable(each, machine.hazards)
+        self._hazards.append((span, machine.hazards))
         for away, conditions in machine.hazards.items():  # one span's counterexample must not trip another's
             self.problem.unrealistic |= conditions if len(self.rewrite.spans) > 1 and not away else 0
 
@@ -226,7 +237,8 @@ class Region:
         elif self.is_near:
             is_cut = it in self.starts or (depth >= _NEAR_DEPTH and it not in self.spanned)
         else:
-            is_cut = depth >= _FAR_DEPTH or len(self.values) > _FAR_INSTRUCTIONS + len(self.spanned)
+            size = len(self.spanned) + len(self.added)
+            is_cut = depth >= _FAR_DEPTH + size or len(self.values) > _FAR_INSTRUCTIONS + 3 * size
         if is_cut:
             self.has_cut = True
             return self.problem.input(it, it.type, "opaque", ("code far from the rewrite", it))
@@ -344,6 +356,17 @@ _IN_ADDRESSES = frozenset({"getelementptr", "add", "sub", "mul", "shl", "or", "s
 
 def has_variable_lane(it: Instruction) -> bool:
     return it.op in ("extractelement", "insertelement") and not isinstance(it.operands[-1], Constant)
+
+
+def _dominates(first: Block, second: Block) -> bool:
+    """False also if the blocks are far apart."""
+    seen, pending = {first, second}, [second]
+    for block in pending:
+        if not block.branches or len(pending) > _MAX_BLOCKS:
+            return False
+        pending += [each for each in dict.fromkeys(block.predecessors) if each not in seen]
+        seen.update(block.predecessors)
+    return True
 
 
 def _is_pointer(value: Value) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 
 from lanewise.ir.function import Function
 from lanewise.verify.proof.implications import Implications
@@ -26,7 +27,12 @@ class Progress:
             self.picks = guess(terms, claims)
             claims = picked(terms, claims, self.picks)
         self._implications = Implications(problem)
-        self.left = [left for each in claims if (left := self._remainder(each))]
+        self._open = filter(None, map(self._remainder, claims))
+        self.first_open = next(self._open, None)  # the rest can wait, since a later attempt may prove everything
+
+    @cached_property
+    def left(self) -> list[Claim]:
+        return [self.first_open, *self._open] if self.first_open else []
 
     def _remainder(self, claim: Claim) -> Claim | None:
         terms, left = self.problem.terms, self._implications.remainder(claim)
@@ -76,7 +82,7 @@ def decide(attempts: Iterable[Attempt], function: Function, steps: int) -> Verdi
         except Undecided as undecided:
             reason = str(undecided)
             continue
-        if not progress.left:
+        if not progress.first_open:
             return progress.proved()
         stated.append(progress)
 
