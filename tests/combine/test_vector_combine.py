@@ -299,3 +299,27 @@ def test_lanes_that_go_back_into_a_vector_are_not_scalarized():
         "ret <2 x float> %r1",
     )
     filecheck(optimize(ir, "vector-combine", cpu="x86-64").text, "CHECK: fmul <2 x float>\nCHECK-NEXT: ret")
+
+
+def test_the_vector_form_keeps_a_tie_when_the_extracts_stay_for_others():
+    ir = function(
+        "float (F %x, F %y)",
+        *(f"%{name}0 = extractelement F %{name}, i64 0" for name in "xy"),
+        "%r = fadd float %x0, %y0",
+        "call void (...) @use(float %x0, float %y0)",
+        "ret float %r",
+    )
+    result = optimize(ir, "vector-combine")
+    assert (count(result, "binop-of-extracts"), count(result, "scalarized-extract")) == (1, 0)
+
+
+def test_a_reduction_does_not_trade_one_order_of_lanes_for_another():
+    ir = function(
+        "i32 (V %x, V %y)",
+        f"%a = shufflevector V %x, V %y, {mask(5, 0, 7, 2)}",
+        f"%b = shufflevector V %x, V %y, {mask(6, 3, 1, 4)}",
+        "%p = mul V %a, %b",
+        "%r = call i32 @llvm.vector.reduce.add(V %p)",
+        "ret i32 %r",
+    )
+    assert count(optimize(ir, "vector-combine", **NEON), "reduction-of-shuffle") <= 1

@@ -34,6 +34,7 @@ class Candidate:
     kind: str  # the `-stats` counter
     replacements: Mapping[Instruction, Value]
     wins_ties: bool = False  # it is the vector form; others win a tie only by being shorter
+    loses_ties: bool = False  # it is the scalar form
     before: Instruction | None = None  # where the new instructions go; by default, where the only key stands
     reads: Instruction | None = None  # an earlier load whose memory the fold reasons about
     assumptions: Sequence[Assumption] = ()

@@ -77,7 +77,7 @@ def ignore_lane_order(root: Instruction, context: Context) -> Iterator[Candidate
         permuter = Permuter(root, context)
         if vector := permuter.gather(tuple(lane_of(source, at) for at in order), source.type.scalar):
             reduced = permuter.build.like(root, [*root.operands[:-1], vector], root.type, root.flags)
-            yield Candidate("reduction-of-shuffle", {root: reduced}, wins_ties=order != sorted(order))
+            yield Candidate("reduction-of-shuffle", {root: reduced}, wins_ties=not _shuffles_under(vector))
 
 
 def _shuffles_under(vector: Value) -> list[Instruction]:

@@ -73,7 +73,7 @@ def scalarize_inserted(root: Instruction, context: Context) -> Iterator[Candidat
     else:
         return
     scalar = build.like(root, scalars, root.type.scalar, root.flags)
-    yield Candidate("scalarized-insert", {root: build.insert(base, scalar, lane)})
+    yield Candidate("scalarized-insert", {root: build.insert(base, scalar, lane)}, loses_ties=True)
 
 
 def _fold_lane(operation: Instruction, operands: Sequence[Constant]) -> Constant | None:
@@ -112,7 +112,7 @@ def scalarize_extracted(root: Instruction, context: Context) -> Iterator[Candida
             scalar_in(build, each, lane) if isinstance(each.type, VectorType) else each for each in root.operands
         ]
         replacements[extract] = build.like(root, operands, extract.type, root.flags)
-    yield Candidate("scalarized-extract", replacements, before=root)
+    yield Candidate("scalarized-extract", replacements, loses_ties=True, before=root)
 
 
 def sole_extracts(vector: Instruction) -> list[Instruction]:

@@ -80,7 +80,8 @@ def _fold(root: Instruction, context: Context, session: Session) -> list[Instruc
     for fold in _FOLDS_OF[root.op]:
         for candidate in fold(root, context):
             before, after, shorter = context.price(candidate)
-            pays = before - after > EPSILON or (before - after > -EPSILON and (candidate.wins_ties or shorter))
+            takes_tie = candidate.wins_ties or (shorter and not candidate.loses_ties)
+            pays = before - after > (-EPSILON if takes_tie else EPSILON)
             if pays and (not best or before - after > best[0] - best[1] + EPSILON):
                 best = before, after, candidate
     if not best:
