@@ -111,7 +111,7 @@ def test_the_users_text_stays_text_and_nothing_is_fetched(folder, clang, opened)
 def test_300_functions_can_be_filtered_and_only_one_is_drawn(folder, opened):
     body = "(ptr %p) {\n  %q = getelementptr i64, ptr %p, i64 1\n  store i64 0, ptr %p\n  store i64 0, ptr %q\n  ret void\n}\n"
     module = "".join(f"define void @f{number}{body}" for number in range(300))
-    page = opened(folder.write("m.ll", module), "-mtriple=aarch64-linux-gnu", "-no-verify")
+    page = opened(folder.write("m.ll", module), "-mtriple=aarch64-linux-gnu", "-mattr=NEON", "-no-verify")
     assert len(page.texts("#functions a")) == 300
     page.find("#filter").send_keys("f29")
     assert len(page.texts("#functions a:not([hidden])")) == 11

@@ -20,7 +20,7 @@ def optimize_source(
     if options.triple and not machines.names_architecture(options.triple):
         raise InputError(f"unknown architecture in the triple '{options.triple}'")
     module = Module(exchange.read(source, name, options.triple))
-    options, warnings = _with_known_machine(options, module.triple)
+    options, warnings = with_known_machine(options, module.triple)
     report = run_pipeline(module, options, functions)
     report.warnings[:0] = warnings
     return verified_text(module, options, report), report
@@ -45,7 +45,7 @@ def verified_text(module: Module, options: Options, report: Report) -> str:
     return exchange.read(str(module), "the output")
 
 
-def _with_known_machine(options: Options, triple: str) -> tuple[Options, list[str]]:
+def with_known_machine(options: Options, triple: str) -> tuple[Options, list[str]]:
     """`options` with `native` spelt out, and with the features that LLVM knows, signed and in lower case."""
     cpu, host_features = machines.host_cpu() if options.cpu == "native" else (options.cpu, "")
     spelt = (each.strip().lower() for each in options.features.split(","))

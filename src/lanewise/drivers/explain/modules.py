@@ -8,6 +8,7 @@ from itertools import count
 from lanewise.drivers.explain.advice import COST_CAUSES, Case, Recipe, Remedy, wider_cpus
 from lanewise.drivers.explain.sources import source_at
 from lanewise.drivers.files import read_input
+from lanewise.drivers.opt import with_known_machine
 from lanewise.errors import InputError
 from lanewise.ir.function import Instruction
 from lanewise.ir.module import Module
@@ -74,8 +75,9 @@ class IrFile:
         return exchange.read(str(module), self.name)
 
     def assembly(self, ir: str) -> str:
+        options, _ = with_known_machine(self._options, self._module.triple)
         try:
-            return isolated(lambda: jit.assembly(ir, cpu=self._options.cpu, features=self._options.features))[0]
+            return isolated(lambda: jit.assembly(ir, cpu=options.cpu, features=options.features))[0]
         except (Crash, RuntimeError) as error:
             raise InputError(f"LLVM makes no assembly of {self.name}: {error}") from None
 
