@@ -31,6 +31,7 @@ PASSES = {
         Pass("scratch-arrays", "prepare.scratch_arrays"),
         Pass("request-unrolling", "prepare.unrolling"),
         Pass("iteration-lanes", "prepare.lanes.vectorizer"),
+        Pass("carried-loads", "prepare.carried_loads"),
         Pass("short-vectors", "prepare.short_vectors"),
         Pass("version-blocks", "prepare.block_versions"),
         Pass("slp-vectorizer", "slp.vectorizer"),
@@ -41,6 +42,7 @@ PASSES = {
     )
 }
 DEFAULT_PIPELINE: tuple[str, ...] = (
+    "carried-loads",
     "short-vectors",
     "version-blocks",
     "slp-vectorizer",

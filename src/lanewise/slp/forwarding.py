@@ -6,9 +6,9 @@ from functools import cached_property
 
 from lanewise.analysis.addresses import Addresses, Stream
 from lanewise.analysis.loops import Loop, LoopForest
+from lanewise.analysis.steps import step_of
 from lanewise.ir.function import Function, Instruction
-from lanewise.ir.types import IntType, VectorType
-from lanewise.ir.values import Value
+from lanewise.ir.types import VectorType
 
 _ITERATIONS = 3  # those whose stores may still be on their way
 _UNSEEN = 0.5  # the risk of a load that lies askew in what a callee has just written
@@ -23,7 +23,7 @@ class RecentStores:
         """How likely a load of `size` bytes at the offset `start` of `load`'s stream is to wait, from 0 to 1."""
         address, loop = self.addresses.of(load.pointer), self.loops.innermost.get(load.parent)
         is_local = address.base.op == "alloca"
-        step = self._step(address.stream, loop) if loop else None
+        step = step_of(address.stream, loop, self.addresses) if loop else None
         if step is not None:
             pieces = self._written(address.stream, loop)
             if any(_straddles(pieces, start + step * back, size) for back in range(1, _ITERATIONS + 1)):
@@ -55,24 +55,6 @@ class RecentStores:
                 pieces.update(dict.fromkeys(range(offset, offset + it.access_type.bits // 8), origin))
                 previous = kind
         return self._pieces[stream, loop]
-
-    def _step(self, stream: Stream, loop: Loop) -> int | None:
-        """The bytes by which each iteration moves the stream."""
-        total = 0
-        for value, scale in (stream[0], 1), *((term[0], scale) for term, scale in stream[1]):
-            if loop.defines(value):
-                if (step := self._increment(value, loop)) is None:
-                    return None
-                total += scale * step
-        return total
-
-    def _increment(self, phi: Value, loop: Loop) -> int | None:
-        if not isinstance(phi, Instruction) or phi.op != "phi" or phi.block is not loop.header or not loop.is_simple:
-            return None
-        if not isinstance(phi.type, IntType):
-            return self.addresses.distance(phi, phi.incoming(loop.latch))
-        terms, constant = self.addresses.sum(phi.incoming(loop.latch))
-        return constant if terms == {(phi, ""): 1} else None
 
 
 def _straddles(pieces: dict[int, int], start: int, size: int) -> bool:

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from lanewise.analysis.loops import Loop
+from lanewise.ir.function import Block
 from lanewise.slp.graph import Graph
 from lanewise.slp.plan import Choice, Mark, Node, Pack, Plan, Scalar
-from lanewise.slp.regions import TRIPS
+from lanewise.slp.regions import COLD, TRIPS
 
 _WINDOW = 100  # the operations that a core keeps waiting while it runs the code after the loop
 _HIDDEN = 0.6  # of work saved in the shadow of a chain, the part that gains nothing; some cores have shorter chains
@@ -20,11 +21,12 @@ def latency_penalty(graph: Graph, plan: Plan, since: Mark) -> float:
 
 
 def _penalty(graph: Graph, plan: Plan, loop: Loop, touched: list[Node]) -> float:
-    body, frequency = loop.instructions(), graph.regions.frequency(loop.header)
+    blocks = {block for block in loop.blocks if COLD not in block.terminator.metadata}
+    body, frequency = [it for it in loop.instructions() if it.block in blocks], graph.regions.frequency(loop.header)
     if len(body) > _MAX_SIZE:
         return 0.0
     phis = [graph.scalar(phi, loop.header) for phi in loop.header.phis]
-    inside = [node for node in touched if node.block in loop.blocks]
+    inside = [node for node in touched if node.block in blocks]
     old_work = sum(graph.target.cost(each).weight for each in body)
     change = sum(plan.current(node).cost for node in inside if node.refs)
     change = (change - sum(graph.original(node).cost for node in inside if isinstance(node, Scalar))) / frequency
@@ -34,8 +36,8 @@ def _penalty(graph: Graph, plan: Plan, loop: Loop, touched: list[Node]) -> float
 
     carried = [node for node in phis if node.refs and node.choice.kind == "scalar"]
     carried += [node for node in inside if node.refs and node.choice.kind == "phi" and node.block is loop.header]
-    before = _time(graph, old_work, _chain(loop, phis, original))
-    after = _time(graph, old_work + change, _chain(loop, carried, plan.current))
+    before = _time(graph, old_work, _chain(blocks, phis, original))
+    after = _time(graph, old_work + change, _chain(blocks, carried, plan.current))
     hidden = max(after - before - change, 0.0)
     return frequency * hidden * (1 if after > before else _HIDDEN)
 
@@ -46,7 +48,7 @@ def _time(graph: Graph, work: float, chain: float) -> float:
     return max(work, graph.target.issue_width * chain * total / (total + _WINDOW))
 
 
-def _chain(loop: Loop, phis: list[Node], choice_of: Callable[[Node], Choice]) -> float:
+def _chain(blocks: set[Block], phis: list[Node], choice_of: Callable[[Node], Choice]) -> float:
     """The cycles by which each iteration delays the next."""
     order: list[tuple[Node, Choice]] = []
     seen = set(phis)
@@ -55,7 +57,7 @@ def _chain(loop: Loop, phis: list[Node], choice_of: Callable[[Node], Choice]) ->
         node, done = stack.pop()
         if done:
             order.append((node, choice_of(node)))
-        elif node not in seen and node.block in loop.blocks:
+        elif node not in seen and node.block in blocks:
             seen.add(node)
             stack += [(node, True), *((need, False) for need in choice_of(node).needs)]
     never = float("-inf")
