@@ -60,6 +60,14 @@ def test_an_access_a_page_away_does_not_show_that_the_next_bytes_are_mapped(inde
     assert ("load <4 x float>" in optimize(ir, "slp-vectorizer").text) == widens
 
 
+def test_a_vector_load_may_start_from_the_address_of_an_earlier_load():
+    body = each(4, "%x$ = load float, %a[$]; %y$ = fdiv float 1.0, %x$; store float %y$, %out[$]")
+    ir = kernel("float (ptr noalias %out, ptr noalias %a)", "%r = load float, %a[20]", body)
+    result = optimize(ir, "slp-vectorizer")
+    assert "load <4 x float>" in result.text
+    assert result.statistics["verify", "proved"] == 1
+
+
 def test_a_lane_that_lacks_the_operation_is_not_read_before_it_exists(slp):
     """Padding the addition with %late + 0 would take both inserts out of the loop."""
     ir = """

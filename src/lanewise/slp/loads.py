@@ -119,6 +119,8 @@ def _load(graph: Graph, group: LoadGroup, start: int, end: int) -> Pack | None:
     node = graph.pack(lanes, members, types.vector(element, len(lanes)), cost, (base,), build)
     if has_gaps:
         node.assumptions = (Readable(first.pointer, start - origin, end - origin),)
+    elif first not in members:  # that it ran shows that the base is not poison
+        node.assumptions = (Readable(first.pointer, 0, size),)
     return node
 
 
