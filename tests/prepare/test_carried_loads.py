@@ -7,8 +7,8 @@ from unrolled import each, kernel
 
 def filtered(before="", after="", back=4):
     return kernel(
-        "void (ptr %rows, ptr %in, ptr noalias %own, i64 %n)",
-        "entry:; br label %loop; loop:; %i = phi i64 [0, %entry], [%next, %loop]",
+        "void (ptr %rows, ptr %in, i64 %n)",
+        "entry:; %own = alloca [64 x i32]; br label %loop; loop:; %i = phi i64 [0, %entry], [%next, %loop]",
         "%y = getelementptr [4 x i32], ptr %rows, i64 %i; %x = getelementptr [4 x i32], ptr %in, i64 %i",
         before,
         each(

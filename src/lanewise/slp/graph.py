@@ -17,7 +17,7 @@ from lanewise.ir.types import FloatType, IntType, Type, VectorType
 from lanewise.ir.values import Argument, Constant, ConstInt, Poison, Value, const_int, const_vector, poison
 from lanewise.session import Session
 from lanewise.slp.plan import UNOPENED, Build, Choice, Lanes, Node, Pack, Request, Scalar
-from lanewise.slp.regions import Region, Regions
+from lanewise.slp.regions import COLD, Region, Regions
 from lanewise.targets.interface import FREE, Cost
 
 Item = TypeVar("Item")
@@ -117,8 +117,12 @@ class Graph:
         if not isinstance(value, Instruction) or value.block not in self.regions.dominators.rank:
             return self.shared(value, lambda: Node(value.type, reader, Choice(0.0, (), lambda _: value, 0.0, "given")))
         inside = self.scalars.get(value) or self._new_scalar(value)
-        loop = self.regions.loop(value.parent)
-        return self.exits.get(value, inside) if loop and reader not in loop.blocks else inside
+        after = self.exits.get(value)
+        return after if after and self._is_aside(value, reader, after.block) else inside
+
+    def _is_aside(self, it: Instruction, reader: Block, home: Block) -> bool:
+        loop = self.regions.loop(it.parent)
+        return reader not in loop.blocks if loop and home not in loop.blocks else reader is home
 
     def original(self, node: Scalar) -> Choice:
         """The choice that leaves a scalar as it is."""
@@ -133,18 +137,26 @@ class Graph:
         node = self.scalars[it] = Scalar(it.type, it.parent, UNOPENED)
         node.instruction, node.inside = it, None
         node.refs = sum(it.users.values()) + (not it.users or not is_removable(it, self.module))
-        if loop := self.regions.loop(it.parent):
-            readers = [reader for user in it.users for reader in _readers(user, it) if reader not in loop.blocks]
-            dominators = self.regions.dominators
-            home = (
-                reduce(dominators.common, readers) if readers and all(map(dominators.rank.get, readers)) else it.parent
-            )
-            if home not in loop.blocks:
-                after = self.exits[it] = Scalar(it.type, home)
-                after.instruction, after.inside, after.refs = it, node, len(readers)
-                after.original = after.choice = Choice(0.0, (node,), None, 0.0, "scalar")
-                node.refs -= len(readers) - 1
+        readers = [
+            each for user in it.users if user.block is not it.block or user.op == "phi" for each in _readers(user, it)
+        ]
+        if readers and (home := self._seldom_run(it, readers)):
+            after = self.exits[it] = Scalar(it.type, home)
+            after.instruction, after.inside = it, node
+            after.refs = sum(self._is_aside(it, reader, home) for reader in readers)
+            after.original = after.choice = Choice(0.0, (node,), None, 0.0, "scalar")
+            node.refs -= after.refs - 1
         return node
+
+    def _seldom_run(self, it: Instruction, readers: list[Block]) -> Block | None:
+        """Where some of `readers` can extract `it` for less than in its own block: after its loop, or in a fallback."""
+        loop, dominators = self.regions.loop(it.parent), self.regions.dominators
+        later = [reader for reader in readers if loop and reader not in loop.blocks]
+        if loop and later:
+            home = reduce(dominators.common, later) if all(map(dominators.rank.get, later)) else it.parent
+            return None if home in loop.blocks else home
+        fallbacks = (each for each in readers if COLD in each.terminator.metadata and each is not it.block)
+        return next((each for each in fallbacks if each in dominators.rank), None)
 
     # Vectors
 

@@ -66,7 +66,7 @@ class Scalar(Node):
     __slots__ = ("inside", "instruction", "original")
     instruction: Instruction
     original: Choice
-    inside: Scalar | None  # set where this stands only for the uses after the instruction's loop
+    inside: Scalar | None  # set where this stands only for the uses after the instruction's loop, or in a fallback
 
 
 def via(offer: Node) -> Choice:
