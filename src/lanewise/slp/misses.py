@@ -93,7 +93,8 @@ def _miss(session: Session, cluster: Cluster, regions: Regions, wishful: Regions
             store, other = sorted(pairs[0], key=lambda it: it.op != "store")
             names = pointer_name(regions.aliasing, store), pointer_name(regions.aliasing, other)
             access = "load from" if other.op == "load" else "store to"
-            remark = loser.remark(f"the store to {names[0]} may overlap the {access} {names[1]}", "overlap")
+            second = f"the {access} {names[1]}" if names[0] != names[1] else f"another {access} {names[1]}"
+            remark = loser.remark(f"the store to {names[0]} may overlap {second}", "overlap")
             remark.culprits = locations([store, other])
             remark.parameters = overlaps_ruled_out(session.function, [([one], [two]) for one, two in pairs])[1]
             return remark

@@ -6,6 +6,7 @@ import re
 from lanewise.drivers.explain.analysis import Analysis, debug_node
 from lanewise.report.findings import FunctionFindings, Line
 from lanewise.report.positions import unescaped
+from lanewise.report.records import Position
 
 _ATTACHMENTS = re.compile(r"(?:,? ![\w.]+ !\d+)+(?= \{$|$)")
 _FUNCTION = re.compile(r'^("[^"\n]*"|[^\s:]+):.*\n(?:\.?Lfunc_begin\d+:|.*\n\.?Lfunc_begin\d+:)', re.M)
@@ -44,8 +45,14 @@ def _assembly_lines(function: FunctionFindings, text: str, files: dict[str, str]
     lines, own, position = [], function.position, None
     for line in text.split("\n"):
         if found := re.match(r"\s*\.loc\s+(\d+) (\d+) (\d+)", line):
-            is_own = own and int(found[2]) and files.get(found[1]) == os.path.basename(own.file)
-            position = own._replace(line=int(found[2]), column=int(found[3])) if own and is_own else None
+            # LLVM's comment names the calls through which the code was inlined.
+            frames = [(files.get(found[1], ""), found[2], found[3]), *re.findall(r"@\[ (.+?):(\d+):(\d+)", line)]
+            places = (
+                Position(own.file, int(row), int(column))
+                for file, row, column in frames
+                if own and int(row) and os.path.basename(file) == os.path.basename(own.file)
+            )
+            position = next(places, None)
         elif not _NOISE.match(line):
             code = re.sub(r"\s+(?:# |// |; ).*", "", line).expandtabs()
             lines.append(Line(code.replace(" " * 8, "  ", 1), position if line[0].isspace() else None))
