@@ -28,6 +28,7 @@ _FIXED = {
     **dict.fromkeys(("load", "masked.load", "masked.gather"), _READ),
     **dict.fromkeys(("store", "masked.store", "masked.scatter"), _WRITE),
 }
+_ALWAYS_REMOVABLE = frozenset({*OPERATIONS, "alloca", "phi", "load"})
 _ACCESS = {"none": Effect.NONE, "read": Effect.READS, "write": Effect.WRITES, "readwrite": Effect.READS | Effect.WRITES}
 
 
@@ -52,7 +53,7 @@ def is_speculatable(instruction: Instruction) -> bool:
 
 def is_removable(instruction: Instruction, module: Module) -> bool:
     """Whether it can go once nothing uses it."""
-    return instruction.op == "alloca" or not effects(instruction, module) & _KEEPS_ALIVE
+    return instruction.op in _ALWAYS_REMOVABLE or not effects(instruction, module) & _KEEPS_ALIVE
 
 
 def _divides_safely(division: Instruction) -> bool:

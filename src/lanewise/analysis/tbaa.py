@@ -1,14 +1,17 @@
 """Type-based aliasing, from the `!tbaa` tags that the LangRef describes."""
 
 from collections.abc import Iterator
+from weakref import WeakKeyDictionary
 
 from lanewise.ir.module import Module
+
+_ANSWERS: WeakKeyDictionary[Module, dict[tuple[str, str], bool]] = WeakKeyDictionary()  # a node never changes
 
 
 class TypeAliasing:
     def __init__(self, module: Module) -> None:
         self.module = module
-        self._answers: dict[tuple[str, str], bool] = {}
+        self._answers = _ANSWERS.setdefault(module, {})
 
     def apart(self, first: str, second: str) -> bool:
         """Whether accesses with these two tags never overlap."""

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from types import MappingProxyType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lanewise.ir.operations import NO_FLAGS
 from lanewise.ir.types import VOID, Type
@@ -202,6 +202,7 @@ class Instruction(Local):
                 else:
                     del operand.users[self]
         if self.targets and self.op != "phi":
+            self.targets[0].function.of_branches.clear()
             for target in self.targets:
                 if change > 0:
                     target.branches[self] = None
@@ -247,7 +248,7 @@ class Block:
 
     @property
     def predecessors(self) -> list[Block]:
-        return [branch.parent for branch in self.branches]
+        return [branch.block for branch in self.branches if branch.block]
 
     @property
     def phis(self) -> list[Instruction]:
@@ -298,6 +299,7 @@ class Function:
         self.added_attributes: dict[str, str] = {}  # string attributes that replace those it came with
         self.journal: list[Callable[[], object]] | None = None
         self.edits = 0  # grows with each change, undoing included
+        self.of_branches: dict[object, Any] = {}  # what analyses have learnt from the branches alone, until one changes
 
     @property
     def entry(self) -> Block:

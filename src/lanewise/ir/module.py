@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from lanewise.ir import types
@@ -20,6 +20,11 @@ _NAME = r'(?:"[^"]*"|[-\w.$]+)'
 _HEADER = re.compile(rf"^(define|declare) [^@\n]*@({_NAME})\(.*", re.M)
 _ATTRIBUTE = re.compile(r'"([^"]*)"(?:="([^"]*)")?|(\w+)(?:\(([^)]*)\)|=(\w+))?')
 _REPLACEABLE = frozenset({"weak", "linkonce", "common", "extern_weak", "appending", "externally_initialized"})
+
+
+@lru_cache(4096)
+def _operands_of(node_text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r'!"[^"]*"|[^,\s][^,]*', node_text.partition("{")[2][:-1]))
 
 
 class Variable(NamedTuple):
@@ -168,7 +173,7 @@ class Module:
 
     def metadata_operands(self, node: str) -> list[str]:
         """The operands of a plain node: `!{!1, i64 0}` gives `["!1", "i64 0"]`."""
-        return re.findall(r'!"[^"]*"|[^,\s][^,]*', self.metadata(node).partition("{")[2][:-1])
+        return list(_operands_of(self.metadata(node)))
 
     def add_metadata(self, text: str) -> str:
         """Add a node and return its name. `!self` in `text` stands for that name."""

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from lanewise.analysis.addresses import Addresses, add_sums
-from lanewise.analysis.loops import LoopForest
+from lanewise.analysis.loops import loops_of
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import POISON_FLAGS
@@ -64,7 +64,7 @@ def _sole_sum(index: Value) -> tuple[Join, str] | None:
 class _Reassociation:
     def __init__(self, session: Session) -> None:
         self.session, self.layout, self.target = session, session.layout, session.target
-        self.loops = LoopForest(session.function)
+        self.loops = loops_of(session.function)
         self.dominators = self.loops.dominators
         self.forms, self.addresses = Forms(), Addresses(session.layout)
         self.computed: dict[Hashable, list[Instruction]] = {}

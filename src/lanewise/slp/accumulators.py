@@ -9,7 +9,7 @@ from functools import partial, reduce
 from itertools import product
 from typing import NamedTuple
 
-from lanewise.analysis.loops import Loop, LoopForest, has_cycle
+from lanewise.analysis.loops import Loop, has_cycle, loops_of
 from lanewise.ir import types
 from lanewise.ir.branches import add_phi, split_edges
 from lanewise.ir.builder import Builder, common_flags
@@ -36,7 +36,7 @@ def carry_vectors(session: Session) -> None:
     function = session.function
     if not has_cycle(function) or not any(it.op in _KINDS for block in function.blocks for it in block):
         return
-    forest = LoopForest(function)
+    forest = loops_of(function)
     for loop in [loop for loop in forest if not loop.children and _leaves_at_its_end(loop)]:
         for total in list(_totals(loop)):
             where = locations(list(total.reductions.values()))

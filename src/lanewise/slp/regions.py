@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lanewise.analysis.aliasing import Aliasing
 from lanewise.analysis.dependences import Dependences
-from lanewise.analysis.loops import Loop, LoopForest
+from lanewise.analysis.loops import Loop, loops_of
 from lanewise.analysis.readable import Extents
 from lanewise.ir.function import Block, Function, Instruction
 from lanewise.slp.forwarding import RecentStores
@@ -70,7 +70,7 @@ class Regions:
         self.function = function
         self.aliasing = aliasing or Aliasing(function)
         self.shapes = Shapes(self.aliasing.addresses)
-        self.loops = LoopForest(function)
+        self.loops = loops_of(function)
         self.dominators = self.loops.dominators
         self.recent_stores = RecentStores(function, self.aliasing.addresses, self.loops)
         self._blocks: dict[Block, list[Region]] = {}

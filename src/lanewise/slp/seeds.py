@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from lanewise.ir.function import Instruction
-from lanewise.ir.types import VectorType
+from lanewise.ir.types import IntType, VectorType
 from lanewise.ir.values import ConstInt, Poison, Value
 from lanewise.slp.extrema import position, search_at
 from lanewise.slp.graph import Graph, is_element
@@ -20,6 +21,7 @@ from lanewise.slp.stores import store_runs
 from lanewise.slp.trees import is_root, tree_at
 
 _DEAR = frozenset({"fdiv", "sqrt", "sdiv", "udiv", "srem", "urem"})
+_SPELT_AS = {"or": "add"}
 _MAX_LIKE = 64
 
 
@@ -103,8 +105,9 @@ def _like_operations(region: Region, regions: Regions) -> Iterator[Seed]:
     """Groups with no common root: the phis of one type, and the tops of like expressions."""
     shapes = regions.shapes
     groups: dict[Hashable, list[Instruction]] = {}
+    counts = Counter([(_SPELT_AS.get(it.op, it.op), it.type) for it in region.instructions])
     for it in region.instructions:
-        if it.users and packable(it):
+        if counts[_SPELT_AS.get(it.op, it.op), it.type] > 1 and it.users and packable(it):
             if it.op == "phi":
                 kinds = [shapes.of(it.incoming(source)).kind for source in region.block.predecessors]
                 if any(shapes.of(each).size > 0 for each in it.operands):
@@ -126,6 +129,10 @@ def _like_operations(region: Region, regions: Regions) -> Iterator[Seed]:
 def _may_pay(group: list[Instruction], regions: Regions) -> bool:
     """Each lane costs about one extract, and one insert unless it comes from memory."""
     first = group[0]
+    if first.op == "phi" and isinstance(first.type, IntType) and len(group) < 4:  # mostly counters and cursors
+        arriving = ([regions.shapes.of(phi.incoming(source)) for phi in group] for source in first.targets)
+        alike = (Counter(each.shallow for each in shapes if each.size > 1) for shapes in arriving)
+        return any(count > 1 for counts in alike for count in counts.values())
     if first.op == "phi" or first.op in _DEAR:
         return True
     shape = regions.shapes.of(first)
