@@ -17,7 +17,7 @@ class _Writer:
         self.type = rng.choice([*_OPERATORS, "float", "double"])
         self.strides = {name: rng.choice([1, 1, 2, 3, 4, 5, 8, -1, -3, "m"]) for name in "abo"}
         self.counters = []
-        self.variables = ["x", "y", *["s"] * (rng.random() < 0.15)]
+        self.variables = ["x", "y", *["s"] * (rng.random() < 0.15), *["p", "q"] * (rng.random() < 0.4)]
 
     def element(self, name):
         rng, stride = self.rng, self.strides[name]
@@ -66,12 +66,13 @@ def random_loop(seed):
     )
     source = f"""typedef {writer.type} T;
 T f(T *{restrict} o, T *a, T *b, int *at, {counter} n, {counter} m) {{
-  T s = 1; m &= 7;
+  T s = 1, p = 2, q = 3; m &= 7;
   for ({counter} {head}) {{
     T x = {writer.element("a")}, y = {writer.element("b")};
     {writer.statements(2)}
     {writer.element("o")} = {writer.value(2)} + x;
+    q = p; p = {rng.choice(["x", "y", writer.element("a"), writer.value(1)])};
   }}
-  return s;
+  return s + q;
 }}"""
     return source, not restrict

@@ -42,6 +42,7 @@ PASSES = {
     )
 }
 DEFAULT_PIPELINE: tuple[str, ...] = (
+    "iteration-lanes",  # first: it weighs itself against SLP, and needs scalar loops
     "carried-loads",
     "short-vectors",
     "version-blocks",

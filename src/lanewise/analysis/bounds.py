@@ -9,7 +9,8 @@ from lanewise.analysis.induction import Induction, Within, is_tracked
 from lanewise.analysis.loops import Loop
 from lanewise.analysis.polynomials import Polynomial
 from lanewise.ir.function import Instruction
-from lanewise.ir.values import ConstInt
+from lanewise.ir.operations import inverse_predicate
+from lanewise.ir.values import zero
 
 # With these limits on the two factors of each term, no sum of a few terms wraps.
 _MAX_STRIDE, _MAX_TRIPS, _MAX_PRODUCT = 1 << 30, 1 << 28, 1 << 58
@@ -85,48 +86,52 @@ def simplified(conditions: Iterable[Within]) -> Conditions | None:
     return tuple(Within(*each) for each in limits.items())
 
 
-def is_wraparound_test(instruction: Instruction) -> bool:
-    """Whether it is a comparison that only chooses between 0 and a length to add, as for Python's negative indices."""
-    if instruction.op != "icmp" or not instruction.users or not is_tracked(instruction.operands[0]):
-        return False
-    return all(
-        user.op == "select"
-        and is_tracked(user)
-        and isinstance(user.operands[2], ConstInt)
-        and not user.operands[2].value
-        for user in instruction.users
-    )
+class Wraparound(NamedTuple):
+    """A comparison that only chooses between 0 and a length to add, as for Python's negative indices.
+
+    It chooses 0 if `margin` is not negative, and the `sides` are small and, unless `signed`, not negative.
+    """
+
+    outcome: bool  # that chooses 0
+    margin: Polynomial
+    sides: tuple[Polynomial, ...]
+    signed: bool
 
 
-def margin(induction: Induction, comparison: Instruction) -> Polynomial | None:
-    """A value that is negative whenever `comparison` is true, if its operands are small and of one sign."""
-    left, right = map(induction.of, comparison.operands)
-    if comparison.predicate == "eq":
-        return left - right - 1
-    return {"lt": left - right, "gt": right - left}.get(comparison.predicate[1:])
-
-
-def never_true(induction: Induction, comparison: Instruction, loop: Loop) -> Conditions | None:
-    """Conditions under which `comparison` is false all through `loop`."""
-    gap = margin(induction, comparison)
-    if gap is None or not (least := bounds_before(induction, gap, loop)):
+def wraparound(induction: Induction, test: Instruction) -> Wraparound | None:
+    if test.op != "icmp" or not test.users or not is_tracked(test.operands[0]):
         return None
-    conditions = [*least.conditions, Within(least.low, 1 << 60)]
-    for operand in comparison.operands:
-        if not (ends := bounds_before(induction, induction.of(operand), loop)):
+    if not all(user.op == "select" and is_tracked(user) for user in test.users):
+        return None
+    arms = [arm for arm in (2, 1) if all(user.operands[arm] is zero(user.type) for user in test.users)]
+    if not arms:
+        return None
+    outcome, (left, right) = arms[0] == 1, map(induction.of, test.operands)
+    adds_if = inverse_predicate("icmp", test.predicate) if outcome else test.predicate
+    if adds_if[-2:] in ("gt", "ge", "eq") and (right.constant or 0) >= 1 << 62:  # a test for overflow
+        return Wraparound(outcome, left, (left,), False)
+    over = left - right
+    margin = {"lt": over, "le": over - 1, "eq": over - 1, "gt": -over, "ge": -over - 1}.get(adds_if[-2:])
+    return None if margin is None else Wraparound(outcome, margin, (left, right), adds_if[0] != "u")
+
+
+def _never_wraps(induction: Induction, test: Wraparound, loop: Loop) -> Conditions | None:
+    """Conditions under which `test` chooses 0 all through `loop`."""
+    conditions: list[Within] = []
+    for value in (test.margin, *(side + (test.signed << 59) for side in test.sides)):
+        if not (ends := bounds_before(induction, value, loop)):
             return None
-        slack = 0 if comparison.predicate[0] == "u" else 1 << 59
-        conditions += [*ends.conditions, Within(ends.low + slack, 1 << 60)]
+        conditions += [*ends.conditions, Within(ends.low, 1 << 60)]
     return simplified(conditions)
 
 
 def assume_no_wraparound(induction: Induction, loop: Loop) -> Conditions:
-    """Have `induction` take as false each test for a negative index that can be settled before `loop`, and
-    return the conditions for that."""
+    """Settle in `induction` each test for a negative index that can be made before `loop`, and return the
+    conditions for that."""
     conditions: list[Within] = []
-    for test in filter(is_wraparound_test, loop.instructions()):
-        if (found := never_true(induction, test, loop)) is not None:
-            induction.assume_false(test)
+    for each in loop.instructions():
+        if (test := wraparound(induction, each)) and (found := _never_wraps(induction, test, loop)) is not None:
+            induction.settle(each, test.outcome)
             conditions += found
     return simplified(conditions) or ()
 

@@ -46,14 +46,14 @@ class Trips(NamedTuple):
 class Induction:
     """Takes apart values, and the header phis of `loops`. Results hold wherever the value is not poison.
 
-    Pointers must have 64 bits. The comparisons in `false` are taken to be false.
+    Pointers must have 64 bits. The comparisons in `settled` are taken to have those outcomes.
     """
 
     def __init__(self, forest: LoopForest, loops: list[Loop], layout: DataLayout) -> None:
         self.forest, self.layout = forest, layout
         self.loops = {loop.header: loop for loop in loops if loop.is_simple}
         self.atoms: list[Atom] = []
-        self.false: set[Value] = set()
+        self.settled: dict[Value, bool] = {}
         self._numbers: dict[Atom, int] = {}
         self._known: dict[Value, Polynomial] = {}
 
@@ -66,8 +66,8 @@ class Induction:
     def atoms_of(self, polynomial: Polynomial) -> list[Atom]:
         return [self.atoms[each] for each in polynomial.unknowns]
 
-    def assume_false(self, comparison: Instruction) -> None:
-        self.false.add(comparison)
+    def settle(self, comparison: Instruction, outcome: bool) -> None:
+        self.settled[comparison] = outcome
         self._known.clear()
 
     def of(self, value: Value, depth: int = 0) -> Polynomial:
@@ -157,8 +157,8 @@ class Induction:
             if not loop or not found or not found[1]:
                 return None
             return self.of(loop.start(it), depth) + found[0] * unknown(self.index(loop))
-        if op == "select" and operands[0] in self.false:
-            return self.of(operands[2], depth)
+        if op == "select" and operands[0] in self.settled:
+            return self.of(operands[1 if self.settled[operands[0]] else 2], depth)
         if op == "getelementptr":
             return self.of(operands[0], depth) + stepped if (stepped := self._stepped(it, depth)) is not None else None
         if (op == "sext" and operands[0].type is not I1) or (op == "zext" and "nneg" in it.flags):

@@ -1,6 +1,6 @@
 """The `vector-combine` pass: local folds of vector code, each made only where the target says that it pays."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 
 from lanewise.combine import casts, extracts, loads, reductions, scalarization, shuffles
@@ -45,8 +45,9 @@ FOLDS: tuple[tuple[Fold, list[str]], ...] = (
 )
 _FOLDS_OF = {op: [fold for fold, ops in FOLDS if op in ops] for _, ops in FOLDS for op in ops}
 
-# Ties and prices that depend on a neighbour could go round in a circle, so the visits are counted.
-_VISITS_PER_INSTRUCTION = 16
+# Ties and prices that depend on a neighbour could go round in a circle, so the visits are counted, and so are the
+# folds that an instruction has come out of: one circle must not use up the visits of the whole function.
+_VISITS_PER_INSTRUCTION, _MAX_GENERATION = 16, 12
 
 
 def run(session: Session) -> None:
@@ -58,14 +59,15 @@ def run(session: Session) -> None:
     context = Context(session)
     reachable = set(context.dominators.order)  # elsewhere an instruction may use itself
     pending = deque(each for block in context.dominators.order for each in block if each.op in _FOLDS_OF)
-    queued = set(pending)
+    queued, generations = set(pending), Counter[Instruction]()
     for _ in range(_VISITS_PER_INSTRUCTION * len(pending)):
         if not pending:
             break
         root = pending.popleft()
         queued.remove(root)
-        if root.block in reachable and (root.users or root.op == "store"):
-            affected = [each for each in _fold(root, context, session) if each.op in _FOLDS_OF and each not in queued]
+        if root.block in reachable and (root.users or root.op == "store") and generations[root] < _MAX_GENERATION:
+            touched = _fold(root, context, session, generations)
+            affected = [each for each in touched if each.op in _FOLDS_OF and each not in queued]
             pending.extendleft(reversed(dict.fromkeys(affected)))
             queued.update(affected)
 
@@ -74,7 +76,9 @@ def _touches_vector(instruction: Instruction) -> bool:
     return isinstance(instruction.type, VectorType) or instruction.op.startswith(("extractelement", "reduce."))
 
 
-def _fold(root: Instruction, context: Context, session: Session) -> list[Instruction]:
+def _fold(
+    root: Instruction, context: Context, session: Session, generations: Counter[Instruction]
+) -> list[Instruction]:
     """Make the best fold at `root`, if one pays. Returns the instructions that are worth another look."""
     best: tuple[float, float, Candidate] | None = None
     for fold in _FOLDS_OF[root.op]:
@@ -93,6 +97,7 @@ def _fold(root: Instruction, context: Context, session: Session) -> list[Instruc
     remark = Remark(candidate.kind.replace("-", " "), locations=locations, cost_before=before, cost_after=after)
     if not session.commit(candidate.rewrite(), remark):
         return []
+    generations.update(dict.fromkeys(candidate.new, generations[root] + 1))
     return [each for each in (*_with_last_users(inputs), *candidate.new, *users) if each.block]
 
 

@@ -26,7 +26,7 @@ def close_nest(header: Block) -> LoopForest:
     each value that is read outside. Returns the loops as they then are."""
     forest = LoopForest(header.function)
     loop = forest.innermost[header]
-    split_edges(loop.entries, header)
+    remove_trivial_phis([split_edges(loop.entries, header)])
     for block, outside in dict.fromkeys(edge for each in loop.nest() for edge in each.exits):
         split_edges([block], outside)
     forest = LoopForest(header.function)

@@ -44,17 +44,22 @@ def iteration_cost(
     often = frequencies(loop, forest, likely)
     own = [block for block in loop.blocks if forest.innermost[block] is loop]
     work = 0.0
-    chains: dict[Value, float] = {phi: 0.0 for phi in loop.header.phis if not _only_counts(phi, loop)}
+    phis = [phi for phi in loop.header.phis if not _only_counts(phi, loop)]
+    chains: dict[Value, dict[Instruction, float]] = {phi: {phi: 0.0} for phi in phis}  # the cycles from each phi
     for block in own:
         for each in block:
             cost = _cost(each, target)
             work += often[block] * cost.weight
             if each not in chains and (waits := [chains[operand] for operand in each.operands if operand in chains]):
-                chains[each] = max(waits) + often[block] * cost.latency
+                chains[each] = {}
+                for phi, cycles in (pair for wait in waits for pair in wait.items()):
+                    chains[each][phi] = max(chains[each].get(phi, 0.0), cycles + often[block] * cost.latency)
         forks = [to for to in block.successors if to in loop.blocks and to not in likely]
         if len(forks) > 1 and loop.defines(block.terminator.operands[0]):
             work += often[block] * _MISPREDICTION * target.issue_width
-    latency = max((chains.get(phi.incoming(loop.latches[0]), 0.0) for phi in loop.header.phis), default=0.0)
+    into = {phi: chains.get(phi.incoming(loop.latches[0]), {}) for phi in phis}
+    # Only a way that leads back to its phi holds up the next iterations: at once, or through another phi.
+    latency = max(((into[a][b] + into[b][a]) / 2 for a in phis for b in into[a] if a in into[b]), default=0.0)
     return max(work, latency * target.issue_width) + sum(
         often[each.header] * inner_cost(each) for each in loop.children
     )

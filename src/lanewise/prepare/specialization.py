@@ -6,7 +6,7 @@ f(a, b)  ->  if a and b do not overlap and a.shape[1] == 3 and ...: the body, kn
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from lanewise.analysis.aliasing import Aliasing
 from lanewise.analysis.arrays import (
@@ -19,7 +19,7 @@ from lanewise.analysis.arrays import (
     runtime_allocation,
     spell_pairs,
 )
-from lanewise.analysis.bounds import is_wraparound_test, margin
+from lanewise.analysis.bounds import wraparound
 from lanewise.analysis.induction import Induction
 from lanewise.analysis.loops import Loop, LoopForest
 from lanewise.analysis.polynomials import Polynomial
@@ -46,7 +46,7 @@ class _Assumptions:
     equal: dict[int, int] = field(default_factory=dict)
     apart: list[tuple[Array, Array]] = field(default_factory=list)
     small: dict[Argument, None] = field(default_factory=dict)  # in 0..SMALL_LIMIT
-    false: list[Instruction] = field(default_factory=list)
+    outcomes: dict[Instruction, bool] = field(default_factory=dict)
 
 
 def run(session: Session) -> None:
@@ -59,9 +59,9 @@ def run(session: Session) -> None:
     accesses = _accesses_by_object(session, arrays)
     assumed = _Assumptions()
     _assume_signs(session, induction, assumed)
-    likely = dict(parse_pairs(function.attributes.get(LIKELY, ""))) or _guess_rows(
-        induction, arrays, accesses, function.arguments
-    )
+    likely = dict(parse_pairs(function.attributes.get(LIKELY, "")))
+    if not any(each.item_size in likely for each in arrays.values()):  # no call has been seen
+        likely |= _guess_rows(induction, arrays, accesses, function.arguments, likely)
     assumed.equal = {
         position: value
         for position, value in likely.items()
@@ -115,17 +115,17 @@ def _assume_signs(session: Session, induction: Induction, assumed: _Assumptions)
                 else:
                     return None
             total += abs(factor)
-        return total if total < 1 << 63 and value.offset >= 0 else None
+        return total if total < 1 << 62 and value.offset >= 0 else None
 
     for block in induction.forest.dominators.order:
-        for test in filter(is_wraparound_test, block):
-            sides, gap = list(map(induction.of, test.operands)), margin(induction, test)
-            if gap is not None and all(largest(each) is not None for each in (gap, *sides)):
-                atoms = [atom for side in sides for atom in induction.atoms_of(side) if isinstance(atom, Argument)]
+        for it in block:
+            test = wraparound(induction, it)
+            if test and all(largest(each) is not None for each in (test.margin, *test.sides)):
+                atoms = [atom for side in test.sides for atom in induction.atoms_of(side) if isinstance(atom, Argument)]
                 if all(atom.type.bits > 8 for atom in atoms):
                     assumed.small |= dict.fromkeys(atoms)
-                    assumed.false.append(test)
-                    induction.assume_false(test)
+                    assumed.outcomes[it] = test.outcome
+                    induction.settle(it, test.outcome)
 
 
 def _guess_rows(
@@ -133,25 +133,34 @@ def _guess_rows(
     arrays: dict[Argument, Array],
     accesses: dict[Value, list[Instruction]],
     arguments: list[Argument],
+    likely: dict[int, int],
 ) -> dict[int, int]:
     """Code that names the columns 0 to n - 1 of an array, and no others, probably gets n columns."""
     guessed = {}
     for base, array in arrays.items():
         if len(array.shape) < 2 or base not in accesses:
             continue
-        row, start = induction.index(arguments[array.shape[-1]]), induction.of(base)
-        rests = [(induction.of(each.pointer).without(row) - start).constant for each in accesses[base]]
-        size = induction.layout.store_size(accesses[base][0].access_type)
-        columns = len(set(rests))
-        if 2 <= columns <= _MAX_ROW and set(rests) == set(range(0, columns * size, size)):
-            guessed[array.shape[-1]] = columns
-    return guessed
+        offsets = [induction.of(each.pointer) - induction.of(base) for each in accesses[base]]
+        if dense := likely.get(array.strides[-1]):  # it is indexed through its strides
+            for inner, outer in pairwise(reversed(array.strides)):
+                dense *= _columns([each.coefficient(induction.index(arguments[inner])) for each in offsets], 1)
+                guessed[outer] = dense
+        else:
+            row, size = array.shape[-1], induction.layout.store_size(accesses[base][0].access_type)
+            guessed[row] = _columns([each.without(induction.index(arguments[row])) for each in offsets], size)
+    return {position: value for position, value in guessed.items() if value}
+
+
+def _columns(offsets: list[Polynomial], step: int) -> int:
+    """n, if the offsets are the first n multiples of `step`; else 0."""
+    found = {each.constant for each in offsets}
+    return len(found) if 2 <= len(found) <= _MAX_ROW and found == set(range(0, len(found) * step, step)) else 0
 
 
 def _guard(session: Session, assumed: _Assumptions) -> None:
     function, arguments = session.function, session.function.arguments
-    for test in assumed.false:
-        replace_uses(test, FALSE)
+    for test, outcome in assumed.outcomes.items():
+        replace_uses(test, TRUE if outcome else FALSE)
     for position, value in assumed.equal.items():
         replace_uses(arguments[position], const_int(I64, value))
     build = Builder()

@@ -11,6 +11,7 @@ from typing import Any
 from numba.core import config
 
 from lanewise.drivers.numba.library import Library, Request
+from lanewise.drivers.numba.shapes import likely_strides
 
 _PRANGE_BODY = "__numba_parfor_gufunc"
 _request: ContextVar[Request | None] = ContextVar("request", default=None)
@@ -44,7 +45,7 @@ def _install(state: Any) -> None:
         return
     request = _request.get()
     if request is None or request.function is not identity.func:
-        request = Request(identity.func, {})
+        request = Request(identity.func, likely_strides(zip(identity.arg_names, state.args)))
     if request.explain:
         flags.debuginfo = flags.dbg_directives_only = state.targetctx.enable_debuginfo = True
     identity.unique_id = f"{identity.unique_id}lanewise"  # or a cached symbol could take the name of a stock one

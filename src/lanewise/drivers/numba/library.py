@@ -17,6 +17,7 @@ from lanewise.llvm import passes
 from lanewise.options import strict_by_environment
 
 _MAX_INLINED = 400_000  # characters of a callee's IR
+_MAX_STOCK = 60_000  # of one that Numba has optimized, such as its np.cross
 
 
 @dataclass
@@ -63,6 +64,10 @@ class Library(codegen.JITCodeLibrary):  # type: ignore[misc]
                 module.link_in(callee)
             else:
                 module.link_in(library._get_module_for_linking(), preserve=True)
+        for function in module.functions:
+            is_numbas = function.name.startswith("_ZN") and function.name != self._main and not function.is_declaration
+            if is_numbas and len(text := str(function)) < _MAX_STOCK and "noinline" not in text.partition("define")[0]:
+                function.add_function_attribute("alwaysinline")
         return module
 
     def _optimize_final_module(self) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 import numpy as np
+from numba.core import types
 
 from lanewise.analysis.arrays import Array
 
@@ -53,14 +54,14 @@ def in_python(parameter: str, arrays: Iterable[Array]) -> str:
     return re.sub(r"\.(\d+)", r"[\1]", unquote(parameter))
 
 
-def arrays_among(names: list[str], types: list[str]) -> list[Array]:
+def arrays_among(names: list[str], spelt: list[str]) -> list[Array]:
     """From the names and the types of an LLVM function's parameters."""
     position, found = {name: index for index, name in enumerate(names)}, []
     for name in (each[:-2] for each in position if each.endswith(".4")):
         data = position[f"{name}.4"]
         shape, strides = ([at for each, at in position.items() if each.startswith(f"{name}.{n}.")] for n in (5, 6))
         expected = ["ptr", "ptr", "i64", "i64", "ptr"] + ["i64"] * (2 * len(shape))
-        if shape and len(shape) == len(strides) and types[data - 4 : strides[-1] + 1] == expected:
+        if shape and len(shape) == len(strides) and spelt[data - 4 : strides[-1] + 1] == expected:
             found.append(Array(name, data, data - 1, tuple(shape), tuple(strides)))
     return found
 
@@ -82,6 +83,15 @@ def likely_parameters(values: Mapping[str, Any]) -> dict[str, int]:
                 break
             dense *= array.shape[axis]
     return likely
+
+
+def likely_strides(parameters: Iterable[tuple[str, Any]]) -> dict[str, int]:
+    """From Numba's types alone: an array that may have any strides is probably dense along its last axis."""
+    return {
+        f"{quote(name)}.6.{type.ndim - 1}": np.dtype(type.dtype.name).itemsize
+        for name, type in parameters
+        if isinstance(type, types.Array) and type.layout == "A" and isinstance(type.dtype, types.Number)
+    }
 
 
 def _looks_fixed(shape: tuple[int, ...], axis: int, is_toy: bool) -> bool:

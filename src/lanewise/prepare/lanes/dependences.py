@@ -5,6 +5,7 @@ What cannot, and all that follows from it, is *serial*: it runs lane after lane 
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 from itertools import combinations, product
 
@@ -19,6 +20,7 @@ from lanewise.ir.function import Instruction
 from lanewise.ir.values import Value
 from lanewise.prepare.guards import Guard
 from lanewise.prepare.lanes.body import Body, Obstacle
+from lanewise.prepare.lanes.recurrences import Recurrences
 
 _MAX_FACTOR, _MAX_STREAMS, _MAX_GUARDS = 16, 48, 24
 
@@ -34,6 +36,10 @@ class Stream:
     high: int = 0  # the end of the last access
 
     @property
+    def reads(self) -> bool:
+        return any(each.op == "load" for each in self.offsets)
+
+    @property
     def writes(self) -> bool:
         return any(each.op == "store" for each in self.offsets)
 
@@ -45,11 +51,11 @@ class Group:
     stream: Stream
     members: list[Instruction]  # by offset
     factor: int  # the elements from one lane to the next, where whole vectors are moved; else 0
-    position: int = 0  # in the body
+    position: int = 0  # in the body; or before it, or after it
 
 
 class Dependences:
-    def __init__(self, body: Body, induction: Induction, aliasing: Aliasing, ordered: list[Instruction], width: int):
+    def __init__(self, body: Body, induction: Induction, aliasing: Aliasing, recurrences: Recurrences, width: int):
         self.body, self.induction, self.aliasing, self.width = body, induction, aliasing, width
         self.counter = induction.index(body.loop)
         self.streams = self._streams()
@@ -57,13 +63,15 @@ class Dependences:
         self.groups: list[Group] = []
         self.guards: list[Guard] = []
         self.entangled: set[Stream] = set()  # serial streams that may meet another
-        self._make_serial(ordered)
+        self.early = recurrences.early
+        self._make_serial(recurrences.ordered)
         for stream in self.streams:
             if stream.writes and not self._lanes_apart(stream):
                 self._make_serial(list(stream.offsets))
         pairs = [pair for pair in combinations(self.streams, 2) if self._may_meet(*pair)]
         while conflict := self._find_conflict(pairs):
             self._make_serial(conflict)
+        self._pairs = pairs
         if len(self.guards) > _MAX_GUARDS:
             raise Obstacle("overlap", "too many of its arrays may overlap")
 
@@ -74,6 +82,14 @@ class Dependences:
         """The first byte, and the end of the last: in the whole loop, or in one iteration."""
         found = bounds_before(self.induction, stream.address, self.body.loop, whole)
         return found and Bounds(found.low + stream.low, found.high + stream.high, found.conditions)
+
+    def guards_for_repeats(self) -> list[Guard] | None:
+        """Under which no iteration reads what it writes, so that doing it again changes nothing."""
+        if self.serial or any(each.writes and each.reads for each in self.streams):
+            return None
+        pairs = [(a, b) for a, b in self._pairs if a.reads or b.reads]
+        ways = [tuple(self._ways_apart(*pair, in_place=False)) for pair in pairs]
+        return [Guard(each, "") for each in ways if () not in each] if all(ways) else None
 
     def _streams(self) -> list[Stream]:
         streams: dict[Polynomial, Stream] = {}
@@ -206,15 +222,20 @@ class Dependences:
     def _grouped(self, stream: Stream) -> list[Group]:
         body, groups = self.body, []
         alike: dict[object, list[Instruction]] = {}
-        for each in stream.offsets:
+        seen: Counter[object] = Counter()  # a second access to a place joins the other second ones
+        for each, offset in stream.offsets.items():
             if each not in self.serial:
-                alike.setdefault((each.op, each.access_type, body.leader[each.parent]), []).append(each)
+                kind = each.op, each.access_type, body.leader[each.parent]
+                seen[kind, offset] += 1
+                alike.setdefault((kind, seen[kind, offset]), []).append(each)
         for accesses in alike.values():
             accesses.sort(key=stream.offsets.__getitem__)
             groups += self._split(stream, accesses)
         for group in groups:
             first, positions = group.members[0], [body.position[each] for each in group.members]
             group.position = min(positions) if first.op == "load" else max(positions)
+            if not self.early.keys().isdisjoint(group.members):
+                group.position -= len(body.instructions)
             if first.op == "store" and group.position <= body.last_exit:
                 if not body.is_top_level(first):
                     raise Obstacle("unsupported", "an inner loop stores before the iteration is known to finish", first)

@@ -3,6 +3,8 @@
 if enough iterations and the guards hold:
     do a group of iterations, unless one of them takes a side exit; while a whole group is left
 the scalar loop, from the first iteration not yet done
+
+Where an iteration may be done twice, a last group steps back to end with the loop, if that beats the scalar loop.
 """
 
 from __future__ import annotations
@@ -39,27 +41,36 @@ class Emission:
         self.values = Values(plan.body, plan.ranges, plan.width, self.build, self.before)
         self.widening = Widening(plan, self.values, session.target, lambda: self._giving_up)
 
-    def emit(self) -> None:
+    def emit(self, few: int) -> None:
+        """Up to `few` iterations are done faster by the scalar loop than by a group."""
         plan, build, loop = self.plan, self.build, self.loop
         self.resume = split_edges([self.preheader], loop.header)
         total = self._enter()
-        self.done = self.values.made[loop] = add_phi(self.header, [(const_int(I64, 0), self.before.block)])
+        planned = add_phi(self.header, [(const_int(I64, 0), self.before.block)])
+        last_start = self.before.operation("sub", total, const_int(I64, plan.width))
+        left = self._left_to_scalar_loop(few)
+        self.done = self.values.made[loop] = build.operation("umin", planned, last_start) if left else planned
         self.carried = self._start_recurrences()
-        self.widening.emit()
+        self.widening.emit(self.carried)
         serial = SerialPart(self.widening)
         following = serial.emit({phi: self.carried[phi] for phi in plan.recurrences.ordered})
+        self.serial_block = build.block if plan.dependences.serial else None
         following |= {phi: self.values.vector(phi.incoming(loop.latch)) for phi in plan.recurrences.reductions}
+        following |= {phi: serial.value(phi.incoming(loop.latch), plan.width - 1) for phi in plan.recurrences.delayed}
 
-        done = build.operation("add", self.done, const_int(I64, plan.width), flags=frozenset({"nuw", "nsw"}))
-        for phi, value in ((self.done, done), *((self.carried[phi], value) for phi, value in following.items())):
+        done = build.operation("add", planned, const_int(I64, plan.width), flags=frozenset({"nuw", "nsw"}))
+        for phi, value in ((planned, done), *((self.carried[phi], value) for phi, value in following.items())):
             assert isinstance(phi, Instruction)
             add_incoming(phi, value, build.block)
-        whole = self.before.operation("and", total, const_int(I64, -plan.width))
+        if left:
+            again = build.compare("ult", done, self.before.operation("sub", total, left))
+        else:
+            again = build.compare("ne", done, self.before.operation("and", total, const_int(I64, -plan.width)))
         after = build.new_block()
-        latch = build.block.insert(branch(build.compare("ne", done, whole), self.header, after))
+        latch = build.block.insert(branch(again, self.header, after))
         add_loop_hints(latch, self.session.module, "isvectorized, i32 1", "unroll.runtime.disable")
         build.block = after
-        self._leave(done, total, following, serial)
+        self._leave(build.operation("umin", done, total) if left else done, total, following, serial)
         self.session.erase_unused([*self.guarding.made, *self.before.made, *build.made])
         self._erase_dead_cycles()
 
@@ -78,6 +89,17 @@ class Emission:
         self._hand_over(self.guarding.block, self.starts)
         self.before.block.insert(jump(self.header))
         return total
+
+    def _left_to_scalar_loop(self, few: int) -> Value | None:
+        """The most iterations that the vector loop leaves undone. None if it takes whole groups only."""
+        plan, count = self.plan, self.plan.induction.count(self.loop)
+        only_counts = len(plan.recurrences.counters) == len(self.starts)
+        if not only_counts or few >= (count % plan.width if count else plan.width - 1):
+            return None
+        if (guards := plan.dependences.guards_for_repeats()) is None:
+            return None
+        may_repeat = Evaluator(plan.induction, self.before).passes(guards)
+        return self.before.select(may_repeat, const_int(I64, few), const_int(I64, plan.width - 1))
 
     def _stay_in_objects(self, evaluate: Evaluator) -> list[Value]:
         """Tests for loads that run ahead. Where their range is not known yet, the loop tests each address."""
@@ -103,7 +125,8 @@ class Emission:
 
     def _start_recurrences(self) -> State:
         build, before, width, recurrences = self.build, self.before, self.plan.width, self.plan.recurrences
-        carried: State = {phi: add_phi(self.header, [(self.starts[phi], before.block)]) for phi in recurrences.ordered}
+        scalars = [*recurrences.ordered, *recurrences.delayed]
+        carried: State = {phi: add_phi(self.header, [(self.starts[phi], before.block)]) for phi in scalars}
         for phi, op in recurrences.reductions.items():
             nothing = identity(op, self.values.wide(phi.type))
             assert nothing is not None

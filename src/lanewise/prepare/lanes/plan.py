@@ -68,12 +68,16 @@ def make_plan(loop: Loop, forest: LoopForest, session: Session) -> Plan:
         raise Obstacle("unsupported", "the number of its iterations is not known when it starts")
     signs = assume_no_wraparound(induction, loop)
     body, ranges, aliasing = Body(loop, forest), Ranges(session.module), Aliasing(session.function)
-    recurrences = classify(loop, induction)
+    recurrences = classify(body, induction)
     width = _width(body, ranges, session.target.vector_bits, induction.count(loop))
-    dependences = Dependences(body, induction, aliasing, recurrences.ordered, width)
-    if not dependences.serial.isdisjoint(recurrences.regrouped):
-        recurrences = Recurrences(recurrences.counters, {}, set(), [*recurrences.ordered, *recurrences.reductions])
-        dependences = Dependences(body, induction, aliasing, recurrences.ordered, width)
+    while True:
+        dependences = Dependences(body, induction, aliasing, recurrences, width)
+        if not dependences.serial.isdisjoint(recurrences.early):
+            recurrences = recurrences.without_delays()
+        elif not dependences.serial.isdisjoint(recurrences.regrouped):
+            recurrences = recurrences.without_regrouping()
+        else:
+            break
     guards = [Guard((signs,), "no index is negative")] if signs else []
     _check_speculation(body, induction)
     checked = {group: _object(group, aliasing, session) for group in dependences.groups if _runs_ahead(group, body)}
@@ -131,7 +135,7 @@ def _runs_ahead(group: Group, body: Body) -> bool:
     first = group.members[0]
     return (
         first.op == "load"
-        and group.position <= body.last_exit
+        and max(group.position, 0) <= body.last_exit
         and (first in body.varying or body.is_partial(first.parent) or len(group.members) > 1)
     )
 

@@ -6,6 +6,7 @@ loop: lanes for its inner loops, SLP within an iteration, or LLVM's loop vectori
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -29,6 +30,8 @@ from lanewise.slp.remarks import locations
 from lanewise.slp.vectorizer import gain
 
 _LEAST_SPEEDUP = 1.3  # the estimate is rough, and the code doubles
+_LEAST_GAIN = 3.0  # in an iteration
+_SHORT = 40  # instructions
 _DIVERGENCE = 1.6  # how much longer than the average lane an inner loop's slowest one runs
 _WORK = 30_000  # trials in one function, times its blocks
 
@@ -78,11 +81,12 @@ class _Chooser:
             return
         rival = self._cost(loop)
         threshold = self.session.options.slp_threshold
-        pays = price.cost * _LEAST_SPEEDUP + threshold < rival
+        pays = max(price.cost * _LEAST_SPEEDUP, price.cost + _LEAST_GAIN) + threshold < rival
         if pays and rival < price.cost * price.width * 0.7 and not price.suits_llvm:
             rival -= self._slp_gain(loop)
         if price.suits_llvm:
             self.costs[loop] = min(price.cost, rival)
+            _keep_from_slp(loop.blocks if pays else ())  # vectors in it would put LLVM off
         elif pays and price.cost + threshold < rival:
             self.costs[loop] = price.cost
             self.chosen.append((loop.header, Remark("", "", _locations(loop), (), price.width, rival, price.cost)))
@@ -142,7 +146,7 @@ class _Chooser:
     def _price(self, loop: Loop) -> _Price:
         plan, target = self._plan(loop.header), self.session.target
         emission = Emission(plan, self.session)
-        emission.emit()
+        emission.emit(plan.width)
         forest, widening = LoopForest(self.session.function), emission.widening
 
         def cost(vector: Loop) -> float:
@@ -168,21 +172,27 @@ class _Chooser:
 
     def _vectorize(self, header: Block) -> None:
         plan, function = self._plan(header), self.session.function
-        Emission(plan, self.session).emit()
+        known, emission = set(function.blocks), Emission(plan, self.session)
+        remark = next(remark for each, remark in self.chosen if each is header)
+        emission.emit(int(plan.width * remark.cost_after / remark.cost_before))
+        _keep_from_slp(each for each in function.blocks if each not in known and each is not emission.serial_block)
         loop = plan.body.loop
         is_remainder = not plan.guards and not loop.children and not plan.body.side_exits
         if is_remainder or self.llvm_follows:
             add_loop_hints(loop.latch.terminator, function.module, "isvectorized, i32 1", "unroll.runtime.disable")
         if is_remainder and not plan.induction.count(loop):
-            for block in loop.blocks:
-                block.terminator.update(metadata={**block.terminator.metadata, COLD: ""})
+            _keep_from_slp(loop.blocks)
         remove_trivial_phis(to for each in loop.nest() for _, to in each.exits)
         if "min-legal-vector-width" in function.attributes:
             bits = max(self.session.target.vector_bits, int(function.attributes["min-legal-vector-width"]))
             function.added_attributes["min-legal-vector-width"] = str(bits)
-        remark = next(remark for each, remark in self.chosen if each is header)
         remark.message = f"{plan.width} iterations of the {'outer ' * bool(loop.children)}loop run side by side"
         remark.guards = tuple(dict.fromkeys(each.meaning for each in plan.guards))
+
+
+def _keep_from_slp(blocks: Iterable[Block]) -> None:
+    for block in blocks:
+        block.terminator.update(metadata={**block.terminator.metadata, COLD: ""})
 
 
 def _locations(loop: Loop) -> tuple[str, ...]:
@@ -191,11 +201,11 @@ def _locations(loop: Loop) -> tuple[str, ...]:
 
 
 def _suits_llvm(plan: Plan) -> bool:
-    """An innermost loop without exits, chains or guards on signs, that walks its arrays an element at a time."""
+    """A short innermost loop without exits, chains or guards on signs, that walks its arrays an element at a time."""
     dependences = plan.dependences
-    if plan.body.loop.children or plan.body.side_exits or dependences.serial or plan.induction.false:
+    if plan.body.loop.children or plan.body.side_exits or dependences.serial or plan.induction.settled:
         return False
-    if plan.induction.count(plan.body.loop):
+    if plan.induction.count(plan.body.loop) or len(plan.body.instructions) > _SHORT:
         return False
     return all(
         abs(group.factor) == 1 or (group.stream.stride is not None and not group.stream.stride)

@@ -15,7 +15,7 @@ from lanewise.ir.function import Block, Instruction
 from lanewise.ir.types import I1, I64
 from lanewise.ir.values import Value, const_int, poison, splat, zero
 from lanewise.prepare.control_flow import add_loop_hints
-from lanewise.prepare.guards import FALSE, TRUE, Evaluator, join
+from lanewise.prepare.guards import TRUE, Evaluator, join
 from lanewise.prepare.lanes.body import Edge, Node
 from lanewise.prepare.lanes.dependences import Group
 from lanewise.prepare.lanes.memory import Memory
@@ -44,7 +44,17 @@ class Widening:
         self._occupied: set[Value | None] = {None}  # masks that are known to have an active lane
         self._all = splat(values.wide(I1), TRUE)
 
-    def emit(self) -> None:
+    def emit(self, carried: dict[Instruction, Value]) -> None:
+        """`carried` has what the delayed phis hold in the first lane."""
+        for position in sorted(each for each in self._groups if each < 0):
+            self.memory.access(self._groups[position], None)
+        for each in self.plan.recurrences.early:
+            if each.op == "phi":
+                later = self.values.vector(each.incoming(self.body.loop.latch))
+                first, width = self.build.insert(poison(later.type), carried[each], 0), self.plan.width
+                self.values.made[each] = self.build.shuffle(later, first, [width, *range(width - 1)])
+            elif each.op != "load":
+                self.values.widen(each, False)
         self._level(self.body.loop, Mask())
         for position in sorted(self._groups):
             if position >= len(self.body.instructions):  # stores that had to wait for the last side exit
@@ -136,9 +146,10 @@ class Widening:
                 if group := self._groups.get(self.body.position[each]):
                     self._check_limits(group, mask)
                     self.memory.access(group, mask.lanes)
-                elif each in self.plan.induction.false:
-                    values.made[each] = zero(values.wide(I1)) if each in self.body.varying else FALSE
-                elif each.op not in ("load", "store"):
+                elif each in self.plan.induction.settled:
+                    outcome = const_int(I1, self.plan.induction.settled[each])
+                    values.made[each] = splat(values.wide(I1), outcome) if each in self.body.varying else outcome
+                elif each.op not in ("load", "store") and each not in self.plan.recurrences.early:
                     values.widen(each, each in self.plan.recurrences.regrouped)
         self._branch(block, mask)
 
