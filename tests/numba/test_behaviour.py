@@ -189,6 +189,32 @@ def test_scratch_arrays_leave_the_heap_unless_they_escape():
     assert str(pair.ours.explain()).count("24 bytes is kept off the heap") == 1
 
 
+def test_numbas_array_functions_are_inlined():
+    def volumes(a, b, out):
+        for i in range(a.shape[0]):
+            out[i] = np.sum(np.cross(a[i], b[i]) * a[i - 1])
+
+    pair = Pair(volumes)
+    pair.agree(lambda: (floats(100, 3), floats(101, 3), floats(100)))
+    assert "ValueError" in pair.agree(lambda: (floats(100, 4), floats(100, 4), floats(100)))
+    assert "allocated in each iteration" not in pair.ours.explain()
+
+
+def test_a_stencil_on_bytes():
+    def blur(image, out):
+        for y in range(1, image.shape[0] - 1):
+            for x in range(1, image.shape[1] - 1):
+                total = 0
+                for k in range(3):
+                    total += image[y, x + k - 1] * (k + 2) + image[y + k - 1, x]
+                out[y, x] = total >> 4
+
+    pair = Pair(blur)
+    for width in (100, 3, 34, 35, 65):
+        pair.agree(lambda width=width: (floats(20, width, dtype=np.uint8), floats(21, width, dtype=np.uint8)))
+    assert "run side by side" in pair.ours.explain()
+
+
 def test_arithmetic_on_bytes_is_narrowed():
     def mix(a, b, out):
         for i in range(a.shape[0]):

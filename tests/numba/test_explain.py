@@ -38,6 +38,19 @@ def test_guards_lines_and_the_path_that_arguments_take():
     assert len(scale.signatures) == 1 and np.array_equal(points, floats(100, 3))
 
 
+def test_a_signature_with_any_strides_expects_dense_rows():
+    @lanewise.njit("void(f8[:, :], f8[:])")
+    def ratios(pairs, out):
+        for i in range(out.size):
+            out[i] = pairs[i, 0] / pairs[i, 1]
+
+    assert ratios.explain(floats(50, 2), floats(50)).fast_path
+    pairs, out = floats(50, 3)[:, :2], np.zeros(50)
+    assert "pairs.strides[0] is 24" in ratios.explain(pairs, out)
+    ratios(pairs, out)
+    assert np.array_equal(out, pairs[:, 0] / pairs[:, 1])
+
+
 def test_reasons_and_advice():
     @lanewise.njit
     def slow(a, order, out):

@@ -27,6 +27,8 @@ TAKEN = {
     "an integer sum": "unsigned f(unsigned *a, long n) { unsigned s = 0; EACH s += a[i] * a[i] >> 3; return s; }",
     "stores that may collide": """void f(float *R o, float *a, unsigned char *at, long n) {
         EACH o[at[i] & 3] += 1 / __builtin_sqrtf(a[i] * a[i] + 1) / (a[i] + 9); }""",
+    "values from earlier iterations": """float f(float *o, float *a, long n) {
+        float p = 1, q = 2; EACH { float x = a[i] * a[i] + 1; o[i] = x / p / q; q = p; p = x; } return q; }""",
     "the last value": "float f(float *o, float *a, long n) { float x = 0; EACH o[i] = x = 1 / a[i]; return x; }",
 }
 REFUSED = {
@@ -77,6 +79,27 @@ def test_every_distance_between_two_arrays(clang):
     assert result.changed
     for distance in range(-9, 10):
         assert_same_behaviour(ir, result.text, arguments={"d": distance, "n": 35}, seeds=1)
+
+
+def test_a_value_from_the_iteration_before_is_shuffled_in(clang):
+    text = lanes(clang, TAKEN["values from earlier iterations"].replace("*o", "*R o"))[1].text
+    assert text.count("fdiv <8 x float>") == text.count("fdiv float") == 2
+
+
+@pytest.mark.parametrize(("target", "steps_back"), [("o", True), ("a", False)])
+def test_the_last_group_steps_back_only_if_iterations_can_be_repeated(clang, target, steps_back):
+    ir, result = lanes(
+        clang, f"void f(float *o, float *a, long d, long n) {{ o = a + d; EACH {target}[i] = 3 / a[i]; }}"
+    )
+    assert result.changed and ("llvm.umin" in result.text) == steps_back
+    for distance in (0, 8, -8, 100):
+        assert_same_behaviour(ir, result.text, arguments={"d": distance, "n": 23}, seeds=1)
+
+
+def test_a_short_loop_of_known_length_gets_fewer_lanes(clang):
+    ir, result = lanes(clang, TAKEN["an outer loop"].replace("EACH", "for (long i = 0; i < 4; i++)"))
+    assert "fdiv <4 x float>" in result.text
+    assert_same_behaviour(ir, result.text)
 
 
 def test_a_lane_that_is_switched_off_does_not_divide(clang):
