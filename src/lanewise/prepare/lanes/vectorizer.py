@@ -22,6 +22,7 @@ from lanewise.prepare.guards import may_add_copies
 from lanewise.prepare.lanes.body import Obstacle
 from lanewise.prepare.lanes.emission import Emission
 from lanewise.prepare.lanes.plan import Plan, check_instructions, make_plan
+from lanewise.prepare.lanes.values import narrowest
 from lanewise.prepare.pricing import USUAL_TRIPS, expected_trips, frequencies, iteration_cost
 from lanewise.report.records import Remark
 from lanewise.session import Session
@@ -207,6 +208,8 @@ def _suits_llvm(plan: Plan) -> bool:
         return False
     if plan.induction.count(plan.body.loop) or len(plan.body.instructions) > _SHORT:
         return False
+    if any(narrowest(each, plan.ranges) for each in plan.body.instructions):
+        return False  # it would keep 64 bits a lane
     return all(
         abs(group.factor) == 1 or (group.stream.stride is not None and not group.stream.stride)
         for group in dependences.groups
