@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """How many rewrites the checker proves in some files of IR, C or C++, and what checking costs.
 
-Time is this process's CPU time from a module's text to its optimized text, with imports done. Start-up, LLVM and clang
-are left out, so the share that checking adds to a whole command is smaller.
+Time is CPU time from a module's text to its optimized text, with imports done and caches warm. With --whole, it is that
+of `lanewise opt` from start to end.
 """
 
 import argparse
 import gc
+import resource
 import subprocess
 import sys
 import tempfile
@@ -43,6 +44,21 @@ def timed(text, options):
     return report, time.process_time() - start
 
 
+def whole_command(text, passes, *flags):
+    start = resource.getrusage(resource.RUSAGE_CHILDREN)
+    command = [
+        sys.executable,
+        "-m",
+        "lanewise",
+        "opt",
+        "-S",
+        *flags,
+        *[f"-passes={','.join(passes or ())}"] * bool(passes),
+    ]
+    subprocess.run(command, input=text.encode(), capture_output=True, check=True)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(start[:2])
+
+
 def outcome(remark):
     is_apart = remark.proof == "undecided" and remark.pass_name == "demanded-elements" and "call" in remark.proof_detail
     return "target intrinsics" if is_apart else remark.proof
@@ -53,6 +69,7 @@ def main():
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--passes", type=lambda text: tuple(text.split(",")), help="in place of the default pipeline")
     parser.add_argument("--march", default="native", help="for C and C++")
+    parser.add_argument("--whole", action="store_true", help="time whole runs of `lanewise opt`")
     parser.add_argument("-v", "--verbose", action="store_true", help="list what is not proved, and slow checks")
     args = parser.parse_args()
     import_module("lanewise.verify.proof.solver")
@@ -67,6 +84,8 @@ def main():
         gc.freeze()
         _, plain = timed(text, Options(passes=args.passes, verify=False))
         report, checked = timed(text, Options(passes=args.passes))
+        if args.whole:
+            plain, checked = whole_command(text, args.passes, "--no-verify"), whole_command(text, args.passes)
         seconds.update(plain=plain, checked=checked)
         for remark in (each for each in report.remarks if each.proof):
             proofs.update([outcome(remark), *[f"guards {remark.guard_proof}"] * bool(remark.guard_proof)])

@@ -20,6 +20,11 @@ class Undecided(Exception):
     """The check meets something that it does not model, or runs out of budget. The message says which."""
 
 
+class OutOfSteps(Undecided):
+    def __init__(self) -> None:
+        super().__init__("the solver ran out of steps")
+
+
 def concluded(check: Callable[[], Verdict]) -> Verdict:
     """What `check` returns, or why it gave up."""
     limit = sys.getrecursionlimit()

@@ -9,7 +9,7 @@ from lanewise.ir.function import Function
 from lanewise.verify.proof.implications import Implications
 from lanewise.verify.semantics.problem import Claim, Problem
 from lanewise.verify.symbolic.terms import Term
-from lanewise.verify.verdict import Undecided, Verdict
+from lanewise.verify.verdict import OutOfSteps, Undecided, Verdict
 
 Attempt = Callable[[], Problem]
 
@@ -73,7 +73,7 @@ class Progress:
 def decide(attempts: Iterable[Attempt], function: Function, steps: int) -> Verdict:
     """Each attempt states the same question, more faithfully than the one before. A proof of any one is enough.
 
-    `steps` bounds the solver for each; `function` gives the names for a counterexample.
+    `steps` bounds the solver; `function` gives the names for a counterexample.
     """
     stated, reason = [], ""
     for attempt in attempts:
@@ -99,6 +99,8 @@ def decide(attempts: Iterable[Attempt], function: Function, steps: int) -> Verdi
                 search = Search(progress.problem, progress.problem.claims, progress.left, progress.picks, steps)
                 search.try_samples(is_last=progress is stated[-1])
                 searches[progress] = search
+            except OutOfSteps as undecided:  # the later statements are larger still
+                return Verdict("undecided", str(undecided))
             except Undecided as undecided:
                 reason = str(undecided)
             except Refuted as refuted:

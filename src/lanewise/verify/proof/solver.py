@@ -14,7 +14,7 @@ from lanewise.verify.symbolic.definitions import defined
 from lanewise.verify.symbolic.floats import COMPUTED, is_negation
 from lanewise.verify.symbolic.ieee import FORMATS, Format
 from lanewise.verify.symbolic.terms import Term, Terms
-from lanewise.verify.verdict import Undecided
+from lanewise.verify.verdict import OutOfSteps
 
 _SAME_NAME = ("add", "sub", "mul", "and", "or", "xor", "shl", "ashr", "udiv", "urem", "sdiv", "srem")
 _KINDS = {op: getattr(Kind, "BV_" + op.upper()) for op in _SAME_NAME} | {"lshr": Kind.BV_SHR}
@@ -41,11 +41,6 @@ class Budget:
     def __call__(self) -> bool:
         self.steps -= 1
         return self.steps < 0
-
-
-class OutOfSteps(Undecided):
-    def __init__(self) -> None:
-        super().__init__("the solver ran out of steps")
 
 
 class Solver:
@@ -86,7 +81,9 @@ class Solver:
 
     def _charge(self, term: Term) -> None:
         width = max([term.bits, *(each.bits for each in term.args)]) if term.op not in ("extract", "concat") else 1
-        factor = width if term.op in _QUADRATIC and term.args[-1].op != "const" else 8 if term.op in FLOAT else 1
+        factor = (
+            4 * width if term.op in FLOAT else width if term.op in _QUADRATIC and term.args[-1].op != "const" else 1
+        )
         self.budget.spend(width * factor / _GATES_PER_STEP)
 
     def _truth(self, term: Term) -> Any:
