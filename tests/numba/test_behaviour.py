@@ -207,7 +207,7 @@ def test_a_stencil_on_bytes():
                 total = 0
                 for k in range(3):
                     total += image[y, x + k - 1] * (k + 2) + image[y + k - 1, x]
-                out[y, x] = total >> 4
+                out[y, x] = min(abs(total - 900), 255)
 
     pair = Pair(blur)
     for width in (100, 3, 34, 35, 65):

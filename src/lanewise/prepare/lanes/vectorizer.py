@@ -11,6 +11,8 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from lanewise.analysis.addresses import Addresses
+from lanewise.analysis.aliasing import GUARD
 from lanewise.analysis.arrays import ARRAYS
 from lanewise.analysis.induction import Induction
 from lanewise.analysis.loops import Loop, LoopForest, has_cycle
@@ -138,7 +140,11 @@ class _Chooser:
             often[each.header] * expected_trips(each, self.induction) * self._slp_gain(each) for each in loop.children
         )
         busiest = max(own, key=lambda block: sum(1 for _ in block))
-        return inner + often[busiest] * gain(self.session, own) / Regions(self.session.function).frequency(loop.header)
+        with self.session.trial():
+            if not self.llvm_follows:
+                _assume_apart(busiest)
+            gained = gain(self.session, own)
+        return inner + often[busiest] * gained / Regions(self.session.function).frequency(loop.header)
 
     def _plan(self, header: Block) -> Plan:
         forest = close_nest(header)
@@ -189,6 +195,16 @@ class _Chooser:
             function.added_attributes["min-legal-vector-width"] = str(bits)
         remark.message = f"{plan.width} iterations of the {'outer ' * bool(loop.children)}loop run side by side"
         remark.guards = tuple(dict.fromkeys(each.meaning for each in plan.guards))
+
+
+def _assume_apart(block: Block) -> None:
+    """As `version-blocks` can arrange: accesses through different pointers do not overlap."""
+    addresses = Addresses(block.function.module.layout)
+    bases = {each: addresses.of(each.pointer).base for each in block if each.op in ("load", "store")}
+    groups = {base: str(index) for index, base in enumerate(dict.fromkeys(bases.values()))}
+    for access, base in bases.items():
+        others = [group for other, group in groups.items() if other is not base]
+        access.update(metadata={**access.metadata, GUARD: ",".join(["assumed", groups[base], *others])})
 
 
 def _keep_from_slp(blocks: Iterable[Block]) -> None:
