@@ -95,3 +95,16 @@ def test_strict_sums_side_by_side_keep_their_order(slp):
         each(4, "store float %t$, %out[$]"),
     )
     assert re.search(r"phi <4 x float>.*\n(.*\n)*.*fadd <4 x float>", slp(ir))
+
+
+def test_a_step_of_a_carried_total_loses_the_range_that_it_had(slp):
+    ir = kernel(
+        "i32 (ptr %a, i64 %n)",
+        "entry:; br label %loop; loop:; %i = phi i64 [0, %entry], [%next, %loop]; %s = phi i32 [-1, %entry], [%r, %loop]",
+        "%v = load <8 x i32>, %a[%i], align 4; %w = and <8 x i32> %v, splat (i32 255); %y = load i32, %a[%i]",
+        "%m = call i32 @llvm.vector.reduce.umin(<8 x i32> %w); %t = call i32 @llvm.umin(i32 %s, i32 %m)",
+        "%r = call range(i32 0, 256) i32 @llvm.umin(i32 %t, i32 %y)",
+        "%next = add i64 %i, 1; %more = icmp slt i64 %next, %n; br i1 %more, label %loop, label %end; end:",
+    )
+    text = slp(ir)
+    assert "phi <8 x i32>" in text and "range(" not in text

@@ -85,7 +85,7 @@ def _carry(session: Session, loop: Loop, total: Total) -> None:
     after = split_edges([loop.latch], loop.exits[0][1])
     outside, result, tail = [each for each in last.users if not loop.defines(each)], last, Builder(last)
     for step in total.steps:
-        step.update(flags=flags)  # the partial totals are others now, and may wrap
+        step.update(flags=flags, call=None, metadata=Builder(step).location)  # other totals now: they may leave a range
     for step, reduction in total.reductions.items():
         builder = Builder(step)
         vector = _summed_by_bytes(session, builder, reduction.operands[-1]) if op == "add" else reduction.operands[-1]
