@@ -30,7 +30,7 @@ class Statements:
         write = self.write
         kinds = (*[self._stores] * 6, *[self._reduction] * 3, *[self._loop] * 4, self._branch, self._branch)
         kinds += (self._vector_code, self._vector_code, self._best_lane, self._mask, self._rows, self._codec)
-        (self._nest if nest else write.pick((*kinds, self._codec, self._sums_side_by_side)))()
+        (self._nest if nest else write.pick((*kinds, self._codec, self._sums_side_by_side, self._records)))()
         if not nest and write.chance(0.3):
             self._simple()
         result: Value = const_int(I64, 0)
@@ -86,6 +86,19 @@ class Statements:
         """Runs of stores that follow each other in memory, and may share what they are made from."""
         for row in range(self.write.pick((2, 2, 3, 4))):
             self._stores(self.expressions.draw(self.write.main, self.write.pick((0, 1, 1))), row * self.lanes)
+
+    def _records(self) -> None:
+        """Updates of records of one array, which may be the same one, or may straddle each other."""
+        write, lanes, expression = self.write, min(self.lanes, 4), self._draw()
+        stride, join = const_int(I64, write.pick((lanes, lanes, lanes + 1, 2, 3))), self._joiner(write.main)
+        shifted = [write.number, write.operation("lshr", write.number, const_int(I64, 1)), write.trips]
+        bases = [write.apply("mul", write.operation("and", each, const_int(I64, 1)), stride) for each in shifted]
+        places = [(lane, base) for lane in range(lanes) for base in bases[: write.pick((2, 2, 2, 3))]]
+        values = [expression(lane) for lane in range(lanes)]
+        for lane, base in places if write.chance(0.7) else write.random.sample(places, len(places)):
+            write.base = base
+            write.write(0, lane, join(write.read(0, lane + write.is_odd()), values[lane]))
+        write.base = None
 
     def _codec(self) -> None:
         """An idiom of narrow integers, stored or summed."""
@@ -230,7 +243,7 @@ class Statements:
         trips: Value = write.operation("and", write.number, const_int(I64, 3)) if is_inner else write.trips
         trips = const_int(counter, write.pick((2, 4, 8))) if write.chance(0.1) else write.resize(trips, counter, True)
         first = self.expressions.draw(write.main, 0)
-        starts = [first(lane) for lane in range(write.pick((0, 0, 1, self.lanes)))]
+        starts = [first(lane) for lane in range(write.pick((0, 0, 1, 1, 2, self.lanes)))]
         body, done = write.function.add_block(), write.function.add_block()
         head = write.jump(body, done, on=[write.compare("sgt", trips, const_int(counter, 0))])
         ways_out, walks = [(starts, head)], not is_inner and write.chance(0.15)
@@ -288,7 +301,7 @@ class Statements:
         if not carried:
             return []
         join = self._joiner(write.main)
-        if len(carried) == 1:
-            return [self._reduced(join, self._draw(), write.main, carried[0])]
+        if len(carried) < self.lanes:
+            return [self._reduced(join, self._draw(), write.main, each) for each in carried]
         expression, turn = self._draw(), write.pick((0, 0, 0, 0, 1))
         return [join(carried[(lane + turn) % self.lanes], expression(lane)) for lane in range(self.lanes)]
