@@ -197,6 +197,10 @@ class Interpreter:
     def _select(self, select: Instruction, condition: Number, then: Number, otherwise: Number) -> Number:
         picked = then if _value(condition) else otherwise
         value, type = _value(picked), select.type.scalar
+        test = select.operands[0]
+        if self._repairs and isinstance(type, FloatType) and getattr(test, "predicate", "")[1:] in ("le", "ge"):
+            # Where no NaN can come, LLVM's x86 back end makes a minss of this, which picks the other zero.
+            self._check_predictable("minnum", [_value(then), _value(otherwise)], value)
         broken = frozenset((select, flag) for flag in select.flags if breaks(flag, "select", type, type, [], value))
         return _tainted(picked, [condition, Poisoned(0, broken)] if broken else [condition])
 
