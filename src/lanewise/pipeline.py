@@ -32,6 +32,7 @@ PASSES = {
         Pass("request-unrolling", "prepare.unrolling"),
         Pass("iteration-lanes", "prepare.lanes.vectorizer"),
         Pass("carried-loads", "prepare.carried_loads"),
+        Pass("reloads", "prepare.reloads"),
         Pass("exit-blocks", "prepare.exit_blocks"),
         Pass("short-vectors", "prepare.short_vectors"),
         Pass("version-blocks", "prepare.block_versions"),
@@ -46,6 +47,7 @@ DEFAULT_PIPELINE: tuple[str, ...] = (
     "iteration-lanes",  # first: it weighs itself against SLP, and needs scalar loops
     "carried-loads",
     "exit-blocks",
+    "reloads",
     "short-vectors",
     "version-blocks",
     "slp-vectorizer",

@@ -135,3 +135,9 @@ def test_neon_gets_its_own_width(slp):
 def test_options_limit_the_width(slp, option, wanted):
     text = slp(lanewise_kernel("float", 8, "%z$ = fadd float %x$, %y$"), **option)
     assert text.count("fadd") == 8 // wanted
+
+
+def test_a_run_is_cut_where_its_formula_changes(slp):
+    fields = each(range(1, 5), "%x$ = load double, %a[$]; %y$ = fmul double %x$, %k; store double %y$, %out[$]")
+    text = slp(kernel("void (ptr noalias %out, ptr noalias %a, double %k)", "store double %k, %out[0]", fields))
+    assert "fmul <4 x double>" in text and "fmul double" not in text

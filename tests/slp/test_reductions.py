@@ -108,3 +108,19 @@ def test_a_step_of_a_carried_total_loses_the_range_that_it_had(slp):
     )
     text = slp(ir)
     assert "phi <8 x i32>" in text and "range(" not in text
+
+
+@pytest.mark.parametrize("count", [12, 16])
+def test_a_sum_of_running_sums_is_a_weighted_sum(slp, count):
+    steps = each(
+        range(1, count + 1),
+        "%p$ = load i8, %bytes[$]; %x$ = zext i8 %p$ to i32; %a$ = add nsw i32 %a$(i - 1), %x$; %b$ = add i32 %b$(i - 1), %a$",
+    )
+    ir = kernel("i32 (ptr %bytes, i32 %a0, i32 %b0)", steps, f"%r = xor i32 %a{count}, %b{count}")
+    text = slp(ir, run={"arguments": {"a0": 5}})
+    assert "load i8" not in text and text.count("call i32 @llvm.vector.reduce.add") + text.count("call i16") == 2
+
+
+def test_a_horner_chain_is_a_weighted_sum(slp):
+    steps = each(range(1, 17), "%x$ = load i32, %a[$]; %m$ = mul i32 %h$(i - 1), 31; %h$ = add i32 %m$, %x$")
+    assert "load i32" not in slp(kernel("i32 (ptr %a, i32 %h0)", steps, "ret i32 %h16"))

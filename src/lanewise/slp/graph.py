@@ -36,6 +36,7 @@ class Policy:
     butterflies: bool = True  # compute a + b and a - b from one vector and a shuffle of it
     dots: bool = True  # expand sums to products of 16-bit values
     merge: bool = True  # compute short runs of like stores as one wide vector
+    cut: str = "start"  # a run of stores is sliced from its "start", from its "end", or by "formula"
     rootless: bool = False  # also pack like operations that no root leads to
     odd: bool = True  # pad 3, 6 or 7 lanes to a vector, rather than split them
 

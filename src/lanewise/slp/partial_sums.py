@@ -64,6 +64,20 @@ def _products(graph: Graph, terms: Sequence[Value], block: Block) -> Node | None
     return graph.step("products", type, block, pair_products_cost(graph, len(terms)), needs, pair_products)
 
 
+def weighted_terms(graph: Graph, terms: Sequence[Value], weights: Sequence[int], block: Block) -> Node:
+    """A vector whose lanes add up to the sum of `terms`, each times its weight."""
+    full, count = terms[0].type, power_of_two(len(terms))
+    idle = [const_int(full, 0)] * (count - len(terms))
+    sides: list[list[Value]] = [[*terms, *idle], [*(const_int(full, each) for each in weights), *idle]]
+    is_short = all(graph.ranges.of(lane).signed_bits <= 16 for side in sides for lane in side)
+    if is_short and full is I32 and count >= 4 and graph.target.architecture == "x86":
+        needs, type = [graph.request(side, I16, block) for side in sides], types.vector(I32, count // 2)
+        return graph.step("products", type, block, pair_products_cost(graph, count), needs, pair_products)
+    needs, type = [graph.request(side, full, block) for side in sides], types.vector(full, count)
+    cost = graph.target.operation("mul", type, "constant")
+    return graph.step("weights", type, block, cost, needs, lambda builder, *values: builder.operation("mul", *values))
+
+
 def pair_products(builder: Builder, left: Value, right: Value) -> Value:
     """Multiply 16-bit lanes and add the products in pairs, as x86's pmaddwd does."""
     count = left.type.count

@@ -15,7 +15,7 @@ from lanewise.ir.values import Constant, ConstFloat, Value, const_float, const_i
 from lanewise.slp.graph import Graph, power_of_two
 from lanewise.slp.narrowing import WIDTHS, narrowest
 from lanewise.slp.packs import cached, packable
-from lanewise.slp.partial_sums import differences_reduction, partial_sums
+from lanewise.slp.partial_sums import differences_reduction, partial_sums, weighted_terms
 from lanewise.slp.plan import Choice, Lanes, Node
 from lanewise.slp.trees import Tree, tree_at
 
@@ -27,6 +27,7 @@ class Part(NamedTuple):
 
     terms: list[Value]
     factor: int
+    weights: tuple[int, ...] = ()  # a further factor for each
 
 
 def reduction(graph: Graph, tree: Tree) -> Choice | None:
@@ -35,7 +36,7 @@ def reduction(graph: Graph, tree: Tree) -> Choice | None:
     if not parts:
         return None
     block, full = tree.root.parent, tree.root.type
-    counted = [part for part in parts if tree.op == "add" and all(map(_tested, part.terms))]
+    counted = [part for part in parts if tree.op == "add" and not part.weights and all(map(_tested, part.terms))]
     parts = [part for part in parts if part not in counted]
     op, element, signed = _working_form(graph, tree, parts)
     vectors = [_vector(graph, tree, op, part, element) for part in parts]
@@ -78,8 +79,10 @@ def _parts(graph: Graph, tree: Tree) -> tuple[list[Part], dict[Value, int]]:
     """The vectors to form, and the terms that are left over."""
     groups: dict[Hashable, list[Value]] = {}
     for term, factor in tree.terms.items():
+        if tree.weighted and term.op == "phi":
+            continue
         if isinstance(term, Instruction) and (packable(term) or term.op in ("load", "extractelement")):
-            groups.setdefault((graph.shapes.of(term).kind, term.block, factor), []).append(term)
+            groups.setdefault((graph.shapes.of(term).kind, term.block, 1 if tree.weighted else factor), []).append(term)
     parts = []
     for group in groups.values():
         formulas: dict[int, list[Value]] = {}
@@ -87,7 +90,9 @@ def _parts(graph: Graph, tree: Tree) -> tuple[list[Part], dict[Value, int]]:
             formulas.setdefault(graph.shapes.of(term).whole, []).append(term)
         by_formula = len(formulas) > 1 and not graph.prefers("by_address")
         for terms in formulas.values() if by_formula else [group]:
-            parts += [Part(each, tree.terms[each[0]]) for each in graph.slices(graph.shapes.in_memory_order(terms))]
+            for each in graph.slices(graph.shapes.in_memory_order(terms)):
+                factors = [tree.terms[term] for term in each]
+                parts.append(Part(each, factors[0]) if len(set(factors)) == 1 else Part(each, 1, tuple(factors)))
     taken = {term for part in parts for term in part.terms}
     return parts, {term: factor for term, factor in tree.terms.items() if term not in taken}
 
@@ -110,7 +115,7 @@ def _count(builder: Builder, mask: Value, type: Type) -> Value:
 def _working_form(graph: Graph, tree: Tree, parts: list[Part]) -> tuple[str, Type, bool]:
     """The operation and the element in which the vectors are joined, and whether the result extends by its sign."""
     full, terms = tree.root.type, tuple(term for part in parts for term in part.terms)
-    if not isinstance(full, IntType) or full.bits <= 8 or not terms:
+    if not isinstance(full, IntType) or full.bits <= 8 or not terms or any(part.weights for part in parts):
         return tree.op, full, False
     least = narrowest(graph, terms, full.bits)
     if least == full.bits or tree.op == "mul" or not graph.prefers("narrow"):
@@ -129,6 +134,8 @@ def _working_form(graph: Graph, tree: Tree, parts: list[Part]) -> tuple[str, Typ
 
 
 def _vector(graph: Graph, tree: Tree, op: str, part: Part, element: Type) -> Node:
+    if part.weights:
+        return weighted_terms(graph, part.terms, part.weights, tree.root.parent)
     if op == "add" and element is tree.root.type and graph.policy.narrow:
         if sums := partial_sums(graph, part.terms, tree.root.parent):
             return sums

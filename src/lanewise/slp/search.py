@@ -18,9 +18,10 @@ from lanewise.slp.throttling import EPSILON, Throttle
 
 _BASE_STEPS, _STEPS_EACH = 400, 12  # one attempt's budget: this many, and this many for each instruction
 _ATTEMPTS = 10  # the whole search's budget, in attempts
-_MAX_OFFERS = 4
+_MAX_OFFERS = _MAX_CARRIED = 4
 _HOPEFUL = 0.7  # a narrower attempt is varied if it gains this part of the best
-_FIELDS = ("dots", "butterflies", "mixed", "merge", "narrow", "sums", "by_address", "odd", "unique")
+_VALUES = {"mixed": ("alternate", "split", "regroup"), "cut": ("start", "formula", "end")}  # the rest are switches
+_FIELDS = ("cut", "dots", "butterflies", "mixed", "merge", "narrow", "sums", "by_address", "odd", "unique")
 
 
 class Attempt(NamedTuple):
@@ -108,8 +109,7 @@ class Search:
         """Try each other value of those `fields` that made a difference, and keep it if it is better."""
         best = self._attempt(policy)
         for field in fields:
-            values = ("alternate", "split", "regroup") if field == "mixed" else (True, False)
-            for value in values if field in self.graph.consulted else ():
+            for value in _VALUES.get(field, (True, False)) if field in self.graph.consulted else ():
                 if self.plan.steps < self.limit:
                     other = self._attempt(replace(best.policy, **{field: value}))  # type: ignore[arg-type]
                     best = other if other.price < best.price - EPSILON else best
@@ -126,9 +126,26 @@ class Search:
             adopted = plan.outcome(self.start) if graph.options.explain else None
             throttle.deadline = plan.steps + self.allowance
             throttle.throttle(self.start)
-            self.attempts[policy] = Attempt(self._price(), policy, plan.outcome(self.start), adopted)
+            self.attempts[policy] = Attempt(self._shorten_chains(), policy, plan.outcome(self.start), adopted)
             plan.undo(self.start)
         return self.attempts[policy]
+
+    def _shorten_chains(self) -> float:
+        """Throttling sees no latency: where that undoes the gain, try carried vectors as scalars. Returns the price."""
+        plan, price = self.plan, self._price()
+        if price > 0 > plan.cost - self.start.cost:
+            loop_of = self.graph.regions.loop
+            phis = (pack for pack in self.throttle.packs(self.start) if pack.choice.kind == "phi")
+            carried = [pack for pack in phis if (loop := loop_of(pack.block)) and loop.header is pack.block]
+            for pack in carried if len(carried) <= _MAX_CARRIED else ():
+                mark = plan.mark()
+                self.throttle.cut(pack)
+                self.throttle.throttle(self.start)
+                if (shorter := self._price()) < price - EPSILON:
+                    price = shorter
+                else:
+                    plan.undo(mark)
+        return price
 
     def _price(self) -> float:
         return self.plan.cost - self.start.cost + latency_penalty(self.graph, self.plan, self.start)

@@ -18,7 +18,8 @@ from lanewise.slp.plan import Choice
 from lanewise.slp.reductions import reduction
 from lanewise.slp.regions import Region, Regions
 from lanewise.slp.stores import store_runs
-from lanewise.slp.trees import is_root, tree_at
+from lanewise.slp.trees import Tree, is_root, tree_at
+from lanewise.slp.weighted_sums import weighted_tree
 
 _DEAR = frozenset({"fdiv", "sqrt", "sdiv", "udiv", "srem", "urem"})
 _SPELT_AS = {"or": "add"}
@@ -53,12 +54,18 @@ def _reductions(region: Region) -> Iterator[Seed]:
             yield Seed("root", [root], lanes, partial(position, search=search))
         elif mask := mask_at(root, taken):
             yield Seed("root", [root], [*mask.bits.values()], partial(bit_mask, mask=mask))
-        elif (
-            is_root(root) and (tree := tree_at(root)) and sum(isinstance(each, Instruction) for each in tree.terms) > 3
-        ):
+        elif tree := _tree(root):
             yield Seed("root", [root], [*tree.terms], partial(reduction, tree=tree))
             together.setdefault((tree.op, root.type), []).insert(0, root)
     yield from (Seed("like", roots, roots) for roots in together.values() if 1 < len(roots) <= _MAX_LIKE)
+
+
+def _tree(root: Instruction) -> Tree | None:
+    if not is_root(root):
+        return None
+    tree = tree_at(root)
+    tree = weighted_tree(root, tree) or tree
+    return tree if tree and sum(isinstance(each, Instruction) for each in tree.terms) > 3 else None
 
 
 def _insertions(region: Region) -> Iterator[Seed]:

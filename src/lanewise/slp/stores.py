@@ -1,6 +1,7 @@
 """Stores to adjacent addresses become one vector store."""
 
 from collections.abc import Hashable, Iterator
+from itertools import groupby
 
 from lanewise.ir import types
 from lanewise.ir.builder import Builder
@@ -44,7 +45,7 @@ def store_packs(graph: Graph, runs: list[Run]) -> Iterator[Pack]:
     """Packs for `runs`. Short slices of like values are computed as one wide vector, and stored in parts."""
     alike: dict[Hashable, list[Run]] = {}
     for run in runs:
-        for stores in (each for whole in graph.slices(run) for each in _independent(graph, whole)):
+        for stores in (each for whole in _slices(graph, run) for each in _independent(graph, whole)):
             shapes = frozenset(graph.shapes.of(store.operands[0]).shallow for store in stores)
             computed = all(graph.shapes.of(store.operands[0]).size > 1 for store in stores)
             alike.setdefault((stores[0].block, len(stores), shapes) if computed else stores[0], []).append(stores)
@@ -62,6 +63,28 @@ def store_packs(graph: Graph, runs: list[Run]) -> Iterator[Pack]:
             for index, stores in enumerate(group):
                 start = index * width
                 yield _store(graph, stores, graph.shuffle(wide, None, range(start, start + width), stores[0].parent))
+
+
+def _slices(graph: Graph, run: Run) -> list[Run]:
+    """Other cuts compete where they keep like values together better, as in a record whose first field is odd."""
+
+    def formula(store: Instruction) -> int:
+        return graph.shapes.of(store.operands[0]).deep
+
+    def uniform(slices: list[Run]) -> int:
+        return sum(len(each) ** 2 for each in slices if len(set(map(formula, each))) == 1)
+
+    cuts = {"start": graph.slices(run)}
+    if len(run) > 2 and len(set(map(formula, run))) > 1:
+        others = {
+            "end": [each[::-1] for each in graph.slices(run[::-1])][::-1],
+            "formula": [each for _, part in groupby(run, formula) for each in graph.slices(list(part))],
+        }
+        for name, slices in others.items():
+            if uniform(slices) > max(map(uniform, cuts.values())):
+                cuts[name] = slices
+                graph.consulted.add("cut")
+    return cuts.get(graph.policy.cut, cuts["start"])
 
 
 def _computed_together(graph: Graph, slices: list[Run]) -> bool:

@@ -32,6 +32,7 @@ class Tree(NamedTuple):
     terms: dict[Value, int]  # how often each is joined; negative if it is subtracted
     flags: frozenset[str]
     lazy: bool
+    weighted: bool = False  # terms with different factors share a vector
 
 
 def link(value: Value) -> Link | None:
