@@ -1,5 +1,6 @@
 """The passes, in one table, and the loop that runs them over a module."""
 
+import re
 from collections.abc import Callable
 from importlib import import_module
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from lanewise.options import Options
 from lanewise.report.records import Remark, Report, Snapshot
 from lanewise.session import Session
 from lanewise.targets.selection import target_for
+
+_LEGAL_WIDTH, _VECTOR = "min-legal-vector-width", re.compile(r"<\d+ x ")
 
 
 class Pass(NamedTuple):
@@ -103,6 +106,18 @@ def _optimize_function(
         if options.snapshots:
             report.snapshots.append(Snapshot(name, each.name, print_function(function)))
     if session.committed:
+        _keep_preferred_width(session)
         module.replace(function)
     session.finish()
     return session.numbered
+
+
+def _keep_preferred_width(session: Session) -> None:
+    """Have the back end split over-wide vectors, as they were priced. One 512-bit instruction can lower the clock.
+
+    clang sets this attribute itself. Vectors that the function came with may need their width, for the ABI.
+    """
+    function, target = session.function, session.target
+    if "avx512f" in target.features and 0 < target.vector_bits < 512 and _LEGAL_WIDTH not in function.attributes:
+        if not _VECTOR.search(function.module.function_text(function.name)):
+            function.added_attributes[_LEGAL_WIDTH] = str(target.vector_bits)

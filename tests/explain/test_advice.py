@@ -114,3 +114,12 @@ def test_inlined_copies_are_one_finding_and_a_loop_is_priced_by_the_iteration(fo
     [once], [often] = found["once"], found["often"]
     assert (once["copies"], often["copies"]) == (1, 2)
     assert 0 < often["cost_before"] <= once["cost_before"]
+
+
+def test_a_loop_whose_iterations_become_lanes_is_a_finding_and_so_is_one_whose_cannot(folder):
+    source = """void lanes(float *x, int n) { for (int i = 0; i < n; i++) {
+      float t = x[i]; for (int k = 0; k < n; k++) t = 3 / (t * t + 4); x[i] = t; } }
+    int g(int); void calls(int *x, int n) { for (int i = 0; i < n; i++) x[i] = g(x[i]); }"""
+    found = folder.explain(folder.write("a.c", source), X86)
+    [lanes], [calls] = found["lanes"], found["calls"]
+    assert (lanes["vectorized"], lanes["proof"], calls["cause"]) == (True, "tested", "call")

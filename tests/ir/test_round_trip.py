@@ -103,7 +103,7 @@ def test_constructs(name):
 
 @pytest.mark.parametrize("name", LEFT_ALONE)
 def test_a_function_with_control_flow_that_we_do_not_model_stays_as_it_came(name):
-    result = optimize(LEFT_ALONE[name])
+    result = optimize(LEFT_ALONE[name], "slp-vectorizer")
     assert [remark.cause for remark in result.report.remarks] == ["unsupported"]
     assert normal(LEFT_ALONE[name]).partition("define")[2] == normal(result.text).partition("define")[2]
 

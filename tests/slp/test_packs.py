@@ -141,3 +141,20 @@ def test_a_run_is_cut_where_its_formula_changes(slp):
     fields = each(range(1, 5), "%x$ = load double, %a[$]; %y$ = fmul double %x$, %k; store double %y$, %out[$]")
     text = slp(kernel("void (ptr noalias %out, ptr noalias %a, double %k)", "store double %k, %out[0]", fields))
     assert "fmul <4 x double>" in text and "fmul double" not in text
+
+
+@pytest.mark.parametrize(
+    ("cpu", "argument", "attribute", "expected"),
+    [
+        ("skylake-avx512", "", "", ["256"]),
+        ("skylake-avx512", ", <16 x i32> %wide", "", []),
+        ("skylake-avx512", "", '"min-legal-vector-width"="0"', ["0"]),
+        ("znver4", "", "", []),
+    ],
+)
+def test_the_back_end_is_told_to_split_what_the_cpu_prefers_narrower(slp, cpu, argument, attribute, expected):
+    ir = kernel(
+        f"void (ptr %a{argument}) {attribute}",
+        each(8, "%x$ = load i64, %a[$]; %y$ = add i64 %x$, $; store i64 %y$, %a[$]"),
+    )
+    assert re.findall(r'"min-legal-vector-width"="(\d+)"', slp(ir, cpu=cpu)) == expected

@@ -4,13 +4,15 @@ from collections.abc import Callable
 
 from lanewise.analysis.loops import Loop
 from lanewise.ir.function import Block
+from lanewise.ir.types import FloatType, VectorType
 from lanewise.slp.graph import Graph
 from lanewise.slp.plan import Choice, Mark, Node, Pack, Plan, Scalar
 from lanewise.slp.regions import COLD, TRIPS
 
 _WINDOW = 100  # the operations that a core keeps waiting while it runs the code after the loop
 _HIDDEN = 0.6  # of work saved in the shadow of a chain, the part that gains nothing; some cores have shorter chains
-_MAX_SIZE = 2000
+_SHARPNESS = 4  # of the maximum of work and chain: where the two are close, each delays the other
+_MAX_SIZE, _TEMPORARIES = 2000, 2
 
 
 def latency_penalty(graph: Graph, plan: Plan, since: Mark) -> float:
@@ -36,16 +38,21 @@ def _penalty(graph: Graph, plan: Plan, loop: Loop, touched: list[Node]) -> float
 
     carried = [node for node in phis if node.refs and node.choice.kind == "scalar"]
     carried += [node for node in inside if node.refs and node.choice.kind == "phi" and node.block is loop.header]
-    before = _time(graph, old_work, _chain(blocks, phis, original))
-    after = _time(graph, old_work + change, _chain(blocks, carried, plan.current))
+    before = _time(graph, old_work, _chain(blocks, phis, original), phis)
+    after = _time(graph, old_work + change, _chain(blocks, carried, plan.current), carried)
     hidden = max(after - before - change, 0.0)
     return frequency * hidden * (1 if after > before else _HIDDEN)
 
 
-def _time(graph: Graph, work: float, chain: float) -> float:
+def _time(graph: Graph, work: float, chain: float, carried: list[Node]) -> float:
     """One iteration, as weight. The shorter the whole loop, the more of its chain is hidden behind other code."""
-    total = TRIPS * max(work, 1.0)
-    return max(work, graph.target.issue_width * chain * total / (total + _WINDOW))
+    target, total = graph.target, TRIPS * max(work, 1.0)
+    integers = [node for node in carried if not isinstance(node.type, VectorType | FloatType)]
+    if (excess := len(integers) - target.scalar_registers) > 0:  # these go round through memory
+        spill = target.spill(integers[0].type)
+        work, chain = work + (excess + _TEMPORARIES) * spill.weight, chain + spill.latency
+    waiting = target.issue_width * chain * total / (total + _WINDOW)
+    return float((work**_SHARPNESS + waiting**_SHARPNESS) ** (1 / _SHARPNESS))
 
 
 def _chain(blocks: set[Block], phis: list[Node], choice_of: Callable[[Node], Choice]) -> float:

@@ -44,14 +44,22 @@ def analyse(ir: str, name: str, options: Options, wanted: Callable[[FunctionFind
         output, report = optimize_source(ir, name, replace(options, explain=True), list(functions))
     for remark in report.remarks:
         function = functions[remark.function]
-        if remark.kind == "plan" or (remark.cause and not remark.kind):
+        if remark.kind in ("plan", "loops") or (remark.cause and not remark.kind):
             function.findings.append(Finding(remark, report.located(remark.locations), report.located(remark.culprits)))
         elif not remark.cause and not remark.guards:
             function.folds[remark.pass_name, remark.proof] += 1
     for function in functions.values():
+        function.findings = _without_echoes(function.findings)
         if "optnone" in module.function_attributes(function.symbol):
             function.findings.append(Finding(Remark("the function is marked optnone", "unsupported"), [], []))
     return Analysis(module, info, functions, report, output)
+
+
+def _without_echoes(findings: list[Finding]) -> list[Finding]:
+    """That a loop's iterations are not lanes is said only if nothing else is said of the code in it."""
+    loops = {each for each in findings if each.remark.pass_name == "iteration-lanes" and each.remark.cause}
+    covered = {position for each in findings if each not in loops for position in each.positions}
+    return [each for each in findings if each not in loops or covered.isdisjoint(each.positions)]
 
 
 def _described(module: Module, info: DebugInfo, symbol: str) -> FunctionFindings:

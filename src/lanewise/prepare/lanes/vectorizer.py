@@ -190,9 +190,6 @@ class _Chooser:
         if is_remainder and not plan.induction.count(loop):
             _keep_from_slp(loop.blocks)
         remove_trivial_phis(to for each in loop.nest() for _, to in each.exits)
-        if "min-legal-vector-width" in function.attributes:
-            bits = max(self.session.target.vector_bits, int(function.attributes["min-legal-vector-width"]))
-            function.added_attributes["min-legal-vector-width"] = str(bits)
         remark.message = f"{plan.width} iterations of the {'outer ' * bool(loop.children)}loop run side by side"
         remark.guards = tuple(dict.fromkeys(each.meaning for each in plan.guards))
 
