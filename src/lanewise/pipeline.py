@@ -43,6 +43,7 @@ PASSES = {
         Pass("vector-combine", "combine.vector_combine"),
         Pass("demanded-elements", "combine.demanded_elements"),
         Pass("nary-reassociate", "scalar.nary_reassociate"),
+        Pass("sign-flips", "combine.sign_flips"),
         Pass("tidy", "scalar.tidy"),
     )
 }
@@ -57,6 +58,7 @@ DEFAULT_PIPELINE: tuple[str, ...] = (
     "vector-combine",
     "demanded-elements",  # the folds above leave lanes that nothing reads
     "nary-reassociate",  # after the vectorizer, which needs lanes of like shape
+    "sign-flips",
     "tidy",
 )
 

@@ -30,7 +30,7 @@ def details(finding: Finding) -> Iterator[tuple[str, str]]:
         yield "lines", ranges(lines)
     if finding.copies > 1:
         yield "copies", f"{finding.copies}, from inlining or unrolling"
-    if not remark.cause:
+    if not remark.cause and remark.packs:
         yield "packs", _packs(remark)
     if remark.cost_after and remark.cause not in ("call", "errno", "dependence"):
         vectors = "as vectors" if remark.cause != "overlap" else "as vectors if nothing overlapped"

@@ -22,6 +22,7 @@ from lanewise.report.records import Remark
 from lanewise.session import Session
 from lanewise.slp.partial_sums import difference
 from lanewise.slp.remarks import locations
+from lanewise.targets.selection import named_features
 
 _KINDS = frozenset(REDUCTIONS.values())
 _MAX_VECTORS = 4  # for one total: each takes a register for the whole loop
@@ -125,8 +126,8 @@ def _summed_by_bytes(session: Session, builder: Builder, vector: Value) -> Value
         or not all(terms)
     ):
         return vector
-    count = vector.type.count
-    width, level = (32, "avx2") if count % 32 == 0 and "avx2" in session.target.features else (16, "sse2")
+    count, features = vector.type.count, named_features(session.function, session.options)
+    width, level = (32, "avx2") if count % 32 == 0 and "avx2" in features else (16, "sse2")
     sums = []
     for pair, start in product(terms, range(0, count, width)):
         mask = [min(lane, count) for lane in range(start, start + width)]

@@ -60,6 +60,12 @@ def target_for(function: Function, options: Options) -> Target:
     )
 
 
+def named_features(function: Function, options: Options) -> frozenset[str]:
+    """The features that the function asks for itself. A target's intrinsic needs one: `llc` may get other flags."""
+    own = target_for(function, Options(triple=options.triple)).features
+    return own & target_for(function, options).features
+
+
 @cache
 def target_named(triple: str, cpu: str = "", features: str = "", tune: str = "", width: int | None = None) -> Target:
     """`width` is the most bits to put in a vector; by default, what the CPU that it is tuned for prefers.

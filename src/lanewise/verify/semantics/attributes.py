@@ -37,12 +37,17 @@ class Behaviour(NamedTuple):
         return not any(self)
 
 
+def transfers_signs(instruction: Instruction) -> bool:
+    """Whether it is x86's psign, the one target intrinsic that is modelled."""
+    return instruction.op == "call" and instruction.callee.startswith(("llvm.x86.ssse3.psign.", "llvm.x86.avx2.psign."))
+
+
 def behaviour(instruction: Instruction, module: Module) -> Behaviour:
     if instruction.op == "alloca":
         return Behaviour(False, False, True, False, False)
     if instruction.op.startswith("masked."):
         return Behaviour(True, instruction.op in ("masked.store", "masked.scatter"), False, False, False)
-    if instruction.op == "scalable.shufflevector":
+    if instruction.op == "scalable.shufflevector" or transfers_signs(instruction):
         return Behaviour(False, False, False, False, False)
     if instruction.op != "call" or (any(instruction.template) and instruction.callee != "llvm.assume"):
         return Behaviour()

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from lanewise.ir import types
 from lanewise.ir.function import Instruction
 from lanewise.ir.types import I1, StructType, Type, VectorType
-from lanewise.verify.semantics.attributes import attributed, definite, result_attributes
+from lanewise.verify.semantics.attributes import attributed, definite, result_attributes, transfers_signs
 from lanewise.verify.semantics.constants import Constants
 from lanewise.verify.semantics.lanes import Lane, Lanes, choose, lane_types, regroup
 from lanewise.verify.semantics.operations import (
@@ -59,7 +59,7 @@ class Instructions:
         elif it.call:
             lanes, broken = self.attributed(lanes, it.type, result_attributes(it, self.module))
             hazards |= broken
-            if it.op == "call" and "speculatable" not in self.module.call_attributes(it):
+            if it.op == "call" and "speculatable" not in self.module.call_attributes(it) and not transfers_signs(it):
                 hazards |= self.terms.when(self._opaque_call(it, operands, I1, "undefined").value)
         return lanes, hazards
 
@@ -244,9 +244,16 @@ class Instructions:
                 Lane(overflow(self.terms, op, found[1] == "s", a.value, b.value), a.poison | b.poison) for a, b in pairs
             ]
             return values + flags
+        if transfers_signs(it):
+            return [self._with_sign(a, b) for a, b in zip(*map(self.used, arguments))]
         if found := _MATH.match(it.callee):
             return self._map(found[1], it, it.operands[0].type.scalar, self._columns(it, arguments))
         return [self._opaque_call(it, operands, each, at) for at, each in enumerate(lane_types(self.layout, it.type))]
+
+    def _with_sign(self, value: Lane, sign: Lane) -> Lane:
+        terms = self.terms
+        unit = terms.by("smax", terms.by("smin", sign.value, 1), -1)
+        return Lane(terms.binary("mul", value.value, unit), value.poison | sign.poison)
 
     def _opaque_call(self, it: Instruction, operands: Sequence[Lanes], type: Type, part: object) -> Lane:
         args: list[Term] = []

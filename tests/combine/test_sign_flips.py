@@ -1,0 +1,67 @@
+"""Negating some lanes: by psign, and by shuffles of one negation."""
+
+import pytest
+from support import assert_same_behaviour, optimize
+from unrolled import each, kernel
+
+from lanewise.llvm.machines import host_cpu
+
+AVX2 = '"target-cpu"="x86-64-v3"'
+
+
+def flipped(ir, **options):
+    result = optimize(ir, "sign-flips", **options)
+    if "+avx2" in host_cpu()[1]:
+        assert_same_behaviour(ir, result.text)
+    assert all(remark.proof == "proved" for remark in result.report.remarks)
+    return result.text
+
+
+def product(element, factors, attributes=AVX2):
+    type, constant = f"<{len(factors)} x {element}>", ", ".join(f"{element} {factor}" for factor in factors)
+    return kernel(
+        f"void (ptr %p) {attributes}",
+        f"%x = load {type}, ptr %p; %y = mul {type} %x, <{constant}>; store {type} %y, ptr %p",
+    )
+
+
+@pytest.mark.parametrize(("element", "lanes"), [("i8", 16), ("i16", 8), ("i16", 16), ("i32", 4), ("i32", 8)])
+def test_a_product_by_signs(element, lanes):
+    assert "psign" in flipped(product(element, [1, -1, 0, -1] * (lanes // 4)))
+
+
+@pytest.mark.parametrize(
+    "ir",
+    [
+        product("i32", [1, -1, 2, 1]),
+        product("i64", [1, -1, 1, -1]),
+        product("i32", [1, -1, 1, -1], ""),  # only the flags give the feature
+        product("i32", [1, -1] * 4, '"target-cpu"="x86-64-v2"'),
+    ],
+)
+def test_other_products_stay(ir):
+    assert "psign" not in flipped(ir)
+
+
+def masks(count, bit=31):
+    signs = ", ".join(f"i32 $({-(1 << bit)} * (i + 1 >> {lane} & 1))" for lane in range(4))
+    return kernel(
+        "void (ptr %p)",
+        "%x = load <4 x float>, ptr %p",
+        each(
+            count,
+            "%s$ = shufflevector <4 x float> %x, <4 x float> poison, <4 x i32> <i32 $, i32 3, i32 0, i32 1>; "
+            f"%b$ = bitcast <4 x float> %s$ to <4 x i32>; %f$ = xor <4 x i32> %b$, <{signs}>; "
+            "%y$ = bitcast <4 x i32> %f$ to <4 x float>; store <4 x float> %y$, %p[$]",
+        ),
+    )
+
+
+def test_three_masks_share_one_negation():
+    text = flipped(masks(3))
+    assert text.count("fneg") == 1 and "xor" not in text
+
+
+@pytest.mark.parametrize(("ir", "cpu"), [(masks(2), "x86-64-v3"), (masks(3, 30), "x86-64-v3"), (masks(3), "x86-64-v4")])
+def test_other_masks_stay(ir, cpu):
+    assert "fneg" not in flipped(ir, cpu=cpu)
