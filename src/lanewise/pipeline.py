@@ -37,6 +37,7 @@ PASSES = {
         Pass("carried-loads", "prepare.carried_loads"),
         Pass("reloads", "prepare.reloads"),
         Pass("exit-blocks", "prepare.exit_blocks"),
+        Pass("branches-to-selects", "prepare.selects.conversion"),
         Pass("short-vectors", "prepare.short_vectors"),
         Pass("version-blocks", "prepare.block_versions"),
         Pass("slp-vectorizer", "slp.vectorizer"),
@@ -51,6 +52,7 @@ DEFAULT_PIPELINE: tuple[str, ...] = (
     "iteration-lanes",  # first: it weighs itself against SLP, and needs scalar loops
     "carried-loads",
     "exit-blocks",
+    "branches-to-selects",
     "reloads",
     "short-vectors",
     "version-blocks",

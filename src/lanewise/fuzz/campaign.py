@@ -1,4 +1,4 @@
-"""Runs a range of seeds in batches. A seed alone decides its program, its machine and its passes."""
+"""Runs a range of seeds in batches. A seed and a size decide the program, its machine and its passes."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from lanewise.fuzz.differential import Failure, Setting, check, module_text
 from lanewise.fuzz.execution import Machine
-from lanewise.fuzz.programs import Program, generate
+from lanewise.fuzz.programs import SIZE, Program, generate
 from lanewise.fuzz.shrinking import shrink
 from lanewise.options import Options
 
@@ -33,7 +33,9 @@ def setting_for(seed: int, machines: Sequence[Machine]) -> Setting:
     return Setting(machines[batch % len(machines)], _OPTIONS[batch % len(_OPTIONS)])  # the counts are coprime
 
 
-def fuzz(seeds: range, machines: Sequence[Machine], **changes: Any) -> Iterator[tuple[Counter[str], list[Finding]]]:
+def fuzz(
+    seeds: range, machines: Sequence[Machine], size: int = SIZE, **changes: Any
+) -> Iterator[tuple[Counter[str], list[Finding]]]:
     """The counts and the findings of each batch. `changes` override fields of its options."""
     for _, batch in groupby(seeds, lambda seed: seed // BATCH):
         numbers = list(batch)
@@ -41,7 +43,7 @@ def fuzz(seeds: range, machines: Sequence[Machine], **changes: Any) -> Iterator[
         setting = Setting(machine, replace(options, **changes))
         nests = 9 if (setting.options.passes or ())[:1] == _LOOPS[:1] else 1  # of ten programs
         counts, findings = _bisect(
-            [generate(seed, machine.fused, seed % 10 >= 10 - nests) for seed in numbers], setting
+            [generate(seed, machine.fused, seed % 10 >= 10 - nests, size) for seed in numbers], setting
         )
         counts[f"on {machine.cpu}"] = len(numbers)
         if not setting.options.slp_threshold:

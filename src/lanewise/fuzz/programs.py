@@ -16,7 +16,8 @@ from lanewise.ir.function import Function
 from lanewise.ir.printer import print_function
 from lanewise.ir.types import FLOAT, FloatType, Type
 
-_CASES, _ATTEMPTS, _MAX_INSTRUCTIONS = 3, 5, 400
+SIZE, LEAST_SIZE = 400, 60  # the most instructions in a program: by default, and the lowest limit that may be set
+_CASES, _ATTEMPTS = 3, 5
 
 
 class Outcome(NamedTuple):
@@ -33,13 +34,13 @@ class Program(NamedTuple):
     expected: Sequence[Outcome]
 
 
-def generate(seed: int, fused: bool, nest: bool = False) -> Program:
+def generate(seed: int, fused: bool, nest: bool = False, size: int = SIZE) -> Program:
     """The program of `seed`, for a machine that rounds an fmuladd once (`fused`) or twice. `nest`: a loop nest."""
     random = Random(seed)
     while True:
         write = Writer(f"program{seed}", random)
         Statements(write).function(nest)
-        if len(write.function.instructions()) > _MAX_INSTRUCTIONS:
+        if len(write.function.instructions()) > size:
             continue
         cases = [draw_case(random, write.parameters, at % 2 == 1, write.exact, write.typed) for at in range(_ATTEMPTS)]
         program = settle(write.function, write.parameters, write.exact, cases, fused)

@@ -72,7 +72,7 @@ class Statements:
         write = self.write
         expression = expression or self._draw(I32 if write.main.bits < 32 and write.chance(0.5) else write.main)
         order = write.random.sample(range(self.lanes), self.lanes) if write.chance(0.15) else range(self.lanes)
-        pointer, is_conditional = write.pick((0, 0, 0, 0, 0, 3, 1)), write.chance(0.03)
+        pointer, is_conditional = write.pick((0, 0, 0, 0, 0, 3, 1)), write.chance(0.12)
         start = write.pick((0, 0, 0, 1, self.lanes)) if start is None else start
         condition = self.expressions.condition(write.main, 0) if is_conditional else None
         for lane in order if write.chance(0.5) else ():  # every load before the first store

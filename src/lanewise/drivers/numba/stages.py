@@ -22,7 +22,7 @@ STAGES = (
     ("scratch-arrays", "request-unrolling"),  # sizes and trip counts are constants by now
     ("request-unrolling",),
 )
-LAST_STAGE = ("iteration-lanes", "version-blocks", "slp-vectorizer", "vector-combine")
+LAST_STAGE = ("iteration-lanes", "branches-to-selects", "version-blocks", "slp-vectorizer", "vector-combine")
 # Numba calls the C library's, which has no vector form only because it sets errno. Numba never reads that.
 _SQUARE_ROOT = re.compile(r"( call [^@\n]*)@sqrt(f?)\(")
 _FIRST_CALL = "lanewise-first-call"
