@@ -18,7 +18,7 @@ def row(arm, join="", pointers="ptr noalias %a, ptr noalias %b", weights="", att
             f"arm$:; {arm}; br label %head$(i + 1); head$(i + 1):; {join}",
         ),
         "ret void",
-        after='declare void @g()\n!0 = !{!"branch_weights", i32 1, i32 2000}',
+        after="declare void @g()\n" * ("@g" in arm) + '!0 = !{!"branch_weights", i32 1, i32 2000}',
     )
 
 
