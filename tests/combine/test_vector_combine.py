@@ -323,3 +323,29 @@ def test_a_reduction_does_not_trade_one_order_of_lanes_for_another():
         "ret i32 %r",
     )
     assert count(optimize(ir, "vector-combine", **NEON), "reduction-of-shuffle") <= 1
+
+
+@pytest.mark.parametrize(
+    ("scalar", "early", "vector", "fires"),
+    [
+        ("fadd float %y, %a", "", "fadd", 1),
+        ("fsub float %a, %y", "", "fsub", 1),
+        ("fsub float %y, %a", "", "fsub", 0),
+        ("fadd float %a, %y", "", "fadd nnan", 0),
+        ("fadd float %a, %y", "store float %s, ptr %q", "fadd", 0),
+    ],
+)
+def test_a_scalar_that_a_vector_computes_anyway_is_extracted(scalar, early, vector, fires):
+    ir = function(
+        "float (F %x, F %z, float %y, ptr %p, ptr %q)",
+        "%a = extractelement F %x, i32 0",
+        f"%s = {scalar}",
+        early,
+        "%w = insertelement F %z, float %y, i32 0",
+        f"%v = {vector} F %x, %w",
+        "store F %v, ptr %p",
+        "ret float %s",
+    )
+    result = optimize(ir, "vector-combine")
+    assert count(result, "lane-reused") == fires
+    assert_same_behaviour(ir, result.text)

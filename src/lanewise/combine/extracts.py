@@ -1,14 +1,17 @@
 """Folds that turn scalar work on extracted lanes into vector work."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from lanewise.combine.candidates import (
     EPSILON,
+    MAX_USERS,
     Candidate,
     Context,
     as_extract,
     as_lanewise,
     as_operation,
+    between,
     lane_index,
     same_operation,
 )
@@ -18,7 +21,9 @@ from lanewise.ir.builder import Builder, common_flags
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import OPERATIONS
 from lanewise.ir.types import I1, VectorType
-from lanewise.ir.values import Constant, Value, const_vector, poison, splat
+from lanewise.ir.values import Constant, Local, Value, const_vector, lanes_of, poison, splat
+
+_MAX_REUSED = 8  # lanes
 
 
 def sink_extracts(root: Instruction, context: Context) -> Iterator[Candidate]:
@@ -97,6 +102,53 @@ def forward_extract(root: Instruction, context: Context) -> Iterator[Candidate]:
     extract = as_extract(root)
     if extract and extract[0].op in ("shufflevector", "insertelement"):
         yield Candidate("extract-forwarded", {root: scalar_in(context.builder(root), *extract)})
+
+
+def reuse_lane(root: Instruction, context: Context) -> Iterator[Candidate]:
+    """op x, y  ->  extract (op a, b), i; where that vector exists, and lane i of a and b is x and y"""
+    if not isinstance(root.type, VectorType) or root.type.count > _MAX_REUSED or not root.next:
+        return
+    for lane in range(root.type.count):
+        wanted = [_source(operand, lane) for operand in root.operands]
+        for twin in _scalar_users(wanted[0] if isinstance(wanted[0][0], Local) else wanted[1]):
+            if twin.op != root.op or twin.type is not root.type.scalar or not root.flags <= twin.flags:
+                continue
+            found = [_source(each, 0) for each in twin.operands]
+            is_same = found == wanted or (OPERATIONS[root.op].commutative and found[::-1] == wanted)
+            if is_same and twin.users and (between(root, twin) or _may_wait_for(twin, root)):
+                value = context.builder(root.next).extract(root, lane)
+                before = twin if twin.order > root.order else root.next
+                yield Candidate("lane-reused", {twin: value}, before=before)
+
+
+def _source(value: Value, lane: int) -> tuple[Value, int]:
+    """Where a lane was computed, before extracts, inserts and shuffles moved it. A scalar is its own lane 0."""
+    for _ in range(2 * _MAX_REUSED):
+        if extract := as_extract(value):
+            value, lane = extract
+        elif (insert := as_operation(value, "insertelement")) and lane_index(insert) is not None:
+            value, lane = (insert.operands[1], 0) if lane_index(insert) == lane else (insert.operands[0], lane)
+        elif value.op == "shufflevector" and (found := origin((value, lane))):
+            value, lane = found
+        else:
+            break
+    constants = lanes_of(value)
+    return (constants[lane], 0) if constants else (value, lane)
+
+
+def _scalar_users(lane: tuple[Value, int]) -> list[Instruction]:
+    source = lane[0]
+    if not isinstance(source, Local):
+        return []
+    scalars = [source] if not isinstance(source.type, VectorType) else islice(source.users, MAX_USERS)
+    same = (each for each in scalars if each is source or as_extract(each) == lane)
+    return [user for each in same for user in islice(each.users, MAX_USERS)]
+
+
+def _may_wait_for(early: Instruction, late: Instruction) -> bool:
+    """Whether `late` follows closely, and nothing up to it reads `early`."""
+    passed = between(early, late)
+    return bool(passed) and not any(each in early.users for each in passed)
 
 
 def scalar_in(build: Builder, vector: Value, lane: int) -> Value:

@@ -28,6 +28,7 @@ FOLDS: tuple[tuple[Fold, list[str]], ...] = (
     (reductions.ignore_lane_order, [*REDUCTIONS.values()]),
     (reductions.reduce_before_cast, [*REDUCTIONS.values()]),
     (extracts.forward_extract, ["extractelement"]),
+    (extracts.reuse_lane, [op for op, each in OPERATIONS.items() if each.kind == "binary"]),
     (extracts.sink_extracts, _TWO_OPERANDS),
     (extracts.join_extracted_compares, ["and", "or", "xor"]),
     (extracts.vectorize_inserted, ["insertelement"]),
