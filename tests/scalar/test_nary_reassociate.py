@@ -177,3 +177,9 @@ def test_an_address_that_was_accessed_keeps_its_flags_and_raises_no_false_alarm(
     assert result.statistics["nary-reassociate", "address-reused"] == 1
     assert "inbounds nuw i8" in result.text
     assert result.statistics["verify", "proved"] == 1
+
+
+def test_a_flag_that_is_lost_below_the_reused_value_is_proved():
+    ir = three("select", "select").replace("%tac = icmp", "%tac = icmp samesign")
+    result = check("; CHECK: %tac = icmp ult\n; CHECK: umin.i32(i32 %ac, i32 %b)" + ir, PASS, run=False)
+    assert result.statistics["verify", "proved"] == 1

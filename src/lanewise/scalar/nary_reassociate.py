@@ -160,7 +160,7 @@ class _Reassociation:
         plain = {each: each.copy() for each in terms.flagged}
         for old, new in plain.items():
             new.name, new.flags = old.name, old.flags - POISON_FLAGS
-            new.op = "add" if old.op == "or" else old.op  # it was a sum only by its flag
+            new.op = "add" if "disjoint" in old.flags else old.op  # it was a sum only by its flag
             new.operands = [plain.get(each, each) if isinstance(each, Instruction) else each for each in old.operands]
         build, base, rest = Builder(root), plain.get(reused, reused), regrouping.rest
         if regrouping.stepped:

@@ -14,7 +14,7 @@ _TRANSPARENT = frozenset({"add", "sub", "mul", "or", "icmp", "sext", "zext", "tr
 
 
 class Terms(NamedTuple):
-    flagged: list[Instruction]  # these must lose their flags
+    flagged: list[Instruction]  # these must lose their flags, or lead from one that must to the reused value
     accesses: list[Instruction]  # these ran before, which shows that their addresses are not poison
 
 
@@ -23,7 +23,7 @@ def terms_of_reuse(reused: Instruction, root: Instruction, dominators: Dominator
 
     None if no loss of flags is enough, or if it would change what `reused` is known to compute.
     """
-    spoils_root, flagged, accesses = _spoiling(root), [], []
+    spoils_root, computed, flagged, accesses = _spoiling(root), [], [], []
     bits = root.parent.function.module.layout.index_bits(root.type)
     pending, seen = [(reused, False)], {(reused, False)}
     while pending:
@@ -35,6 +35,7 @@ def terms_of_reuse(reused: Instruction, root: Instruction, dominators: Dominator
             continue
         if not _is_transparent(value) or len(seen) > _MAX_VISITS or (value.call and value.call.prefix):
             return None
+        computed.append(value)
         if value.flags & POISON_FLAGS:
             if is_extended:  # the extension was split on the strength of these flags
                 return None
@@ -47,7 +48,15 @@ def terms_of_reuse(reused: Instruction, root: Instruction, dominators: Dominator
                     pending.append(step)
             elif operand not in spoils_root and not isinstance(operand, ConstInt | Global):
                 return None
-    return Terms(list(dict.fromkeys(flagged)), accesses)
+    return Terms(_with_users(flagged, computed), accesses)
+
+
+def _with_users(flagged: list[Instruction], among: list[Instruction]) -> list[Instruction]:
+    """The checker sees a change only through instructions that the rewrite lists."""
+    found = list(dict.fromkeys(flagged))
+    for value in found:
+        found += [each for each in dict.fromkeys(among) if value in each.operands and each not in found]
+    return found
 
 
 def _spoiling(root: Instruction) -> set[Value]:
