@@ -198,8 +198,9 @@ class Interpreter:
         picked = then if _value(condition) else otherwise
         value, type = _value(picked), select.type.scalar
         test = select.operands[0]
-        if self._repairs and isinstance(type, FloatType) and getattr(test, "predicate", "")[1:] in ("le", "ge"):
-            # Where no NaN can come, LLVM's x86 back end makes a minss of this, which picks the other zero.
+        relation, flags = getattr(test, "predicate", "")[1:], select.flags | getattr(test, "flags", select.flags)
+        if self._repairs and isinstance(type, FloatType) and (relation in ("le", "ge") or "nnan" in flags):
+            # Where no NaN can come, LLVM's back ends make a minss or an fminnm of this, which may pick the other zero.
             self._check_predictable("minnum", [_value(then), _value(otherwise)], value)
         broken = frozenset((select, flag) for flag in select.flags if breaks(flag, "select", type, type, [], value))
         return _tainted(picked, [condition, Poisoned(0, broken)] if broken else [condition])
