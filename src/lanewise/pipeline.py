@@ -42,6 +42,7 @@ PASSES = {
         Pass("version-blocks", "prepare.block_versions"),
         Pass("slp-vectorizer", "slp.vectorizer"),
         Pass("vector-combine", "combine.vector_combine"),
+        Pass("lane-order", "combine.lane_order"),
         Pass("demanded-elements", "combine.demanded_elements"),
         Pass("nary-reassociate", "scalar.nary_reassociate"),
         Pass("sign-flips", "combine.sign_flips"),
@@ -58,6 +59,7 @@ DEFAULT_PIPELINE: tuple[str, ...] = (
     "version-blocks",
     "slp-vectorizer",
     "vector-combine",
+    "lane-order",
     "demanded-elements",  # the folds above leave lanes that nothing reads
     "nary-reassociate",  # after the vectorizer, which needs lanes of like shape
     "sign-flips",

@@ -96,6 +96,18 @@ class Rewrite:
         assert root.next is not None
         return cls(kind, [Span(root.next, [root], new)], {root: value} if root.users else {}, assumptions)
 
+    @classmethod
+    def scattered(
+        cls, kind: str, changes: Mapping[Instruction, Sequence[Instruction]], replacements: Mapping[Instruction, Value]
+    ) -> Rewrite:
+        """Each key of `changes`, which are in the order in which they run, gives way to its instructions."""
+        spans: list[Span] = []
+        for old, new in changes.items():
+            assert old.next is not None
+            run = spans.pop() if spans and spans[-1].before is old else Span(old, [], [])
+            spans.append(Span(old.next, [*run.old, old], [*run.new, *new]))
+        return cls(kind, spans, replacements)
+
 
 @dataclass(frozen=True)
 class Guard:

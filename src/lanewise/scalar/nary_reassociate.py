@@ -9,7 +9,7 @@ from lanewise.analysis.loops import loops_of
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import POISON_FLAGS
-from lanewise.ir.rewrite import Rewrite, Span
+from lanewise.ir.rewrite import Rewrite
 from lanewise.ir.types import IntType, PointerType, StructType, Type, array, integer, member
 from lanewise.ir.values import ConstInt, Global, Value
 from lanewise.scalar.forms import Forms, Join, as_join
@@ -171,7 +171,8 @@ class _Reassociation:
         changes = {**{old: [twin] for old, twin in plain.items()}, root: build.made}
         changes |= {each: [each] for each in terms.accesses}  # they stay, but the checker has to see them
         in_order = sorted(changes, key=lambda each: (self.dominators.rank[each.parent], each.order))
-        rewrite = Rewrite(f"{regrouping.kind}-reused", _spans(in_order, changes), {**plain, root: new})
+        changes = {each: changes[each] for each in in_order}
+        rewrite = Rewrite.scattered(f"{regrouping.kind}-reused", changes, {**plain, root: new})
         inputs = _inputs(root)
         if not self.session.commit(rewrite):
             return []
@@ -210,16 +211,6 @@ def _steps(address: Instruction) -> Iterator[tuple[Value, Type | None]]:
 def _index(build: Builder, value: Value, extension: str, bits: int) -> Value:
     """A getelementptr extends a narrow index by its sign."""
     return build.cast("zext", value, integer(bits)) if extension == "zext" else value
-
-
-def _spans(in_order: list[Instruction], changes: dict[Instruction, list[Instruction]]) -> list[Span]:
-    """One span for each run of neighbours."""
-    spans: list[Span] = []
-    for old in in_order:
-        assert old.next is not None
-        run = spans.pop() if spans and spans[-1].before is old else Span(old, [], [])
-        spans.append(Span(old.next, [*run.old, old], [*run.new, *changes[old]]))
-    return spans
 
 
 def _inputs(root: Instruction) -> list[Instruction]:
