@@ -27,6 +27,8 @@ bench: bytecode $(VENV)/.installed-dev  # the speed of our code
 	$(RUN) bench/c/run.py --cc "lanewise cc" --gcc --json build/bench.json
 	$(RUN) bench/c/report.py build/bench.json --chart build/performance.png
 	$(RUN) bench/c/run.py --cc "lanewise cc" bench/c/more
+	$(RUN) bench/c/run.py --cc "lanewise cc" --march x86-64-v3
+	$(RUN) bench/c/run.py --cc "lanewise cc" bench/c/missed
 	$(RUN) bench/programs/run.py
 	$(RUN) bench/numba/run.py --decorator lanewise:njit
 	$(RUN) bench/numba/run.py --decorator lanewise:njit --kernels bench/numba/more
