@@ -57,3 +57,9 @@ def test_an_order_that_keeps_too_much_alive_pays_for_spills():
     in_turn = [products[0], *(each for pair in zip(products[1:], sums) for each in pair)]
     assert spill_penalty(graph, [Schedule(block, end, in_turn, products_first, [], [])]) >= count - 16
     assert spill_penalty(graph, [Schedule(block, end, products_first, in_turn, [], [])]) == 0
+
+
+def test_a_value_from_outside_may_replace_an_instruction():
+    graph = graph_of(kernel("i32 (i32 %a, i32 %b)", "%r = mul i32 %a, %a"))
+    old, outside = graph.function.entry.start, graph.function.arguments[1]
+    assert measured_price(graph, Rewrite.replacing("test", old, outside, [])) < 0

@@ -158,3 +158,10 @@ def test_the_back_end_is_told_to_split_what_the_cpu_prefers_narrower(slp, cpu, a
         each(8, "%x$ = load i64, %a[$]; %y$ = add i64 %x$, $; store i64 %y$, %a[$]"),
     )
     assert re.findall(r'"min-legal-vector-width"="(\d+)"', slp(ir, cpu=cpu)) == expected
+
+
+@pytest.mark.parametrize(("first", "is_packed"), [(1, True), (0, False), (64, False)])
+def test_a_rotation_by_nothing_is_kept_from_the_back_end(slp, first, is_packed):
+    rotate = f"%y$ = call i32 @llvm.fshl(i32 %x$, i32 %x$, i32 $(i + {first}))"
+    ir = kernel("void (ptr %a)", each(4, f"%x$ = load i32, %a[$]; {rotate}; store i32 %y$, %a[$]"))
+    assert ("fshl.v4i32" in slp(ir)) is is_packed

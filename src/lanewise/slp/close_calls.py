@@ -29,10 +29,9 @@ def measured_price(graph: Graph, rewrite: Rewrite) -> float | None:
         return None
     inside = set(span.old)
     outputs = [it for it in span.old if not inside.issuperset(it.users)]
+    read = [*(each for it in (*span.old, *span.new) for each in it.operands), *rewrite.replacements.values()]
     inputs = [
-        each
-        for each in dict.fromkeys(each for it in (*span.old, *span.new) for each in it.operands)
-        if isinstance(each, Local) and each not in inside and each not in span.new
+        each for each in dict.fromkeys(read) if isinstance(each, Local) and each not in inside and each not in span.new
     ]
     if any(each not in inside for each in rewrite.replacements):
         return None
