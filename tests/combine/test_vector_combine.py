@@ -349,3 +349,21 @@ def test_a_scalar_that_a_vector_computes_anyway_is_extracted(scalar, early, vect
     result = optimize(ir, "vector-combine")
     assert count(result, "lane-reused") == fires
     assert_same_behaviour(ir, result.text)
+
+
+@pytest.mark.parametrize("distance", [0, 62, 63, 64, 65])
+@pytest.mark.parametrize("last", ["", "store F %v, ptr %p"])
+def test_a_reused_lane_at_the_end_of_a_block_or_of_a_folds_reach(distance, last):
+    ir = function(
+        "float (F %x, float %y, ptr %p)",
+        "%w = insertelement F %x, float %y, i32 0",
+        "%s = fadd float %y, %y",
+        *["store volatile i32 0, ptr %p"] * distance,
+        "%v = fadd F %w, %w",
+        last,
+        "br label %end",
+        "end:",
+        "store F %v, ptr %p",
+        "ret float %s",
+    )
+    assert_same_behaviour(ir, optimize(ir, "vector-combine").text)

@@ -115,7 +115,7 @@ def reuse_lane(root: Instruction, context: Context) -> Iterator[Candidate]:
                 continue
             found = [_source(each, 0) for each in twin.operands]
             is_same = found == wanted or (OPERATIONS[root.op].commutative and found[::-1] == wanted)
-            if is_same and twin.users and (between(root, twin) or _may_wait_for(twin, root)):
+            if is_same and twin.users and (between(root, twin) or _may_wait_for(twin, root.next)):
                 value = context.builder(root.next).extract(root, lane)
                 before = twin if twin.order > root.order else root.next
                 yield Candidate("lane-reused", {twin: value}, before=before)
@@ -146,9 +146,9 @@ def _scalar_users(lane: tuple[Value, int]) -> list[Instruction]:
 
 
 def _may_wait_for(early: Instruction, late: Instruction) -> bool:
-    """Whether `late` follows closely, and nothing up to it reads `early`."""
+    """Whether `late` follows closely and does not end the block, and nothing before it reads `early`."""
     passed = between(early, late)
-    return bool(passed) and not any(each in early.users for each in passed)
+    return bool(passed and late.next) and not any(each in early.users for each in passed[:-1])
 
 
 def scalar_in(build: Builder, vector: Value, lane: int) -> Value:
