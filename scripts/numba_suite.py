@@ -4,6 +4,7 @@ import argparse
 import os
 import subprocess
 import sys
+import time
 import unittest
 from collections.abc import Iterator
 
@@ -19,10 +20,22 @@ def cases(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
         yield from cases(each) if isinstance(each, unittest.TestSuite) else [each]
 
 
+class TimedResult(unittest.TestResult):
+    def startTest(self, test: unittest.TestCase) -> None:  # noqa: N802
+        super().startTest(test)
+        self.started, self.problems = time.process_time(), len(self.errors + self.failures)
+
+    def stopTest(self, test: unittest.TestCase) -> None:  # noqa: N802
+        super().stopTest(test)
+        failed = " FAILED" * (len(self.errors + self.failures) > self.problems)
+        print(f"{time.process_time() - self.started:7.1f} s  {test.id()}{failed}", flush=True)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("modules", nargs="*", default=MODULES, help="names in numba.tests, without test_")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="run only each Nth test")
+    parser.add_argument("-v", "--verbose", action="store_true", help="list each test with its CPU time")
     options = parser.parse_args()
     os.environ |= {"LANEWISE_STRICT": "1", "SUBPROC_TEST": "1"}  # or the prange tests would start stock processes
 
@@ -35,7 +48,7 @@ def main() -> int:
     for module in options.modules:
         found = cases(unittest.defaultTestLoader.loadTestsFromName(f"numba.tests.test_{module}"))
         chosen = [each for each in found if "TestParforsRunner" not in each.id()][:: options.every]
-        result = unittest.TestSuite(chosen).run(unittest.TestResult())
+        result = unittest.TestSuite(chosen).run(TimedResult() if options.verbose else unittest.TestResult())
         failed = {getattr(case, "test_case", case).id(): why for case, why in result.errors + result.failures}
         ran += result.testsRun - len(result.skipped)
         print(f"{module}: {result.testsRun} tests, {len(result.skipped)} skipped, {len(failed)} failed", flush=True)
