@@ -21,11 +21,11 @@ def cases(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
 
 
 class TimedResult(unittest.TestResult):
-    def startTest(self, test: unittest.TestCase) -> None:  # noqa: N802
+    def startTest(self, test: unittest.TestCase) -> None:
         super().startTest(test)
         self.started, self.problems = time.process_time(), len(self.errors + self.failures)
 
-    def stopTest(self, test: unittest.TestCase) -> None:  # noqa: N802
+    def stopTest(self, test: unittest.TestCase) -> None:
         super().stopTest(test)
         failed = " FAILED" * (len(self.errors + self.failures) > self.problems)
         print(f"{time.process_time() - self.started:7.1f} s  {test.id()}{failed}", flush=True)
