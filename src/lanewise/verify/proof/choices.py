@@ -9,6 +9,7 @@ from lanewise.verify.semantics.problem import NEW, OLD, Claim, Hazards
 from lanewise.verify.symbolic.terms import Substitution, Term, Terms, commutes, walk
 
 Picks = dict[Term, Term]
+_NEUTRAL = {"add": 0, "sub": 0, "or": 0, "xor": 0, "shl": 0, "lshr": 0, "ashr": 0, "mul": 1, "and": -1}
 
 
 def is_choice(term: Term, owner: str) -> bool:
@@ -52,6 +53,11 @@ def guess(terms: Terms, claims: list[Claim]) -> Picks:
         old, new = claim.old.value, claim.new.value
         if old.op in ("freeze", "use") and new.op != old.op:
             matcher.match(old.args[2], new)
+        elif old.op in _NEUTRAL and is_choice(new, NEW) and all(is_choice(each, OLD) for each in old.args):
+            matcher.match(old.args[0], new)  # undef * undef is any value
+            matcher.match(old.args[1], terms.const(old.bits, _NEUTRAL[old.op]))
+        elif old.loose and new.loose:
+            matcher.match_lone_undefs(old, new)
         matcher.match(old, new)
         matcher.match_twins([old], [new])
     picks = matcher.picks
@@ -103,6 +109,12 @@ class _Matcher:
                 if each.args[2] not in self.picks:  # each in turn, should the new code have several
                     untaken = (twin for twin in like if twin.args[2] not in self._taken)
                     self.match(each, next(untaken, like[0]))
+
+    def match_lone_undefs(self, old: Term, new: Term) -> None:
+        """If each side has just one, they belong together however the operations around them were regrouped."""
+        ours, theirs = ([each for each in walk([side]) if each.loose and not each.args] for side in (old, new))
+        if len(ours) == len(theirs) == 1:
+            self.match(ours[0], theirs[0])
 
     def match(self, old: Term, new: Term) -> None:
         if old is new or old.bits != new.bits or old in self._seen:

@@ -164,7 +164,7 @@ class OrderedMemory:
         value = terms.unknown(8 * piece.size, kind, name, piece.type)
         is_pointer = isinstance(piece.type, PointerType)
         lane = Lane(value, 0, problem.object_of(value, "object" if is_input else kind) if is_pointer else None)
-        return lane, ("flag" if is_input else "opaque", name)
+        return lane, ("flag" if is_input else "opaque", (name[0], value))
 
     def _part(self, lane: Lane, start: int, size: int) -> Lane:
         return byte_range(self.terms, lane, start, size, self.problem.layout)

@@ -73,7 +73,7 @@ class Terms:
         return self.make("const", bits, (), value & (1 << bits) - 1)
 
     def unknown(self, bits: int, kind: str, name: object, detail: object = None, args: tuple[Term, ...] = ()) -> Term:
-        term = self.make("unknown", bits, args, Unknown(kind, name, detail))
+        term = self.make("unknown", bits, args, tuple.__new__(Unknown, (kind, name, detail)))  # twice as quick
         if kind == "undef":
             term.loose = self.has_undef = True
         return term
