@@ -14,6 +14,7 @@ from lanewise.ir.rewrite import Restructure, Rewrite
 from lanewise.ir.values import Value
 from lanewise.options import Options
 from lanewise.report.records import Remark, Report
+from lanewise.targets.faults import is_miscompiled
 from lanewise.targets.interface import Target
 
 
@@ -58,8 +59,11 @@ class Session:
         self._on_trial = 0  # rewrites that may yet be taken back. Bisection does not part them, which would undo all
 
     def commit(self, rewrite: Rewrite | Restructure, remark: Remark | None = None) -> bool:
-        """Apply `rewrite`, unless bisection or the checker stops it."""
+        """Apply `rewrite`, unless bisection, a fault of the back end or the checker stops it."""
         if 0 <= self.options.bisect_limit <= self.numbered - self._on_trial:
+            return False
+        spans = rewrite.spans if isinstance(rewrite, Rewrite) else ()
+        if any(is_miscompiled(each) for span in spans for each in span.new if not each.block):
             return False
         remark = self._labelled(remark or Remark(rewrite.kind, locations=_locations(rewrite)))
         remark.kind = rewrite.kind

@@ -367,3 +367,15 @@ def test_a_reused_lane_at_the_end_of_a_block_or_of_a_folds_reach(distance, last)
         "ret float %s",
     )
     assert_same_behaviour(ir, optimize(ir, "vector-combine").text)
+
+
+@pytest.mark.parametrize(("amount", "rotations"), [(5, 1), (0, 2), (32, 2)])
+def test_merged_rotations_get_no_lane_that_the_back_end_would_fold_wrongly(amount, rotations):
+    ir = function(
+        "V (V %a)",
+        f"%x = call V @llvm.fshl(V %a, V %a, V splat (i32 {amount}))",
+        f"%y = call V @llvm.fshl(V %a, V %a, {mask(1, 2, 3, 4)})",
+        f"%r = shufflevector V %x, V %y, {mask(0, 5, 6, 7)}",
+        "ret V %r",
+    )
+    assert optimize(ir, "vector-combine").text.count("= call") == rotations

@@ -10,13 +10,14 @@ from lanewise.ir.builder import Builder, common_flags
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import FAST, NO_FLAGS, OPERATIONS
 from lanewise.ir.types import I1, FloatType, IntType, Type
-from lanewise.ir.values import ConstInt, Value, const_int
+from lanewise.ir.values import Value, const_int
 from lanewise.slp.gathers import variables
 from lanewise.slp.graph import Graph, is_element
 from lanewise.slp.narrowing import WIDTHS, narrow_operation, narrowest, right_operand_kind
 from lanewise.slp.operands import Reading, columns, read_as, read_as_idle
 from lanewise.slp.plan import Build, Lanes, Node, Pack
 from lanewise.slp.signs import factors, signed, split_signs
+from lanewise.targets.faults import rotates_by_nothing
 from lanewise.targets.interface import FREE, Cost
 
 _RESIZES = ("zext", "sext", "trunc")
@@ -231,10 +232,8 @@ class PackMaker:
         if not OPERATIONS[op].speculatable:  # an idle lane must not divide by poison
             operands[1] = tuple(lane or const_int(self.full, 1) for lane in operands[1])
             operands[0] = tuple(lane or const_int(self.full, 0) for lane in operands[0])
-        if op in ("fshl", "fshr") and any(
-            isinstance(x, ConstInt) and not x.value % self.full.bits for x in operands[2]
-        ):
-            return None  # LLVM 22's x86 back end shifts such a lane by its whole width, and may fold that to undef
+        if rotates_by_nothing(op, operands[-1]):
+            return None
         fixed = OPERATIONS[op].scalar_operands
         count = len(operands) - len(fixed)
         if (found := self._working_form(op, count)) is None:
