@@ -15,7 +15,7 @@ from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 
 import lanewise
-from lanewise.drivers.numba import library, switch
+from lanewise.drivers.numba import library, stages, switch
 
 
 def inverses(values, out):
@@ -169,3 +169,36 @@ def test_without_numba_the_error_names_the_extra():
     for name in ("njit", "compare"):
         done = subprocess.run([sys.executable, "-c", program.format(name)], capture_output=True, text=True)
         assert "pip install 'lanewise[numba]'" in done.stderr.splitlines()[-1]
+
+
+def test_a_function_without_a_loop_is_compiled_once():
+    @lanewise.njit
+    def width(kind):
+        if kind == 1:
+            return np.empty(1).size
+        if kind == 2:
+            return 2
+        raise ValueError("no such kind")
+
+    assert width(2) == 2
+    assert "it has no loop" in width.explain()
+
+
+@pytest.mark.parametrize(("levels", "is_inlined"), [(1, True), (4, False)])
+def test_calls_that_multiply_at_each_level_are_not_inlined_without_end(monkeypatch, levels, is_inlined):
+    def thrice(callee):
+        def caller(values, out):
+            callee(values, out)
+            callee(out, values)
+            callee(values, out)
+
+        return lanewise.njit(caller)
+
+    monkeypatch.setattr(stages, "_MAX_INLINED_LINES", 1000)
+    function = lanewise.njit(inverses)
+    for _ in range(levels):
+        function = thrice(function)
+    values, out = np.full(9, 4.0), np.zeros(9)
+    function(values, out)
+    assert np.all(out == 0.25)
+    assert ("Numba's own code" not in function.explain()) is is_inlined

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from lanewise.analysis.arrays import ARRAYS, FALLBACK, LIKELY, spell_arrays, spell_pairs
-from lanewise.analysis.loops import has_cycle
+from lanewise.analysis.loops import loops_of
 from lanewise.drivers.numba.shapes import arrays_among, parameter_name
 from lanewise.ir.module import Module
 from lanewise.ir.syntax import UnsupportedSyntax
@@ -27,6 +28,8 @@ LAST_STAGE = ("iteration-lanes", "branches-to-selects", "version-blocks", "slp-v
 _SQUARE_ROOT = re.compile(r"( call [^@\n]*)@sqrt(f?)\(")
 _FIRST_CALL = "lanewise-first-call"
 _MAX_LINES = 12_000
+_MAX_INLINED_LINES = 100_000  # before simplifying, which takes seconds at this size and leaves a quarter to a tenth
+_CALLEE = re.compile(r'\bcall [^@\n]*@("[^"]+"|[-\w$.]+)\(')
 
 
 class Machine(NamedTuple):
@@ -52,10 +55,13 @@ def build_fast_version(module: Any, name: str, likely: dict[str, int], machine: 
     for function in module.functions:
         if function.name != name and not function.is_declaration and function.linkage.name == "external":
             function.linkage = "linkonce_odr"
-    passes.inline_and_simplify(module, machine.llvm)
-    text = _SQUARE_ROOT.sub(lambda call: f"{call[1]}@llvm.sqrt.f{32 if call[2] else 64}(", str(module))
+    text = str(module)
     spelt, arguments = _spelling(text, name), list(module.get_function(name).arguments)
     fast = FastVersion(spelt, name + ".stock", [parameter_name(each.name) for each in arguments])
+    if _inlined_lines(Module(text), spelt, {}) > _MAX_INLINED_LINES:
+        return fast
+    passes.inline_and_simplify(module, machine.llvm)
+    text = _SQUARE_ROOT.sub(lambda call: f"{call[1]}@llvm.sqrt.f{32 if call[2] else 64}(", str(module))
     if not _is_worth_trying(Module(text), spelt):
         return fast
     text = str(passes.parse_shared(_described(text, fast, [str(each.type) for each in arguments], likely)))
@@ -94,10 +100,22 @@ def _declaration(header: str) -> str:
     return f"\ndeclare{header.removeprefix('define').rpartition(')')[0]})\n"
 
 
+def _inlined_lines(module: Module, name: str, known: dict[str, int]) -> int:
+    """What a function grows to. LLVM sets `alwaysinline` no limit, and each level of calls can multiply the size."""
+    if name not in known:
+        text = module.function_text(name)
+        known[name] = lines = text.count("\n")
+        for callee, calls in Counter(_CALLEE.findall(text)).items():
+            if "alwaysinline" in module.function_attributes(callee) and callee in module.function_names:
+                lines += calls * _inlined_lines(module, callee, known)
+        known[name] = lines
+    return known[name]
+
+
 def _is_worth_trying(module: Module, name: str) -> bool:
     """Without a loop, the cost of a call outweighs any gain."""
     try:
-        return module.function_text(name).count("\n") < _MAX_LINES and has_cycle(module.parse(name))
+        return module.function_text(name).count("\n") < _MAX_LINES and bool(loops_of(module.parse(name)).innermost)
     except UnsupportedSyntax:
         return False
 
