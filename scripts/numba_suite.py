@@ -31,19 +31,32 @@ class TimedResult(unittest.TestResult):
         print(f"{time.process_time() - self.started:7.1f} s  {test.id()}{failed}", flush=True)
 
 
+def install(for_overloads: bool) -> None:
+    """Make `numba.jit` give what `lanewise.jit` does."""
+    from numba.core.registry import CPUDispatcher
+    from numba.core.target_extension import dispatcher_registry, target_registry
+
+    from lanewise.drivers.numba.dispatcher import Dispatcher
+
+    class Either(CPUDispatcher):
+        def __new__(cls, py_func, **options):
+            home = str(getattr(py_func, "__module__", ""))
+            is_overload = home.startswith("numba.") and not home.startswith("numba.tests.")
+            return (CPUDispatcher if is_overload and not for_overloads else Dispatcher)(py_func, **options)
+
+    dict.__setitem__(dispatcher_registry, target_registry["cpu"], Either)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("modules", nargs="*", default=MODULES, help="names in numba.tests, without test_")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="run only each Nth test")
     parser.add_argument("-v", "--verbose", action="store_true", help="list each test with its CPU time")
+    parser.add_argument("--overloads", action="store_true", help="compile Numba's own library functions with ours too")
     options = parser.parse_args()
     os.environ |= {"LANEWISE_STRICT": "1", "SUBPROC_TEST": "1"}  # or the prange tests would start stock processes
 
-    from numba.core.target_extension import dispatcher_registry, target_registry
-
-    from lanewise.drivers.numba.dispatcher import Dispatcher
-
-    dict.__setitem__(dispatcher_registry, target_registry["cpu"], Dispatcher)  # also for Numba's own overloads
+    install(options.overloads)
     ran, differing = 0, []
     for module in options.modules:
         found = cases(unittest.defaultTestLoader.loadTestsFromName(f"numba.tests.test_{module}"))
