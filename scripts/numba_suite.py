@@ -7,6 +7,7 @@ import sys
 import time
 import unittest
 from collections.abc import Iterator
+from types import SimpleNamespace
 
 MODULES = """
     array_attr array_constants array_exprs array_iterators array_manipulation array_methods array_reductions
@@ -23,12 +24,12 @@ def cases(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
 class TimedResult(unittest.TestResult):
     def startTest(self, test: unittest.TestCase) -> None:
         super().startTest(test)
-        self.started, self.problems = time.process_time(), len(self.errors + self.failures)
+        self.started, self.problems = time.monotonic(), len(self.errors + self.failures)
 
     def stopTest(self, test: unittest.TestCase) -> None:
         super().stopTest(test)
         failed = " FAILED" * (len(self.errors + self.failures) > self.problems)
-        print(f"{time.process_time() - self.started:7.1f} s  {test.id()}{failed}", flush=True)
+        print(f"{time.monotonic() - self.started:7.1f} s  {test.id()}{failed}", flush=True)
 
 
 def install(for_overloads: bool) -> None:
@@ -47,16 +48,32 @@ def install(for_overloads: bool) -> None:
     dict.__setitem__(dispatcher_registry, target_registry["cpu"], Either)
 
 
+def follow_into_subprocesses(for_overloads: bool) -> None:
+    """Some tests run themselves anew with `python -m numba.runtests NAME`, which would give them Numba's compiler."""
+    from numba.tests import support
+
+    def run(command, timeout=None, **options):
+        if "numba.runtests" in command:
+            command = [*command[:-3], __file__, "--one", command[-1], *["--overloads"] * for_overloads]
+        return subprocess.run(command, **options)
+
+    support.subprocess = SimpleNamespace(**vars(subprocess) | {"run": run})
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("modules", nargs="*", default=MODULES, help="names in numba.tests, without test_")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="run only each Nth test")
-    parser.add_argument("-v", "--verbose", action="store_true", help="list each test with its CPU time")
+    parser.add_argument("-v", "--verbose", action="store_true", help="list each test with its time")
     parser.add_argument("--overloads", action="store_true", help="compile Numba's own library functions with ours too")
+    parser.add_argument("--one", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    os.environ |= {"LANEWISE_STRICT": "1", "SUBPROC_TEST": "1"}  # or the prange tests would start stock processes
-
+    os.environ["LANEWISE_STRICT"] = "1"
+    os.environ.setdefault("SUBPROC_TEST", "1")  # or the prange tests would be skipped
     install(options.overloads)
+    if options.one:
+        return not unittest.main(None, argv=["", options.one], exit=False).result.wasSuccessful()
+    follow_into_subprocesses(options.overloads)
     ran, differing = 0, []
     for module in options.modules:
         found = cases(unittest.defaultTestLoader.loadTestsFromName(f"numba.tests.test_{module}"))
