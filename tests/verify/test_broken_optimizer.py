@@ -197,7 +197,17 @@ STEPPING = kernel(
     "%out1 = getelementptr inbounds i8, ptr %out, i64 %stride; %a1 = getelementptr i8, ptr %a, i64 %stride",
     "%next = add i64 %i, 1; %more = icmp ult i64 %next, %n; br i1 %more, label %loop, label %end; end:; ret void",
 )
-GUARDED = {"block": kernel("void (ptr %out, ptr %a)", DIVIDE), "loop": STEPPING}
+# Two pointers step together, and are tested at their start. The third drifts, and is tested against both each time.
+MIXED_STEPS = kernel(
+    "void (ptr %p0, ptr %q0, ptr %w0, i64 %n)",
+    "entry:; br label %loop; loop:; %i = phi i64 [0, %entry], [%next, %loop]",
+    *(f"%{name} = phi ptr [%{name}0, %entry], [%{name}1, %loop]" for name in "pqw"),
+    each(8, "%x$ = load float, %w[$]; %y$ = fdiv float %x$, 3.0; store float %y$, %p[$]"
+            "; %u$ = load float, %w[$(i + 8)]; %v$ = fdiv float %u$, 5.0; store float %v$, %q[$]"),
+    *(f"%{name}1 = getelementptr inbounds i8, ptr %{name}, i64 {step}" for name, step in zip("pqw", (32, 32, 128))),
+    "%next = add i64 %i, 1; %more = icmp ult i64 %next, %n; br i1 %more, label %loop, label %end; end:; ret void",
+)  # fmt: skip
+GUARDED = {"block": kernel("void (ptr %out, ptr %a)", DIVIDE), "loop": STEPPING, "mixed steps": MIXED_STEPS}
 GUARD_FAULTS = {
     "a byte short above": lambda test: test._replace(high=test.high - 1),
     "a byte short below": lambda test: test._replace(low=test.low + 1),
@@ -262,7 +272,7 @@ def test_without_the_checker_the_fault_gets_through(inject, opt):
 
 def test_an_undecided_rewrite_is_kept_and_counted_unless_proof_is_required(opt, monkeypatch):
     assert "verify         - proved" in opt(SUBTRACT, "-passes=slp-vectorizer", "--require-proof")[2]
-    monkeypatch.setattr("lanewise.verify.rewrites._TERMS", 10)
+    monkeypatch.setattr("lanewise.verify.regions._TERMS", 10)
     _, output, errors = opt(SUBTRACT, "-passes=slp-vectorizer")
     assert "sub <4 x i32>" in output and "1 verify         - undecided" in errors
     _, output, errors = opt(SUBTRACT, "-passes=slp-vectorizer", "--require-proof")

@@ -5,7 +5,7 @@ from itertools import product
 from lanewise.ir.function import Instruction
 from lanewise.ir.rewrite import Disjoint, Span, Untouched
 from lanewise.verify.algebra.integers import Form
-from lanewise.verify.rewrites import Region, has_variable_lane
+from lanewise.verify.regions import Region, has_variable_lane
 from lanewise.verify.semantics.calls import claim_same_calls
 from lanewise.verify.semantics.machine import Machine, Piece
 from lanewise.verify.semantics.memory import ExactMemory, Heap, claim_no_new_bytes, claim_same_memory

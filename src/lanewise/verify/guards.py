@@ -8,17 +8,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import product
 
-from lanewise.ir.function import Function, Instruction
+from lanewise.ir.function import Block, Function, Instruction
 from lanewise.ir.rewrite import Guard, Rewrite
 from lanewise.ir.types import I1
 from lanewise.ir.values import Value
 from lanewise.verify.algebra.integers import Form, addends
 from lanewise.verify.proof.prover import decide
-from lanewise.verify.rewrites import SOLVER_STEPS, Region
+from lanewise.verify.regions import Region
+from lanewise.verify.rewrites import SOLVER_STEPS
 from lanewise.verify.semantics.attributes import behaviour
-from lanewise.verify.semantics.lanes import Lane
+from lanewise.verify.semantics.lanes import Lane, Lanes
 from lanewise.verify.semantics.problem import Claim, Problem
-from lanewise.verify.symbolic.terms import Term, walk
+from lanewise.verify.symbolic.terms import Term
 from lanewise.verify.verdict import Undecided, Verdict, concluded
 
 _MAX_JOINS = 4
@@ -27,12 +28,49 @@ Extent = tuple[Term, int]  # an address, and the bytes from it
 
 
 def check_guard(function: Function, guard: Guard) -> Verdict:
-    return concluded(lambda: decide([_GuardedBlock(function, guard).state], function, SOLVER_STEPS))
+    """A proof covers every iteration. A counterexample counts only in the first: later, the phis may be tied to each
+    other in ways that the checker does not know."""
+
+    def check(region: type[Region]) -> Verdict:
+        block = _GuardedBlock(region(function, Rewrite("guard", []), is_near=False), guard)
+        return concluded(lambda: decide([block.state], function, SOLVER_STEPS))
+
+    verdict = check(Region)
+    if verdict.proved:
+        return verdict
+    if (first := check(_FirstIteration)).status == "refuted":
+        return first
+    if verdict.status == "refuted":
+        return Verdict("undecided", "a difference may rest on how pointers step through a loop")
+    return verdict
+
+
+class _FirstIteration(Region):
+    """Each phi of a loop holds what it is given on entry."""
+
+    def lanes(self, value: Value, depth: int = 0) -> Lanes:
+        if isinstance(value, Instruction) and value.op == "phi" and value not in self.values:
+            sources = _reached_before(value.parent).intersection(value.targets)
+            if len(starts := {value.incoming(source) for source in sources}) == 1:
+                self.values[value] = self.lanes(starts.pop(), depth)
+            elif sources != set(value.targets):
+                self.problem.doubts.append("a loop with several entries")
+        return super().lanes(value, depth)
+
+
+def _reached_before(block: Block) -> set[Block]:
+    """The blocks that can run before `block` ever has."""
+    pending = [block.function.entry]
+    seen = {block, *pending}
+    for each in pending:
+        pending += [successor for successor in dict.fromkeys(each.successors) if successor not in seen]
+        seen.update(each.successors)
+    return seen - {block}
 
 
 class _GuardedBlock:
-    def __init__(self, function: Function, guard: Guard) -> None:
-        self.guard, self.region = guard, Region(function, Rewrite("guard", []), is_near=False)
+    def __init__(self, region: Region, guard: Guard) -> None:
+        self.guard, self.region = guard, region
         self.problem, self.terms = self.region.problem, self.region.terms
         self.normaliser, self.integers = self.problem.normaliser, self.problem.normaliser.integers
         self.facts = 0  # an access through a poison pointer is undefined behaviour
@@ -54,9 +92,10 @@ class _GuardedBlock:
                 distance, low, high = terms.binary("sub", second[0], first[0]), 1 - second[1], first[1] - 1
                 if self._excludes(test.value, distance, low, high):
                     continue
-                earlier = self._on_entry(distance, test.value)
+                earlier = self._on_entry(distance)
                 if not self._excludes(test.value, earlier, low, high):
-                    meets = terms.negation(terms.make("outside", 1, (earlier,), (low, high)))
+                    outside = (terms.make("outside", 1, (each,), (low, high)) for each in (distance, earlier))
+                    meets = terms.negation(terms.some(outside))
                     for end in (low, 0, high):
                         problem.overlaps |= terms.when(terms.by("eq", earlier, end))
                     problem.claim(
@@ -107,7 +146,7 @@ class _GuardedBlock:
                 return True
         return False
 
-    def _on_entry(self, distance: Term, test: Term) -> Term:
+    def _on_entry(self, distance: Term) -> Term:
         """By induction, a weighted sum of phis that no back edge changes is what it was when the loop was entered."""
         terms, region, bits = self.terms, self.region, distance.bits
         self.normaliser.facts = self.facts
@@ -118,9 +157,6 @@ class _GuardedBlock:
             if isinstance(value, Instruction) and value.op == "phi" and len(lanes) == 1
             if lanes[0].value.bits == bits and (form := self.normaliser.form(lanes[0].value)) in weights
         }
-        if {region.lanes(phi)[0].value for phi in phis} <= set(walk([test])):
-            return distance
-        self.problem.doubts.append("how pointers step through a loop")
         if len({phi.block for phi in phis}) != 1:
             return distance
         current = self._weighted([(region.lanes(phi)[0], weight) for phi, weight in phis.items()])
@@ -133,7 +169,6 @@ class _GuardedBlock:
                 entries.append(total)
         if len(entries) != 1:
             return distance
-        self.problem.doubts.pop()
         self.facts |= entries[0].poison  # it would have reached the phis, and stayed
         return terms.binary("add", terms.binary("sub", distance, current.value), entries[0].value)
 
