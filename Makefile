@@ -1,8 +1,8 @@
-# Each target first installs what it needs into $(VENV). Only `bench` and `bench-compile` need clang 22.
+# Each target first installs what it needs into $(VENV). Only `fuzz`, `bench` and `bench-compile` need clang 22.
 
 PYTHON ?= python3
 VENV ?= .venv
-FUZZ ?= --count 100000
+FUZZ ?= --jobs 2
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 RUN := $(VENV)/bin/python
 
@@ -19,8 +19,10 @@ lint: $(VENV)/.installed-dev
 	$(RUN) -m ruff format --check .
 	$(RUN) -m mypy
 
-fuzz: bytecode $(VENV)/.installed
-	$(RUN) -m lanewise.fuzz $(FUZZ)
+fuzz: bytecode $(VENV)/.installed-dev  # FUZZ="--start 200000" takes other seeds
+	$(RUN) -m lanewise.fuzz --language c --count 3000 $(FUZZ)
+	$(RUN) -m lanewise.fuzz --language numba --count 500 $(FUZZ)
+	$(RUN) -m lanewise.fuzz --language ir --count 100000 $(FUZZ)
 
 bench: bytecode $(VENV)/.installed-dev  # the speed of our code
 	mkdir -p build

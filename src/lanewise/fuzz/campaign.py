@@ -1,88 +1,61 @@
-"""Runs a range of seeds in batches. A seed and a size decide the program, its machine and its passes."""
+"""Runs a range of seeds in batches, for any language, and reports what they reached."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from functools import partial
+from importlib import import_module
 from itertools import groupby
+from multiprocessing import get_context
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from lanewise.fuzz.differential import Failure, Setting, check, module_text
-from lanewise.fuzz.execution import Machine
-from lanewise.fuzz.programs import SIZE, Program, generate
-from lanewise.fuzz.shrinking import shrink
-from lanewise.options import Options
+from lanewise.fuzz.machines import Machine
 
-BATCH = 125  # programs that share a module and a setting
-# A threshold below zero also takes plans that lose, and so reaches code that the cost model usually avoids.
-_LOOPS = ("iteration-lanes", "slp-vectorizer", "vector-combine")
-_OPTIONS = (
-    *(Options(slp_threshold=each) for each in (0, -20, 0, -4, 0)),
-    *(Options(_LOOPS, slp_threshold=each) for each in (-40, -4)),
-)
+# Each module has `BATCH`, the seeds that share a setting, and `run_batch(request, seeds)`.
+LANGUAGES = {"ir": "ir.batches", "c": "source.c_programs", "numba": "source.numba_programs"}
+REACHED = "programs with "  # starts a counter of the programs in which a kind of change was made
 
 
-class Finding(NamedTuple):
-    program: Program
-    setting: Setting
-    failure: Failure
+class Request(NamedTuple):
+    language: str
+    machines: Sequence[Machine]
+    out: Path
+    size: int | None = None
+    passes: tuple[str, ...] | None = None
+    verify: bool = True
+    shrink: bool = True
 
 
-def setting_for(seed: int, machines: Sequence[Machine]) -> Setting:
-    batch = seed // BATCH
-    return Setting(machines[batch % len(machines)], _OPTIONS[batch % len(_OPTIONS)])  # the counts are coprime
+class Saved(NamedTuple):
+    path: Path
+    kind: str
+    is_ours: bool = True  # or else the stock compiler fails too
 
 
-def fuzz(
-    seeds: range, machines: Sequence[Machine], size: int = SIZE, **changes: Any
-) -> Iterator[tuple[Counter[str], list[Finding]]]:
-    """The counts and the findings of each batch. `changes` override fields of its options."""
-    for _, batch in groupby(seeds, lambda seed: seed // BATCH):
-        numbers = list(batch)
-        machine, options = setting_for(numbers[0], machines)
-        setting = Setting(machine, replace(options, **changes))
-        nests = 9 if (setting.options.passes or ())[:1] == _LOOPS[:1] else 1  # of ten programs
-        counts, findings = _bisect(
-            [generate(seed, machine.fused, seed % 10 >= 10 - nests, size) for seed in numbers], setting
-        )
-        counts[f"on {machine.cpu}"] = len(numbers)
-        if not setting.options.slp_threshold:
-            counts["at the usual threshold"] = counts["programs"]
-            counts["vectorized at the usual threshold"] = counts["vectorized"]
-        yield counts, findings
+class Outcome(NamedTuple):
+    counts: Counter[str]
+    saved: list[Saved]
 
 
-def _bisect(programs: Sequence[Program], setting: Setting) -> tuple[Counter[str], list[Finding]]:
-    result = check(programs, setting)
-    if not isinstance(result, Failure):
-        return result, []
-    counts: Counter[str] = Counter(programs=1 if len(programs) == 1 else 0)
-    findings = []
-    for half in (programs[: len(programs) // 2], programs[len(programs) // 2 :]) if len(programs) > 1 else ():
-        more, found = _bisect(half, setting)
-        counts += more
-        findings += found
-    # A failure that no half shows belongs to the programs together.
-    return counts, findings or [Finding(programs[0], setting, result)]
+def run(request: Request, seeds: range, jobs: int = 1) -> Iterator[Outcome]:
+    """One for each batch, in the order of the seeds."""
+    language = import_module(f"lanewise.fuzz.{LANGUAGES[request.language]}")
+    groups = (list(group) for _, group in groupby(seeds, lambda seed: seed // language.BATCH))
+    batches, work = [range(each[0], each[-1] + 1) for each in groups], partial(language.run_batch, request)
+    if jobs == 1:
+        yield from map(work, batches)
+    else:
+        with get_context("fork").Pool(jobs) as pool:
+            yield from pool.imap(work, batches)
 
 
-def shrunk(finding: Finding) -> Finding:
-    program, setting, failure = finding
-
-    def fails(smaller: Program) -> bool:
-        result = check([smaller], setting, compiles=failure.needs_machine_code)
-        return isinstance(result, Failure) and result.kind == failure.kind
-
-    program = shrink(program, setting.machine.fused, fails)
-    result = check([program], setting)
-    return Finding(program, setting, result) if isinstance(result, Failure) else finding
-
-
-def save(finding: Finding, folder: Path) -> Path:
-    """Write a module that `lanewise opt` reads, with the failure and the command in its first lines."""
-    program, setting, failure = finding
-    path = folder / f"{program.name}.ll"
-    comments = [failure.kind, *failure.detail.splitlines(), f"{setting.command()} {path.name}"]
-    folder.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(f"; {line}\n" for line in comments) + module_text([program], setting.machine))
+def write(path: Path, comment: str, header: Sequence[str], text: str) -> Path:
+    """Save a failing program, with `header` in its first lines."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{comment} {line}\n" for line in header) + text)
     return path
+
+
+def table(counts: Counter[str], everything: bool) -> list[str]:
+    """In how many programs each kind of change was made; with `everything`, the other counters too."""
+    return [f"{counts[name]:9} {name}" for name in sorted(counts) if everything or name.startswith(REACHED)]

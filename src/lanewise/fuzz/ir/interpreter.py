@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
-from lanewise.fuzz.inputs import Case
-from lanewise.fuzz.memory import Memory
-from lanewise.fuzz.semantics import (
+from lanewise.fuzz.ir.inputs import Case
+from lanewise.fuzz.ir.memory import Memory
+from lanewise.fuzz.ir.semantics import (
     DIVISIONS,
     MEANINGS,
     PARTIAL,

@@ -7,16 +7,16 @@ from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
-from lanewise.fuzz.inputs import Case, Parameter, against_guards, draw_case
-from lanewise.fuzz.interpreter import Interpreter
-from lanewise.fuzz.semantics import Undefined
-from lanewise.fuzz.statements import Statements
-from lanewise.fuzz.writer import Writer
+from lanewise.fuzz.ir.inputs import Case, Parameter, against_guards, draw_case
+from lanewise.fuzz.ir.interpreter import Interpreter
+from lanewise.fuzz.ir.semantics import Undefined
+from lanewise.fuzz.ir.statements import Statements
+from lanewise.fuzz.ir.writer import Writer
 from lanewise.ir.function import Function
 from lanewise.ir.printer import print_function
 from lanewise.ir.types import FLOAT, FloatType, Type
 
-SIZE, LEAST_SIZE = 400, 60  # the most instructions in a program: by default, and the lowest limit that may be set
+SIZE = 400  # the most instructions in a program
 _CASES, _ATTEMPTS = 3, 5
 
 

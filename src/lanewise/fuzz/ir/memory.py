@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from lanewise.fuzz.inputs import PAGE, Buffer
-from lanewise.fuzz.semantics import Undefined
+from lanewise.fuzz.ir.inputs import PAGE, Buffer
+from lanewise.fuzz.ir.semantics import Undefined
 
 _SPACING = 1 << 24
 

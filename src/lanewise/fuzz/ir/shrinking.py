@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from lanewise.analysis.dominators import DominatorTree
-from lanewise.fuzz.programs import Program, settle
-from lanewise.fuzz.writer import PRELUDE
+from lanewise.fuzz.ir.programs import Program, settle
+from lanewise.fuzz.ir.writer import PRELUDE
 from lanewise.ir.function import Block, Function, Instruction, replace_uses
 from lanewise.ir.module import Module
 from lanewise.ir.operations import NO_FLAGS

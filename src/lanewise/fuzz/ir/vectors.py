@@ -1,7 +1,7 @@
 """Code that is already vector code, as intrinsics and other vectorizers leave it."""
 
-from lanewise.fuzz.expressions import apply_safely, arity, draw_op, draw_predicate
-from lanewise.fuzz.writer import INTEGERS, Writer
+from lanewise.fuzz.ir.expressions import apply_safely, arity, draw_op, draw_predicate
+from lanewise.fuzz.ir.writer import INTEGERS, Writer
 from lanewise.ir import types
 from lanewise.ir.types import I64, FloatType
 from lanewise.ir.values import Value, const_int, const_vector, poison

@@ -1,8 +1,8 @@
 """Expressions that are written once for each lane, nearly alike."""
 
-from lanewise.fuzz import idioms
-from lanewise.fuzz.idioms import Expression
-from lanewise.fuzz.writer import FLOATS, INTEGERS, Writer
+from lanewise.fuzz.ir import idioms
+from lanewise.fuzz.ir.idioms import Expression
+from lanewise.fuzz.ir.writer import FLOATS, INTEGERS, Writer
 from lanewise.ir.operations import OPERATIONS, swapped_predicate
 from lanewise.ir.types import I1, I32, FloatType, Type
 from lanewise.ir.values import Value, const_int, splat, uniform_int

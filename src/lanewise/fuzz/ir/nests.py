@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from lanewise.fuzz.expressions import apply_safely, arity, draw_op, draw_predicate
-from lanewise.fuzz.writer import INTEGERS, Writer
+from lanewise.fuzz.ir.expressions import apply_safely, arity, draw_op, draw_predicate
+from lanewise.fuzz.ir.writer import INTEGERS, Writer
 from lanewise.ir.function import Block, replace_uses
 from lanewise.ir.types import I32, I64, FloatType, IntType, Type
 from lanewise.ir.values import Value, const_int

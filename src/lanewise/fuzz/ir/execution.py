@@ -3,52 +3,19 @@
 import ctypes
 import io
 import mmap
-import shutil
 import struct
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from lanewise.fuzz.inputs import PAGE, POINTERS, Case
-from lanewise.fuzz.programs import Outcome, Program
+from lanewise.fuzz.ir.inputs import PAGE, POINTERS, Case
+from lanewise.fuzz.ir.programs import Outcome, Program
+from lanewise.fuzz.machines import CROSS_COMPILER, EMULATOR, Machine
 from lanewise.llvm import exchange, jit, machines
 from lanewise.llvm.isolation import Crash
 
-_CROSS_COMPILER, _EMULATOR = "aarch64-linux-gnu-gcc", "qemu-aarch64"
 _LEVEL = 1  # at 0, LLVM folds the load of one float into a blend that reads 16 bytes
-_X86, _AARCH64 = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
-
-
-class Machine(NamedTuple):
-    triple: str
-    cpu: str
-    fused: bool  # it rounds an fmuladd once
-    needs: tuple[str, ...] = ()  # the features that a host needs to run its code
-
-    @property
-    def is_emulated(self) -> bool:
-        return self.triple.partition("-")[0] != machines.host_triple().partition("-")[0].replace("arm64", "aarch64")
-
-    @property
-    def can_run(self) -> bool:
-        if self.is_emulated:
-            return self.triple == _AARCH64 and all(map(shutil.which, (_CROSS_COMPILER, _EMULATOR)))
-        features = machines.host_cpu()[1].split(",")
-        return all(f"+{each}" in features for each in self.needs)
-
-
-_AVX512 = ("avx512bw", "avx512cd", "avx512dq", "avx512vl")
-_ZEN4 = ("sse4a", "gfni", "avx512vbmi2", "avx512vnni", "avx512bitalg", "avx512ifma", "avx512bf16", "avx512vpopcntdq")
-MACHINES = (
-    Machine(_X86, "x86-64", False),
-    Machine(_X86, "x86-64-v2", False, ("sse4.2", "popcnt")),
-    Machine(_X86, "x86-64-v3", True, ("avx2", "fma", "bmi2")),
-    Machine(_X86, "x86-64-v4", True, _AVX512),
-    Machine(_X86, "znver4", True, _AVX512 + _ZEN4),
-    Machine(_AARCH64, "neoverse-n1", True, ("dotprod",)),
-)
 
 
 def execute(text: str, programs: Sequence[Program], machine: Machine) -> list[list[Outcome]]:
@@ -94,10 +61,8 @@ def _emulate(text: str, programs: Sequence[Program], machine: Machine) -> list[l
     with tempfile.TemporaryDirectory() as folder:
         code, binary, runner = Path(folder, "programs.o"), Path(folder, "run"), Path(__file__).with_name("runner.c")
         code.write_bytes(machines.machine(machine.triple, machine.cpu, level=_LEVEL).emit_object(module))
-        subprocess.run([_CROSS_COMPILER, "-static", f"-DPAGE={PAGE}", runner, code, "-lm", "-o", binary], check=True)
-        done = subprocess.run(
-            [_EMULATOR, binary], input=b"".join(requests), capture_output=True, cwd=folder, timeout=60
-        )
+        subprocess.run([CROSS_COMPILER, "-static", f"-DPAGE={PAGE}", runner, code, "-lm", "-o", binary], check=True)
+        done = subprocess.run([EMULATOR, binary], input=b"".join(requests), capture_output=True, cwd=folder, timeout=60)
     if done.returncode:
         raise Crash(done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}")
     answers = io.BytesIO(done.stdout)

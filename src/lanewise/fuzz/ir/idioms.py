@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from lanewise.fuzz.writer import Writer
+from lanewise.fuzz.ir.writer import Writer
 from lanewise.ir import types
 from lanewise.ir.types import I1, I8, I16, I32, I64, Type
 from lanewise.ir.values import Value, const_int

@@ -10,11 +10,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lanewise.errors import InputError
-from lanewise.fuzz.execution import Machine, execute
-from lanewise.fuzz.interpreter import Interpreter
-from lanewise.fuzz.programs import Outcome, Program, difference
-from lanewise.fuzz.semantics import Undefined, Unmodelled
-from lanewise.fuzz.writer import PRELUDE
+from lanewise.fuzz.campaign import REACHED
+from lanewise.fuzz.ir.execution import execute
+from lanewise.fuzz.ir.interpreter import Interpreter
+from lanewise.fuzz.ir.programs import Outcome, Program, difference
+from lanewise.fuzz.ir.semantics import Undefined, Unmodelled
+from lanewise.fuzz.ir.writer import PRELUDE
+from lanewise.fuzz.machines import Machine
 from lanewise.ir.module import Module
 from lanewise.llvm import exchange, machines
 from lanewise.llvm.isolation import Crash, isolated
@@ -114,6 +116,8 @@ def _optimize(text: str, setting: Setting) -> tuple[str, Counter[str]]:
     except InputError as error:
         raise _Failed("invalid IR", str(error)) from None
     counts = Counter({f"{name}: {kind}": number for (name, kind), number in report.statistics.items()})
+    made = {(f"{each.pass_name}: {each.kind}", each.function) for each in report.remarks if each.number}
+    counts.update(REACHED + change for change, _ in made)
     counts["changed"] = len(module.changed)
     counts["vectorized"] = len(
         {each.function for each in report.remarks if each.kind in ("plan", "loops") and not each.cause}

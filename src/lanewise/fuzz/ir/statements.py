@@ -4,11 +4,11 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 
-from lanewise.fuzz.expressions import Expressions
-from lanewise.fuzz.idioms import Expression
-from lanewise.fuzz.nests import Nest
-from lanewise.fuzz.vectors import VectorCode
-from lanewise.fuzz.writer import Writer
+from lanewise.fuzz.ir.expressions import Expressions
+from lanewise.fuzz.ir.idioms import Expression
+from lanewise.fuzz.ir.nests import Nest
+from lanewise.fuzz.ir.vectors import VectorCode
+from lanewise.fuzz.ir.writer import Writer
 from lanewise.ir import types
 from lanewise.ir.function import Instruction
 from lanewise.ir.types import I1, I16, I32, I64, VOID, FloatType, Type

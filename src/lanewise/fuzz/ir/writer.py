@@ -8,7 +8,7 @@ from functools import cache
 from random import Random
 from typing import TypeVar
 
-from lanewise.fuzz.inputs import POINTERS, Parameter
+from lanewise.fuzz.ir.inputs import POINTERS, Parameter
 from lanewise.ir import types
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Block, Function, Instruction

@@ -5,11 +5,11 @@ from collections import Counter
 
 import pytest
 
-from lanewise.fuzz import differential
 from lanewise.fuzz.__main__ import main
-from lanewise.fuzz.campaign import BATCH, fuzz, save, shrunk
-from lanewise.fuzz.execution import MACHINES
-from lanewise.fuzz.programs import generate
+from lanewise.fuzz.ir import differential
+from lanewise.fuzz.ir.batches import BATCH, fuzz, save, shrunk
+from lanewise.fuzz.ir.programs import generate
+from lanewise.fuzz.machines import MACHINES
 from lanewise.ir import types
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import replace_uses

@@ -1,0 +1,1 @@
+"""Generates C and Numba functions, and checks the drivers that users run against the unoptimized program."""

@@ -1,0 +1,130 @@
+"""Checks `lanewise cc` against clang at -O0, on a batch of functions in one file."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import re
+import runpy
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from functools import cache, partial
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+from lanewise.drivers.clang.installation import find_clang
+from lanewise.fuzz.campaign import Outcome, Request
+from lanewise.fuzz.source.batches import THRESHOLDS, Failure, Language, Subject, Verdict, check_seeds
+from lanewise.fuzz.source.c_runs import HARNESS, HERE, Runner, checked_text, plain_text, reproducer
+from lanewise.llvm.isolation import Crash, isolated
+
+BATCH = 20
+_SHARED = ("-shared", "-fPIC", "-w", "-lm")
+_CHECKED = (
+    "-O0",
+    "-fsanitize=undefined",
+    "-fno-sanitize=function,pointer-overflow,null,alignment",
+    "-fsanitize-trap=all",
+)
+_SECONDS_A_BATCH, _SECONDS_A_PROGRAM = 30, 3  # of CPU time; past that, the optimizer does not end
+_CHANGE = re.compile(r"^BISECT: running rewrite \(\d+\) (\S+) (\S+) on (\S+)\n", re.M)
+
+
+class Setting(NamedTuple):
+    meaning: tuple[str, ...]  # the flags that the result depends on
+    optimizing: tuple[str, ...]  # the others of clang's
+    ours: tuple[str, ...]
+
+
+def setting_for(request: Request, batch: int) -> Setting:
+    random, machine = Random(batch), request.machines[batch % len(request.machines)]
+    meaning = (f"-march={machine.cpu}", f"-ffp-contract={random.choice(('on', 'off')) if machine.fused else 'off'}")
+    optimizing = [random.choice(("-O2", "-O2", "-O2", "-O3", "-O3", "-O3", "-O3", "-Os"))]
+    chances = {"-fno-vectorize": 0.5, "-fno-math-errno": 0.7, "-fno-strict-aliasing": 0.1}
+    optimizing += [flag for flag, chance in chances.items() if random.random() < chance]
+    ours = [f"-flanewise-slp-threshold={THRESHOLDS[batch % len(THRESHOLDS)]}"] + ["--no-verify"] * (not request.verify)
+    ours += [f"-flanewise-passes={','.join(request.passes)}"] if request.passes else []
+    return Setting(meaning, tuple(optimizing), tuple(ours))
+
+
+def run_batch(request: Request, seeds: range) -> Outcome:
+    setting = setting_for(request, seeds[0] // BATCH)
+    command = f"LANEWISE_STRICT=1 lanewise cc {' '.join(sum(setting, ()))} {{0}} -lm && timeout 5 ./a.out"
+    return check_seeds(request, seeds, Language(partial(check, setting), command, ".c", "//"))
+
+
+def check(setting: Setting, subjects: Sequence[Subject]) -> list[Verdict]:
+    """A failure that ends the whole batch is traced to its function by halving."""
+    _harness()
+    with tempfile.TemporaryDirectory(prefix="lanewise-fuzz-") as name:
+        source = Path(name, "programs.c")
+        source.write_text(plain_text(*(each.program for each in subjects)))
+        try:
+            said = _compile_with_lanewise(setting, source, _SECONDS_A_BATCH + _SECONDS_A_PROGRAM * len(subjects))
+            return isolated(lambda: _run(setting, subjects, source, said))[0]
+        except Crash as crash:
+            detail = _CHANGE.sub("", str(crash))
+    half = len(subjects) // 2
+    verdicts = check(setting, subjects[:half]) + check(setting, subjects[half:]) if half else [Verdict()]
+    if not any(each.failure for each in verdicts):  # it takes all of them
+        text = plain_text(*(each.program for each in subjects))
+        verdicts[0] = verdicts[0]._replace(failure=Failure("the compiler fails", detail, (), text))
+    return verdicts
+
+
+def _compile_with_lanewise(setting: Setting, source: Path, seconds: int) -> str:
+    """Runs the command in a child of this process, which has the optimizer loaded. Returns the list of its changes."""
+
+    def command() -> None:
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+        os.environ["LANEWISE_STRICT"] = "1"
+        flags = [*sum(setting, ()), "-flanewise-opt-bisect-limit=-1", *_SHARED]
+        sys.argv, sys.stderr = (
+            ["lanewise", "cc", *flags, str(source), "-o", str(source.with_name("ours.so"))],
+            os.fdopen(2, "w", 1),
+        )
+        try:
+            runpy.run_module("lanewise", run_name="__main__")
+        except SystemExit as exit:
+            if exit.code:
+                os._exit(1)
+
+    return isolated(command)[1]
+
+
+def _run(setting: Setting, subjects: Sequence[Subject], source: Path, said: str) -> list[Verdict]:
+    checked_source = source.with_name("checked.c")
+    checked_source.write_text("".join(checked_text(each.program) for each in subjects))
+    checked = _library(
+        source.with_name("checked.so"), *setting.meaning, *_CHECKED, "-include", HERE / "checks.h", checked_source
+    )
+    ours = ctypes.CDLL(str(source.with_name("ours.so")))
+    stock = cache(lambda: _library(source.with_name("stock.so"), *setting.meaning, *setting.optimizing, source))
+    changes, verdicts = _CHANGE.findall(said), []
+    for program, inputs in subjects:
+        runner, failures = Runner(_harness(), checked, program), []
+        cases = list(filter(None, map(runner.settle, inputs)))
+        for case in cases:
+            if found := runner.difference(ours, case):
+                is_ours = not runner.difference(stock(), case)
+                failures.append(Failure(*found, [case.input], reproducer(program, case), is_ours))
+                if is_ours:
+                    break
+        made = frozenset(f"{name}: {kind}" for name, kind, function in changes if function == program.name)
+        verdicts.append(Verdict(len(cases), made, failures[-1] if failures else None))
+    return verdicts
+
+
+def _library(path: Path, *arguments: str | Path, mode: int = ctypes.DEFAULT_MODE) -> ctypes.CDLL:
+    subprocess.run([*find_clang(cxx=False), *arguments, *_SHARED, "-o", path], check=True)
+    return ctypes.CDLL(str(path), mode)
+
+
+@cache
+def _harness() -> ctypes.CDLL:
+    with tempfile.TemporaryDirectory(prefix="lanewise-fuzz-") as name:
+        return _library(Path(name, "harness.so"), *HARNESS, mode=ctypes.RTLD_GLOBAL)
