@@ -92,7 +92,7 @@ def simplified_by_llvm(text):
 
 def symbolic(expression):
     function = module(expression.text).parse("f")
-    problem = Problem(function.module.layout, 100_000, False)
+    problem = Problem(function.module.layout, 100_000, {})
     arguments = [problem.input(each, each.type) for each in function.arguments]
     _, (result,) = Execution(function, Heap(problem, "opaque"), OLD, None).run(arguments)
     return problem, arguments, result

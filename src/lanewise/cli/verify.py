@@ -5,6 +5,7 @@ from textwrap import indent
 
 from lanewise.cli.flags import FlagParser, count
 from lanewise.drivers.verify import pairs_in
+from lanewise.verify.functions.definitions import differing_exports
 from lanewise.verify.functions.refinement import DEFAULT_STEPS, check_function
 
 PROVED, REFUTED, UNDECIDED = 0, 1, 3
@@ -39,6 +40,9 @@ def run(arguments: list[str]) -> int:
             else f": {verdict.detail}" * bool(verdict.detail)
         )
         print(f"@{pair.new_name}: {_WORDS[verdict.status]}{detail}", flush=True)
-    if len(pairs) > 1:
+    for name in differing_exports(pairs[0].old, pairs[0].new) if pairs and flags.target else ():
+        totals["undecided"] += 1
+        print(f"{name}: not decided: the modules differ in its definition")
+    if totals.total() > 1:
         print(", ".join(f"{totals[status]} {words}" for status, words in _WORDS.items() if totals[status]))
     return REFUTED if totals["refuted"] else UNDECIDED if totals["undecided"] else PROVED

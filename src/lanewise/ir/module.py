@@ -76,6 +76,15 @@ class Module:
         return list(self._bodies)
 
     @property
+    def global_names(self) -> list[str]:
+        """The variables, aliases and ifuncs, spelt with the `@`."""
+        return list(self._variable_lines)
+
+    def defines(self, name: str) -> bool:
+        """Whether it has a body for the function."""
+        return name in self._bodies
+
+    @property
     def changed(self) -> list[str]:
         return list(self._replaced)
 
@@ -148,9 +157,13 @@ class Module:
         """The body of a named type; empty for any other name."""
         return self._type_lines.get(name, "")
 
+    def global_text(self, name: str) -> str:
+        """What follows the `=` of a variable, an alias or an ifunc; empty for any other name."""
+        return self._variable_lines.get(name, "")
+
     def variable(self, name: str) -> Variable | None:
         """The global variable called `name`, with the `@`; None for a function or an alias."""
-        line = self._variable_lines.get(name, "")
+        line = self.global_text(name)
         found = re.match(r"((?:[\w()]+ )*?)(global|constant) ", line)
         if not found:
             return None

@@ -35,7 +35,7 @@ class Region:
 
     def __init__(self, function: Function, rewrite: Rewrite, is_near: bool) -> None:
         self.function, self.module, self.rewrite, self.is_near = function, function.module, rewrite, is_near
-        self.problem = Problem(function.module.layout, _TERMS, "null_pointer_is_valid" in function.attributes)
+        self.problem = Problem(function.module.layout, _TERMS, function.attributes)
         self.terms = self.problem.terms
         constants = self.constants = Constants(self.problem, self.module)
         self.old, self.new, self.both = (Instructions(constants, owner) for owner in (OLD, NEW, BOTH))

@@ -11,7 +11,7 @@ from lanewise.ir.function import Block, Function, Instruction
 from lanewise.ir.types import VOID, Type
 from lanewise.ir.values import Constant, Value
 from lanewise.verify.functions.objects import NamedMemory
-from lanewise.verify.functions.promises import ACCESSES, is_assumption, is_event, uses_of
+from lanewise.verify.functions.uses import ACCESSES, is_assumption, is_event, uses_of
 from lanewise.verify.semantics.attributes import behaviour, result_attributes
 from lanewise.verify.semantics.constants import Constants
 from lanewise.verify.semantics.instructions import Instructions
@@ -49,13 +49,13 @@ class Execution:
             cause = f"the attributes of argument {at}"
             self.values[argument] = self._attributed(cause, lanes, argument.type, argument.attributes)
         for block in in_order(function):
-            machine.away = self._joined(list(self._edges[block].values())) if block is not function.entry else 0
+            machine.away = self.joined(list(self._edges[block].values())) if block is not function.entry else 0
             for it in block:
                 self.values[it] = self._step(it)
         if not self._returns:
             types = lane_types(self.problem.layout, function.return_type)
             return ALWAYS, [self.constants.blank(each, ALWAYS) for each in types]
-        machine.away = self._joined([away for away, _ in self._returns])
+        machine.away = self.joined([away for away, _ in self._returns])
         return machine.away, self._merged(self._returns)
 
     def _step(self, it: Instruction) -> Lanes:
@@ -72,6 +72,7 @@ class Execution:
         if it.op in ("br", "switch"):
             self._branch(it)
         elif it.op == "ret":
+            machine.undefined(it, ALWAYS * ("noreturn" in self.function.attributes))
             lanes = self.lanes(it.operands[0]) if it.operands else ()
             self._returns.append(
                 (machine.away, self._attributed(it, lanes, self.function.return_type, self.function.prefix))
@@ -110,6 +111,7 @@ class Execution:
         self.passed[it], hazards = self.instructions.arguments(it, operands)
         machine.undefined(it, hazards)
         machine.call(it, behaviour(it, self.module), ("call", number))
+        machine.undefined(it, ALWAYS * ("noreturn" in self.module.call_attributes(it)))
         if it.type is VOID:
             return ()
         return self._attributed(it, self.results(it, number), it.type, result_attributes(it, self.module))
@@ -130,12 +132,12 @@ class Execution:
             leads = terms.some(each for each, to in zip(taken, it.targets) if to is target)
             self._edges.setdefault(target, {})[it.parent] = machine.away | terms.when(terms.negation(leads))
 
-    def _joined(self, edges: list[int]) -> int:
+    def joined(self, edges: list[int]) -> int:
         """When none of the edges is taken. The two arms of a branch give back the conditions from before it."""
         terms = self.terms
         for a, b in combinations(edges, 2):
             if terms.any(a & ~b) is terms.negation(terms.any(b & ~a)):
-                return self._joined([a & b, *(each for each in edges if each not in (a, b))])
+                return self.joined([a & b, *(each for each in edges if each not in (a, b))])
         shared = -1
         for each in edges:
             shared &= each

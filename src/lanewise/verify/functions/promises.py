@@ -1,106 +1,86 @@
-"""What the attributes of a function and of its pointer arguments promise, and whether its code plainly keeps to it."""
+"""What the attributes of a function and of its arguments promise, and whether its code plainly keeps to it."""
 
 from collections.abc import Iterator
 
-from lanewise.ir.function import Function, Instruction
+from lanewise.ir.function import Function
 from lanewise.ir.types import VOID
-from lanewise.ir.values import Argument, Local, Value
-from lanewise.verify.semantics.attributes import VALUE_ATTRIBUTES, behaviour, memory_access
-from lanewise.verify.semantics.instructions import COMPUTING
-from lanewise.verify.semantics.machine import MASKED
+from lanewise.ir.values import Argument, Constant, Global, Value
+from lanewise.verify.functions.definitions import fixed_difference
+from lanewise.verify.functions.uses import ACCESSES, is_event, origins, uses_of
+from lanewise.verify.semantics.attributes import memory_access
+from lanewise.verify.semantics.signatures import Signature, declared, name_in, promises
 
-ACCESSES = frozenset({"load", "store", *MASKED})
-CONTROL = frozenset({"phi", "br", "switch", "ret", "unreachable"})
-ALIAS_METADATA = ("tbaa", "alias.scope", "noalias", "invariant.load", "invariant.group")
-_ABI = ("signext", "zeroext", "inreg", "byval", "byref", "sret", "inalloca", "preallocated", "nest", "swift")
-_KEPT_WITHOUT_CALLS = frozenset(
+KEPT_WITHOUT_CALLS = frozenset(
     {"nounwind", "willreturn", "mustprogress", "nofree", "norecurse", "nosync", "nocallback"}
 )
-_OTHER_PROMISES = frozenset({"noreturn", "speculatable", "allocsize", "allockind", "vscale_range"})
-_ENVIRONMENT = ("null_pointer_is_valid", "strictfp", "denormal-fp-math", "denormal-fp-math-f32", "denormal_fpenv")
 _ALLOWED_USES = {
     "readnone": {"compare", "merge"},
     "readonly": {"compare", "merge", "read"},
     "writeonly": {"compare", "merge", "write"},
     "captures(none)": {"read", "write", "merge"},
+    "captures(address)": {"read", "write", "merge", "compare"},
     "nofree": {"read", "write", "merge", "compare"},
 }
+Access = tuple[str, str]  # argmem, other or either; and read or write
 
 
-def uses_of(pointer: Local) -> set[str]:
-    """What happens to the pointers that are based on this one: read, write, compare, merge and escape."""
-    found, seen, pending = set[str](), {pointer}, [pointer]
-    while pending:
-        value = pending.pop()
-        for user in value.users:
-            if user.op in ("getelementptr", "phi", "select"):
-                found.update(["merge"] * (user.op != "getelementptr"))
-                pending += [user] * (user not in seen)
-                seen.add(user)
-            elif user.op in ACCESSES and user.pointer is value and user.operands.count(value) == 1:
-                found.add("write" if user.type is VOID else "read")
-            else:
-                found.add("compare" if user.op == "icmp" else "escape")
-    return found
-
-
-def base_of(pointer: Value) -> Value:
-    while isinstance(pointer, Instruction) and pointer.op == "getelementptr":
-        pointer = pointer.operands[0]
-    return pointer
-
-
-def is_event(it: Instruction) -> bool:
-    """Whether it is a call with effects, or something else whose effects are not modelled."""
-    if it.op in COMPUTING or it.op in ACCESSES or it.op in CONTROL or it.op == "alloca" or is_assumption(it):
-        return False
-    return not behaviour(it, it.parent.function.module).is_pure
-
-
-def is_assumption(it: Instruction) -> bool:
-    return it.callee == "llvm.assume" and not any(it.template)
+def signature_of(function: Function) -> Signature:
+    signature = declared(function.module, function.name)
+    assert signature
+    return signature
 
 
 def unchecked_promises(old: Function, new: Function) -> Iterator[str]:
     """What the new function asks of its callers, or promises them, beyond what the old one did."""
-    has_events = any(map(is_event, new.instructions()))
-    for name in _ENVIRONMENT:
-        if old.attributes.get(name) != new.attributes.get(name):
-            yield f"the attribute {name} differs"
-    for name in new.attributes.keys() - old.attributes.keys():
-        if name in _OTHER_PROMISES or (name in _KEPT_WITHOUT_CALLS and has_events):
-            yield f"the new function is {name}"
-    if not _keeps_to_its_memory(old, new, has_events):
+    before, after = signature_of(old), signature_of(new)
+    if difference := fixed_difference(old.module, before, new.module, after):
+        yield f"the functions differ in {difference}"
+    has_calls = any(is_event(it) or (it.op == "call" and it.callee[:5] != "llvm.") for it in new.instructions())
+    for word in sorted(promises(after.function) - before.function):
+        if name_in(word) not in ("memory", "noreturn") and (has_calls or word not in KEPT_WITHOUT_CALLS):
+            yield f"the new function is {word}"
+    if not _keeps_to_its_memory(old, new):
         yield f"the new function is memory({new.attributes['memory']})"
-    if _conventions(old) != _conventions(new):
-        yield "the calling conventions differ"
-    if "noalias" in new.prefix and "noalias" not in old.prefix:
-        yield "the new result is noalias"
-    for before, after in zip(old.arguments, new.arguments):
-        for word in after.attributes:
-            if word not in before.attributes and not word.startswith(VALUE_ATTRIBUTES):
-                if word not in _ALLOWED_USES or not uses_of(after) <= _ALLOWED_USES[word]:
-                    yield f"an argument of the new function is {word}"
-    for kind in sorted(alias_metadata(new) - alias_metadata(old)):
-        yield f"the new code has !{kind} metadata"
+    for word in sorted(promises(after.result) - before.result):
+        yield f"the new result is {word}"
+    for earlier, argument in zip(old.arguments, new.arguments):
+        for word in sorted(promises(frozenset(argument.attributes))):
+            if word not in earlier.attributes:
+                is_kept = plainly_keeps(new, argument, word)
+            else:  # the new code must not break what the old code kept
+                is_kept = word not in _ALLOWED_USES or uses_of(argument) <= _ALLOWED_USES[word] | uses_of(earlier)
+            if not is_kept:
+                yield f"an argument of the new function is {word}"
 
 
-def alias_metadata(function: Function) -> set[str]:
-    return {kind for it in function.instructions() for kind in it.metadata if kind in ALIAS_METADATA}
+def plainly_keeps(function: Function, argument: Argument, word: str) -> bool:
+    if word == "returned":
+        return all(it.operands[0] is argument for it in function.instructions() if it.op == "ret")
+    return word in _ALLOWED_USES and uses_of(argument) <= _ALLOWED_USES[word]
 
 
-def _conventions(function: Function) -> list[list[str]]:
-    listed = [function.prefix, *(each.attributes for each in function.arguments)]
-    return [[word for word in words if word.startswith((*_ABI, "cc")) or word.endswith("cc")] for words in listed]
+def beyond_its_memory(function: Function) -> set[Access]:
+    """The loads and stores that its `memory` attribute may not allow."""
+    allowed, found = memory_access(function.attributes), set[Access]()
+    for it in function.instructions():
+        for origin in origins(it.pointer) if it.op in ACCESSES else ():
+            kind, mode = _kind_of(function, origin), "write" if it.type is VOID else "read"
+            if kind and any(mode not in allowed[each] for each in ("argmem", "other") if kind in (each, "either")):
+                found.add((kind, mode))
+    return found
 
 
-def _keeps_to_its_memory(old: Function, new: Function, has_events: bool) -> bool:
+def _kind_of(function: Function, origin: Value) -> str:
+    """Empty for memory that no caller sees change."""
+    if isinstance(origin, Argument):
+        return "argmem"
+    if isinstance(origin, Global) and (variable := function.module.variable(origin.text)) and variable.constant:
+        return ""
+    return "other" if isinstance(origin, Constant) else "" if origin.op == "alloca" else "either"
+
+
+def _keeps_to_its_memory(old: Function, new: Function) -> bool:
     before, after = memory_access(old.attributes), memory_access(new.attributes)
     if all(after[kind] in (before[kind], "readwrite") or before[kind] == "none" for kind in after):
-        return True
-    for it in new.instructions():
-        if it.op in ACCESSES and (base := base_of(it.pointer)).op != "alloca":
-            kinds = ["argmem"] if isinstance(base, Argument) else ["other"] if not base.op else ["argmem", "other"]
-            if any(("write" if it.type is VOID else "read") not in after[kind] for kind in kinds):
-                return False
-    return not has_events
+        return beyond_its_memory(new) <= beyond_its_memory(old)
+    return not beyond_its_memory(new) and not any(map(is_event, new.instructions()))

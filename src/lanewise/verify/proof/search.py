@@ -12,7 +12,7 @@ from lanewise.verify.proof.evaluation import Evaluation, Source
 from lanewise.verify.proof.failure import any_failure, failure
 from lanewise.verify.proof.sampling import samples
 from lanewise.verify.semantics.problem import NEW, OLD, Claim, Problem
-from lanewise.verify.symbolic.definitions import bounds_of
+from lanewise.verify.symbolic.definitions import are_disjoint, bounds_of
 from lanewise.verify.symbolic.floats import COMPUTED, Floats
 from lanewise.verify.symbolic.terms import Term, Terms, walk
 from lanewise.verify.verdict import Undecided
@@ -110,11 +110,7 @@ class Search:
             [
                 terms.negation(terms.any(problem.never | problem.unrealistic)),
                 *(_is_valid(problem, each) for each in objects),
-                *(
-                    terms.some((terms.binary("eq", a, b), are_disjoint(terms, a, b)))
-                    for a, b in combinations(objects, 2)
-                    if a.bits == b.bits
-                ),
+                *(_can_coexist(terms, a, b) for a, b in combinations(objects, 2) if a.bits == b.bits),
             ]
         )
 
@@ -226,6 +222,8 @@ def _is_valid(problem: Problem, object: Term) -> Term:
     return terms.binary("and", in_order, terms.some((terms.negation(terms.by("eq", start, 0)), terms.by("eq", end, 0))))
 
 
-def are_disjoint(terms: Terms, a: Term, b: Term) -> Term:
-    (a_start, a_end), (b_start, b_end) = bounds_of(terms, a), bounds_of(terms, b)
-    return terms.negation(terms.binary("and", terms.binary("ult", a_start, b_end), terms.binary("ult", b_start, a_end)))
+def _can_coexist(terms: Terms, a: Term, b: Term) -> Term:
+    """A pointer's object may be any other, but each global and each alloca has an address of its own."""
+    if a.op == b.op == "concat":
+        return terms.binary("and", are_disjoint(terms, a, b), terms.differ(a.args[0], b.args[0]))
+    return terms.some((terms.binary("eq", a, b), are_disjoint(terms, a, b)))

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from lanewise.ir.function import Instruction
 from lanewise.ir.module import Module
 from lanewise.ir.types import Type
+from lanewise.ir.values import Constant
 from lanewise.verify.semantics.lanes import Lane, Lanes
 from lanewise.verify.semantics.operations import class_test
 from lanewise.verify.semantics.problem import Problem
@@ -15,7 +17,8 @@ from lanewise.verify.symbolic.ieee import FORMATS
 from lanewise.verify.symbolic.terms import Substitution, Term, Terms
 
 VALUE_ATTRIBUTES = ("noundef", "nonnull", "align ", "range(", "nofpclass(", "dereferenceable")
-_VALUE_METADATA = frozenset({"noundef", "nonnull", "align", "range", "dereferenceable", "dereferenceable_or_null"})
+VALUE_METADATA = frozenset({"noundef", "nonnull", "align", "range", "dereferenceable", "dereferenceable_or_null"})
+_HIDDEN_MEMORY = ("inaccessiblemem", "target_mem0", "target_mem1")
 _CLASSES = {"snan": 1, "qnan": 2, "nan": 3, "all": 1023} | {
     prefix + name: sum(1 << bit for bit in bits)
     for step, name in enumerate(("zero", "sub", "norm", "inf"))
@@ -55,11 +58,15 @@ def behaviour(instruction: Instruction, module: Module) -> Behaviour:
     access = memory_access(attributes)
     visible = access["argmem"] + access["other"] + access["errnomem"]
     writes = "write" in visible
+    callee = instruction.operands[-1]
+    is_volatile = isinstance(callee, Constant) and callee.text.startswith("asm sideeffect")
+    words = chain(*instruction.call.arguments) if instruction.call else ()
+    copies = "byval(" in (module.header(instruction.callee) or "") or any(each.startswith("byval(") for each in words)
     return Behaviour(
-        reads="read" in visible or writes,
+        reads="read" in visible or writes or copies,
         writes=writes,
-        hidden=access["inaccessiblemem"] != "none" or "convergent" in attributes,
-        stops="willreturn" not in attributes or "nounwind" not in attributes,
+        hidden=any(access[kind] != "none" for kind in _HIDDEN_MEMORY) or "convergent" in attributes or is_volatile,
+        stops="willreturn" not in attributes or "nounwind" not in attributes or "noreturn" in attributes,
         frees=writes and ("nofree" not in attributes or instruction.callee.startswith("llvm.lifetime")),
     )
 
@@ -67,16 +74,14 @@ def behaviour(instruction: Instruction, module: Module) -> Behaviour:
 def memory_access(attributes: dict[str, str]) -> dict[str, str]:
     """For each kind of memory: none, read, write or readwrite."""
     listed = dict(re.findall(r"(?:(\w+): )?(\w+)", attributes.get("memory", "readwrite")))
-    return {
-        kind: listed.get(kind, listed.get("", "none")) for kind in ("argmem", "inaccessiblemem", "errnomem", "other")
-    }
+    return {kind: listed.get(kind, listed.get("", "none")) for kind in ("argmem", "errnomem", "other", *_HIDDEN_MEMORY)}
 
 
 def result_attributes(instruction: Instruction, module: Module) -> Sequence[str]:
     """The attributes of a call's result, and metadata spelt as the attribute of the same meaning."""
     words = list(instruction.call.prefix) if instruction.call else []
     for kind in instruction.metadata:
-        if kind in _VALUE_METADATA:
+        if kind in VALUE_METADATA:
             operands = ", ".join(module.metadata_operands(instruction.metadata[kind]))
             number = operands.rpartition(" ")[2]
             spellings = {"align": f"align {number}", "range": f"range({operands})"}

@@ -10,6 +10,9 @@ from lanewise.verify.semantics.lanes import Lane, Lanes, lane_types
 from lanewise.verify.semantics.problem import BOTH, Problem
 from lanewise.verify.symbolic.terms import ALWAYS, Term
 
+_MAY_BE_NULL = re.compile(r'^extern_weak|!absolute_symbol[^"]*$')
+_MOST_PREFERRED = 16  # the alignment that LLVM may give a variable which names none
+
 
 class Constants:
     def __init__(self, problem: Problem, module: Module) -> None:
@@ -77,7 +80,7 @@ class Constants:
     def _global(self, constant: Global) -> Lane:
         problem, terms, variable = self.problem, self.terms, self.module.variable(constant.text)
         bits = self.layout.bits(constant.type)
-        if not variable or "extern_weak" in variable.line or not self.layout.is_sized(variable.type):
+        if not variable or _MAY_BE_NULL.search(variable.line) or not self.layout.is_sized(variable.type):
             address = terms.unknown(bits, "opaque", f"the address of {constant.text}")
             return Lane(address, 0, problem.object_of(address, "opaque"))
         start, size = terms.unknown(bits, "address", (constant, 0), constant.type), self.layout.stride(variable.type)
@@ -90,6 +93,8 @@ class Constants:
         align = variable.align or self.layout.alignment(variable.type)
         problem.never |= terms.when(terms.make("inaccessible", 1, (object, start), (size, align)))
         problem.never |= terms.when(terms.by("eq", start, 0)) if constant.type.text == "ptr" else 0
+        if not variable.align and (preferred := min(1 << (size - 1).bit_length(), _MOST_PREFERRED)) > align:
+            problem.unrealistic |= terms.when(terms.make("misaligned", 1, (start,), preferred))
         problem.objects[object] = None
         self.globals[object] = constant
         return Lane(start, 0, object)

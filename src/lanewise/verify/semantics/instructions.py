@@ -21,6 +21,7 @@ from lanewise.verify.semantics.operations import (
     overflow,
     rule_for,
 )
+from lanewise.verify.semantics.signatures import at_site, fixed, promises
 from lanewise.verify.symbolic.ieee import FORMATS
 from lanewise.verify.symbolic.terms import ALWAYS, Term
 from lanewise.verify.verdict import Undecided
@@ -99,7 +100,7 @@ class Instructions:
             if not result.bits:
                 raise Undecided(f"{op} on {it.type} is not modelled")
             step = Step(self.terms, op, it.flags, it.predicate, operand, result)
-            self._rules[key] = step, rule_for(step)
+            self._rules[key] = step, self.problem.floats.applied(step, rule_for(step))
         step, rule = self._rules[key]
         made = []
         for lanes in zip(*columns):
@@ -259,9 +260,16 @@ class Instructions:
         args: list[Term] = []
         for each in operands[: -1 if it.callee else None]:
             for lane in self.used(each):
-                args += (lane.value, self.terms.any(lane.poison))
-        name = (f"the call of @{it.callee}" if it.callee else "an indirect call", it.flags, part)
+                args += (lane.value, self.terms.any(lane.poison), *filter(None, [lane.object]))
+        site = at_site(it, self.module)
+        manner = site.types, *(fixed(words) | promises(words) for words in site.places)
+        name = (f"the call of @{it.callee}" if it.callee else "an indirect call", it.flags, manner, part)
         return self.problem.unknown_lane(type, "opaque", name, tuple(args))
+
+
+def is_modelled_call(it: Instruction) -> bool:
+    """Whether it is one of the intrinsics that have a rule here, though the IR has no operation for them."""
+    return bool(_WITH_OVERFLOW.match(it.callee) or _MATH.match(it.callee)) or transfers_signs(it)
 
 
 def _is_neutral(op: str, type: Type, start: Term) -> bool:

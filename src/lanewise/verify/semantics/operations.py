@@ -95,7 +95,7 @@ def _unmodelled(step: Step, *operands: Term) -> Result:
     terms, name = step.terms, f"{step.op} on {step.operand}"
     if step.op in ("fadd", "fmul"):
         operands = tuple(sorted(operands, key=_age))
-    value = terms.unknown(step.result.bits, "opaque", name, step.predicate, operands)
+    value = terms.unknown(step.result.bits, "opaque", name, (step.predicate, step.result), operands)
     poison = terms.when(terms.unknown(1, "opaque", name, "poison", operands))
     for flag in sorted(step.flags):
         poison |= terms.when(terms.unknown(1, "opaque", name, flag, operands))

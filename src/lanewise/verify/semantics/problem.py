@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from lanewise.ir.layout import DataLayout
@@ -9,6 +10,7 @@ from lanewise.ir.types import VOID, PointerType, Type
 from lanewise.ir.values import Value
 from lanewise.verify.algebra.integers import Form
 from lanewise.verify.algebra.normaliser import Normaliser
+from lanewise.verify.semantics.denormals import FloatEnvironment
 from lanewise.verify.semantics.lanes import Lane, Lanes, lane_types
 from lanewise.verify.symbolic.terms import Substitution, Term, Terms
 
@@ -44,8 +46,9 @@ class Input(NamedTuple):
 
 
 class Problem:
-    def __init__(self, layout: DataLayout, budget: int, null_is_valid: bool) -> None:
-        self.null_is_valid = null_is_valid
+    def __init__(self, layout: DataLayout, budget: int, attributes: Mapping[str, str]) -> None:
+        """`attributes` are those of the old function."""
+        self.null_is_valid, self.floats = "null_pointer_is_valid" in attributes, FloatEnvironment.of(attributes)
         self.layout, self.terms = layout, Terms(budget)
         self.normaliser = Normaliser(self.terms)
         self.claims: list[Claim] = []

@@ -22,6 +22,11 @@ def bounds_of(terms: Terms, object: Term) -> tuple[Term, Term]:
     return terms.extract(object, 0, bits), terms.extract(object, bits, bits)
 
 
+def are_disjoint(terms: Terms, a: Term, b: Term) -> Term:
+    (a_start, a_end), (b_start, b_end) = bounds_of(terms, a), bounds_of(terms, b)
+    return terms.negation(terms.binary("and", terms.binary("ult", a_start, b_end), terms.binary("ult", b_start, a_end)))
+
+
 def _extreme(terms: Terms, it: Term, a: Term, b: Term) -> Term:
     less = terms.binary(it.op[0] + "lt", a, b)
     return terms.ite(less, a, b) if it.op.endswith("min") else terms.ite(less, b, a)
