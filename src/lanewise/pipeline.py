@@ -1,6 +1,5 @@
 """The passes, in one table, and the loop that runs them over a module."""
 
-import re
 from collections.abc import Callable
 from importlib import import_module
 from typing import NamedTuple
@@ -10,12 +9,13 @@ from lanewise.errors import InputError, InternalError
 from lanewise.ir.module import Module
 from lanewise.ir.printer import print_function
 from lanewise.ir.syntax import UnsupportedSyntax
+from lanewise.ir.types import holds_vector
 from lanewise.options import Options
 from lanewise.report.records import Remark, Report, Snapshot
 from lanewise.session import Session
 from lanewise.targets.selection import target_for
 
-_LEGAL_WIDTH, _VECTOR = "min-legal-vector-width", re.compile(r"<\d+ x ")
+_LEGAL_WIDTH = "min-legal-vector-width"
 
 
 class Pass(NamedTuple):
@@ -121,9 +121,12 @@ def _optimize_function(
 def _keep_preferred_width(session: Session) -> None:
     """Have the back end split over-wide vectors, as they were priced. One 512-bit instruction can lower the clock.
 
-    clang sets this attribute itself. Vectors that the function came with may need their width, for the ABI.
+    clang sets this attribute itself. It also decides in which registers vectors are passed, so a function that came
+    with any vector, even inside a struct, does not get it.
     """
     function, target = session.function, session.target
     if "avx512f" in target.features and 0 < target.vector_bits < 512 and _LEGAL_WIDTH not in function.attributes:
-        if not _VECTOR.search(function.module.function_text(function.name)):
+        original = function.module.parse(function.name)
+        values = [*original.arguments, *(each for it in original.instructions() for each in (it, *it.operands))]
+        if not holds_vector(original.return_type) and not any(holds_vector(each.type) for each in values):
             function.added_attributes[_LEGAL_WIDTH] = str(target.vector_bits)

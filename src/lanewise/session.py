@@ -14,7 +14,7 @@ from lanewise.ir.rewrite import Restructure, Rewrite
 from lanewise.ir.values import Value
 from lanewise.options import Options
 from lanewise.report.records import Remark, Report
-from lanewise.targets.faults import is_miscompiled
+from lanewise.targets.faults import is_faulty
 from lanewise.targets.interface import Target
 
 
@@ -63,7 +63,7 @@ class Session:
         if 0 <= self.options.bisect_limit <= self.numbered - self._on_trial:
             return False
         spans = rewrite.spans if isinstance(rewrite, Rewrite) else ()
-        if any(is_miscompiled(each) for span in spans for each in span.new if not each.block):
+        if any(is_faulty(each, self.target) for span in spans for each in span.new if not each.block):
             return False
         remark = self._labelled(remark or Remark(rewrite.kind, locations=_locations(rewrite)))
         remark.kind = rewrite.kind
@@ -135,14 +135,15 @@ class Session:
         return False
 
     def _restructure(self, change: Restructure, remark: Remark) -> bool:
-        if change.guard is None or not self.options.verify:
-            change.apply()
-            return True
-        from lanewise.verify.guards import check_guard
-
+        known = set(self.function.instructions())
         with self.trial() as trial:
             change.apply()
-            remark.guard_proof, remark.proof_detail = check_guard(self.function, change.guard())
+            if any(is_faulty(each, self.target) for each in self.function.instructions() if each not in known):
+                return False
+            if change.guard and self.options.verify:
+                from lanewise.verify.guards import check_guard
+
+                remark.guard_proof, remark.proof_detail = check_guard(self.function, change.guard())
             trial.keep = remark.guard_proof != "refuted"
         if not trial.keep:
             remark.proof = "refuted"

@@ -122,6 +122,14 @@ def member(aggregate: Type, index: int) -> Type:
     return aggregate.element if isinstance(aggregate, ArrayType | ScalableType) else aggregate.scalar
 
 
+@cache
+def holds_vector(type: Type) -> bool:
+    """Whether it is a vector, or has one among its members."""
+    if isinstance(type, StructType):
+        return any(map(holds_vector, type.fields))
+    return holds_vector(type.element) if isinstance(type, ArrayType) else isinstance(type, VectorType | ScalableType)
+
+
 VOID = other("void")
 PTR = pointer(0)
 I1, I8, I16, I32, I64 = integer(1), integer(8), integer(16), integer(32), integer(64)

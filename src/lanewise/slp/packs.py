@@ -17,7 +17,7 @@ from lanewise.slp.narrowing import WIDTHS, narrow_operation, narrowest, right_op
 from lanewise.slp.operands import Reading, columns, read_as, read_as_idle
 from lanewise.slp.plan import Build, Lanes, Node, Pack
 from lanewise.slp.signs import factors, signed, split_signs
-from lanewise.targets.faults import rotates_by_nothing
+from lanewise.targets.faults import may_rotate_by_nothing
 from lanewise.targets.interface import FREE, Cost
 
 _RESIZES = ("zext", "sext", "trunc")
@@ -232,7 +232,7 @@ class PackMaker:
         if not OPERATIONS[op].speculatable:  # an idle lane must not divide by poison
             operands[1] = tuple(lane or const_int(self.full, 1) for lane in operands[1])
             operands[0] = tuple(lane or const_int(self.full, 0) for lane in operands[0])
-        if rotates_by_nothing(op, operands[-1]):
+        if op in ("fshl", "fshr") and may_rotate_by_nothing(self.full, operands[-1], self.target):
             return None
         fixed = OPERATIONS[op].scalar_operands
         count = len(operands) - len(fixed)

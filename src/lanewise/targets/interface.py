@@ -50,6 +50,7 @@ class Target(ABC):
     architecture: str  # x86, aarch64, amdgpu, nvptx or generic
     features: frozenset[str]  # in LLVM's spelling, without the plus
     vector_bits: int  # the widest vector to form; 0 where vector registers may not be used
+    has_ieee_vectors = True  # float vectors give the bits of scalars. ARMv7's NEON, for one, flushes denormals
     vector_registers: int
     scalar_registers: int
     issue_width: float  # the weight that the core gets through in a cycle

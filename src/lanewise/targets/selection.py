@@ -18,6 +18,7 @@ _ARCHITECTURES = {
     "amdgpu": r"amdgcn",
     "nvptx": r"nvptx(64)?",
 }
+_OTHERS_WITH_IEEE_VECTORS = r"|riscv(32|64)|s390x|(powerpc|ppc)64le|loongarch64"  # IR with no triple is for the host
 _GENERIC_TABLE = "x86-sse4"  # 128 bits, with the operations that most vector units have
 
 
@@ -78,7 +79,9 @@ def target_named(triple: str, cpu: str = "", features: str = "", tune: str = "",
     architecture, tune = _architecture(triple, cpu), tune or cpu
     if architecture == "generic":
         bits = 128 if width is None or width >= 128 else 0
-        return Machine(architecture, table_named(_GENERIC_TABLE), frozenset(), bits)
+        generic = Machine(architecture, table_named(_GENERIC_TABLE), frozenset(), bits)
+        generic.has_ieee_vectors = bool(re.fullmatch(_OTHERS_WITH_IEEE_VECTORS, triple.partition("-")[0]))
+        return generic
     is_32_bit = bool(re.match(r"i\d86", triple))
     baseline = {"x86": "" if is_32_bit else "+sse2,", "aarch64": "+neon,"}.get(architecture, "")
     has = features_of(architecture, cpu, baseline + features)

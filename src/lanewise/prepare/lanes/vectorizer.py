@@ -70,8 +70,7 @@ class _Chooser:
                 self._consider(loop)
         for header, remark in reversed(self.chosen):  # an inner loop still serves the outer one's remainder
             with suppress(Obstacle), self.session.trial() as trial:
-                self.session.commit(Restructure("loops", partial(self._vectorize, header)), remark)
-                trial.keep = True
+                trial.keep = self.session.commit(Restructure("loops", partial(self._vectorize, header)), remark)
 
     def _consider(self, loop: Loop) -> None:
         try:
