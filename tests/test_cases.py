@@ -1,4 +1,4 @@
-"""cases/spec holds FileCheck cases of each pass; cases/traps, programs that tempt a vectorizer into wrong code."""
+"""cases/spec holds FileCheck cases of each pass; cases/traps and cases/results, programs that tempt a vectorizer."""
 
 import re
 import shlex
@@ -32,3 +32,14 @@ def test_trap(trap, cpu, clang, tmp_path):
     command = [clang, "-w", "-O2", f"-march={cpu}", "-Xclang", "-disable-llvm-passes", "-xir", "-", "-lm"]
     subprocess.run(command, input=text, text=True, cwd=tmp_path, check=True)
     assert subprocess.check_output([tmp_path / "a.out"], text=True) == trap.with_suffix(".expected").read_text()
+
+
+@pytest.mark.parametrize("flags", ["-O3", "-O3 -fno-unroll-loops -flanewise-slp-threshold=-1000"])
+@pytest.mark.parametrize("program", sorted(CASES.glob("results/*.c")), ids=lambda path: path.stem)
+def test_a_program_prints_what_it_prints_unoptimized(program, flags, clang, tmp_path):
+    common = ["-w", "-ffp-contract=off", "-march=x86-64-v3", program, "-o"]
+    subprocess.run([clang, *common, tmp_path / "plain"], check=True)
+    built = lanewise("cc", *flags.split(), *common, tmp_path / "ours")
+    assert built.returncode == 0, built.stderr
+    wanted, got = (subprocess.check_output([tmp_path / each], timeout=20) for each in ("plain", "ours"))
+    assert got == wanted

@@ -25,10 +25,7 @@ class Bounds(NamedTuple):
 
 
 def bounds(induction: Induction, value: Polynomial, loops: Iterable[Loop]) -> Bounds | None:
-    """Take the counts of `loops` out of `value`, which must be linear in them.
-
-    A loop that tests for equality is taken not to start past its end: it would then run 2**58 times or more.
-    """
+    """Take the counts of `loops` out of `value`, which must be linear in them."""
     loops = list(loops)
     counters = {induction.index(loop): loop for loop in loops}
     present = [each for each in value.unknowns if each in counters]

@@ -106,8 +106,9 @@ class Induction:
             if branch.op == "br" and owned:
                 stays_if = branch.targets[1] is outside
                 for test in _needed_to_stay(branch.operands[0], stays_if):
-                    if found := self._counted(test, stays_if, loop):
-                        return found._replace(exact=block is loop.latch and test is branch.operands[0])
+                    is_alone = test is branch.operands[0]
+                    if found := self._counted(test, stays_if, loop, is_alone and len(loop.exits) == 1):
+                        return found._replace(exact=block is loop.latch and is_alone)
         return None
 
     def count(self, loop: Loop) -> int | None:
@@ -125,7 +126,7 @@ class Induction:
             return number(-(-distance.constant // step))
         return unknown(self.index(Quotient(distance + (step - 1), step)))
 
-    def _counted(self, test: Instruction, stays_if: bool, loop: Loop) -> Trips | None:
+    def _counted(self, test: Instruction, stays_if: bool, loop: Loop, is_only_exit: bool) -> Trips | None:
         if not is_tracked(test.operands[0]):
             return None
         predicate = test.predicate if stays_if else inverse_predicate("icmp", test.predicate)
@@ -138,7 +139,8 @@ class Induction:
         distance = end - start if step > 0 else start - end
         if predicate == "ne":
             if all(factor % step == 0 for _, factor in distance.terms) and abs(step).bit_count() == 1:
-                return Trips(distance, abs(step), (), False)
+                # From past its end, a loop with no other exit would run 2**58 times or more.
+                return Trips(distance, abs(step), () if is_only_exit else self._not_past_end(distance, loop), False)
             return None
         if predicate[1] != ("l" if step > 0 else "g") or abs(step) >> 32:
             return None
@@ -146,6 +148,26 @@ class Induction:
         if predicate[0] == "u" and step < 0:  # the last step must not pass zero
             no_wrap = (Within(start), Within(end + (step + (predicate == "ugt"))))
         return Trips(distance + (predicate[2] == "e"), abs(step), no_wrap, False)
+
+    def _not_past_end(self, distance: Polynomial, loop: Loop) -> tuple[Within, ...]:
+        """Conditions under which `distance` is not negative whenever `loop` starts.
+
+        The test that leads to the loop serves best, since the distance may well be negative where that fails.
+        """
+        block = loop.entries[0]
+        to = loop.header
+        while block.terminator.op == "br" and len(block.successors) == 1 and len(block.branches) == 1:
+            block, to = block.predecessors[0], block
+        branch = block.terminator
+        if branch.op == "br" and len(set(branch.targets)) == 2:
+            enters_if = branch.targets[0] is to
+            for test in _needed_to_stay(branch.operands[0], enters_if):
+                predicate = test.predicate if enters_if else inverse_predicate("icmp", test.predicate)
+                if predicate[0] == "s" and is_tracked(test.operands[0]):
+                    low, high = map(self.of, test.operands[:: 1 if predicate[1] == "l" else -1])
+                    if (distance - (high - low - (predicate[2] == "t"))).constant == 0:
+                        return (Within(high + (1 << 61)),)
+        return (Within(distance),)
 
     def _expand(self, it: Instruction, depth: int) -> Polynomial | None:
         op, operands = it.op, it.operands

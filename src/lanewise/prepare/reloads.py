@@ -55,8 +55,8 @@ def _places(loop: Loop, aliasing: Aliasing) -> dict[Instruction, Place]:
             if load.op != "load" or first.op != "load" or load.block is not loop.header:
                 continue
             step = step_of(aliasing.address(load).stream, loop, aliasing.addresses)
-            is_read_only = all(
-                it.op == "store" and aliasing.apart(it, each) in ("objects", "noalias", "tbaa")
+            is_read_only = all(  # another type would not do: a store may reuse the bytes once they are read
+                it.op == "store" and aliasing.apart(it, each) in ("objects", "noalias")
                 for it in writers
                 for each in (first, load)
             )

@@ -17,7 +17,6 @@ from lanewise.analysis.induction import Induction, Within
 from lanewise.analysis.loops import Loop
 from lanewise.analysis.polynomials import Polynomial
 from lanewise.ir.function import Instruction
-from lanewise.ir.values import Value
 from lanewise.prepare.guards import Guard
 from lanewise.prepare.lanes.body import Body, Obstacle
 from lanewise.prepare.lanes.recurrences import Recurrences
@@ -68,7 +67,7 @@ class Dependences:
         for stream in self.streams:
             if stream.writes and not self._lanes_apart(stream):
                 self._make_serial(list(stream.offsets))
-        pairs = [pair for pair in combinations(self.streams, 2) if self._may_meet(*pair)]
+        pairs = [pair for pair in combinations(self.streams, 2) if self._may_meet(*pair, by_type=False)]
         while conflict := self._find_conflict(pairs):
             self._make_serial(conflict)
         self._pairs = pairs
@@ -160,16 +159,20 @@ class Dependences:
             for lane in range(1, self.width)
         )
 
-    def _may_meet(self, one: Stream, other: Stream) -> bool:
-        """Distances that hold within one iteration say nothing here, so only objects, types and scopes count."""
+    def _may_meet(self, one: Stream, other: Stream, by_type: bool) -> bool:
+        """Distances that hold within one iteration say nothing here, so only objects, scopes and perhaps types count.
+
+        Types tell only that a load does not read what a store wrote. A store may still reuse bytes of another type.
+        """
         if not one.writes and not other.writes:
             return False
-        places = [{self._place(access) for access in stream.offsets} for stream in (one, other)]
+        places = [{self._place(access, by_type) for access in stream.offsets} for stream in (one, other)]
         return not all(self.aliasing.places_apart(a, b) for a, b in product(*places))
 
-    def _place(self, access: Instruction) -> Place:
+    def _place(self, access: Instruction, by_type: bool) -> Place:
         """A guard holds for one run of a block. A scope may come from LLVM's guard of one run of an inner loop."""
         place = self.aliasing.place(access)._replace(guard="")
+        place = place if by_type else place._replace(tbaa="")
         trusted = self.body.is_top_level(access) or ARRAYS in access.parent.function.attributes
         return place if trusted else place._replace(scopes="", noalias="")
 
@@ -187,6 +190,15 @@ class Dependences:
                 if "store" in (a.op, b.op) and (position[a] < position[b]) != (moved[a] < moved[b])
             ]
 
+        def only_loads_overtake(one: Stream, other: Stream) -> bool:
+            loads, stores = (other, one) if one.writes else (one, other)
+            last = max(loads.offsets, key=moved.__getitem__)
+            first = min((each for each in stores.offsets if each.op == "store"), key=moved.__getitem__)
+            take_turns = last in self.serial or any(
+                inner.defines(last) and inner.defines(first) for inner in self.body.loop.children
+            )
+            return not loads.writes and moved[last] < moved[first] and not take_turns
+
         for stream in (each for each in self.streams if each.writes):
             if any(
                 -self.size(b) < stream.offsets[b] - stream.offsets[a] < self.size(a) for a, b in swapped(stream, stream)
@@ -195,6 +207,8 @@ class Dependences:
         guards = []
         for one, other in pairs:
             accesses = [*one.offsets, *other.offsets]
+            if only_loads_overtake(one, other) and not self._may_meet(one, other, by_type=True):
+                continue
             if self.serial.issuperset(accesses):
                 self.entangled |= {one, other}
             elif not (ways := self._ways_apart(one, other, in_place=not swapped(one, other))):
@@ -263,8 +277,3 @@ class Dependences:
                     continue
             runs.append([each])
         return [Group(stream, run, factor) for run in runs]
-
-
-def is_uniform(value: Polynomial, body: Body, induction: Induction) -> bool:
-    atoms = induction.atoms_of(value)
-    return not any(atom is body.loop or (isinstance(atom, Value) and atom in body.varying) for atom in atoms)

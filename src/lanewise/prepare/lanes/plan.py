@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lanewise.analysis.aliasing import Aliasing
 from lanewise.analysis.arrays import ARRAYS, has_extent
-from lanewise.analysis.bounds import assume_no_wraparound
+from lanewise.analysis.bounds import assume_no_wraparound, bounds_before, simplified
 from lanewise.analysis.effects import is_speculatable
-from lanewise.analysis.induction import Induction, Trips
+from lanewise.analysis.induction import Induction, Trips, Within
 from lanewise.analysis.loops import Loop, LoopForest
+from lanewise.analysis.polynomials import unknown
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir.function import Function, Instruction
 from lanewise.ir.module import Module
@@ -19,7 +21,7 @@ from lanewise.ir.types import DOUBLE, FLOAT, I1, I8, I16, I32, I64, PTR, VOID
 from lanewise.ir.values import Value
 from lanewise.prepare.guards import Guard
 from lanewise.prepare.lanes.body import Body, Obstacle
-from lanewise.prepare.lanes.dependences import Dependences, Group, is_uniform
+from lanewise.prepare.lanes.dependences import Dependences, Group
 from lanewise.prepare.lanes.recurrences import Recurrences, classify
 from lanewise.prepare.lanes.values import narrowest
 from lanewise.session import Session
@@ -27,6 +29,7 @@ from lanewise.session import Session
 _ELEMENTS = frozenset({I8, I16, I32, I64, FLOAT, DOUBLE, PTR})
 _MAY_NOT_EXIST = "it may end early, and later iterations' data may not exist"
 _MAX_INSTRUCTIONS, _MAX_WIDTH = 2500, 32
+_MAX_WASTED_TRIPS = 1 << 24  # of an inner loop that the scalar code may never come to
 
 
 @dataclass
@@ -79,7 +82,8 @@ def make_plan(loop: Loop, forest: LoopForest, session: Session) -> Plan:
         else:
             break
     guards = [Guard((signs,), "no index is negative")] if signs else []
-    _check_speculation(body, induction)
+    _check_divisions(body)
+    guards += _short_inner_loops(body, induction)
     checked = {group: _object(group, aliasing, session) for group in dependences.groups if _runs_ahead(group, body)}
     return Plan(body, induction, ranges, trips, recurrences, dependences, width, guards + dependences.guards, checked)
 
@@ -114,20 +118,27 @@ def _width(body: Body, ranges: Ranges, vector_bits: int, count: int | None) -> i
     return width
 
 
-def _check_speculation(body: Body, induction: Induction) -> None:
-    """Lanes that are switched off, or that run ahead of a side exit, must neither trap nor hang."""
+def _check_divisions(body: Body) -> None:
+    """Lanes that are switched off, or that run ahead of a side exit, must not trap."""
     for each in body.instructions:
         if each.op in OPERATIONS and not OPERATIONS[each.op].speculatable and not is_speculatable(each):
             ahead, partial, varies = body.is_speculative(each), body.is_partial(each.parent), each in body.varying
             if ahead + partial + varies > 1:
                 raise Obstacle("unsupported", "an integer division may trap in lanes that should not run", each)
+
+
+def _short_inner_loops(body: Body, induction: Induction) -> Iterator[Guard]:
+    """Lanes that run ahead of a side exit must not hang. They cannot where they keep step with the first lane."""
     for inner in list(body.loop.nest())[1:]:
-        if body.is_speculative(inner.header.terminator):
-            trips = induction.trips(inner)
-            if not trips or not is_uniform(trips.distance, body, induction):
+        if body.is_speculative(inner.header.terminator) and body.is_partial(inner.header):
+            count = bounds_before(induction, unknown(induction.index(inner)), body.loop)
+            conditions = count and simplified((*count.conditions, Within(count.high, _MAX_WASTED_TRIPS)))
+            if conditions is None:
                 raise Obstacle(
                     "unsupported", "an inner loop of varying length comes before an exit", inner.latch.terminator
                 )
+            if conditions:
+                yield Guard((conditions,), "the inner loop is not very long")
 
 
 def _runs_ahead(group: Group, body: Body) -> bool:

@@ -247,7 +247,10 @@ class Widening:
                 last = form(phi, phi.operands[0])
                 made[phi] = following[phi] = build.select(left, last, carried[phi]) if divergent else last
         following[loop.header] = self._vector(again) if divergent else TRUE
-        condition = self._any(following[loop.header]) if divergent else again.uniform or TRUE
+        if divergent:
+            condition = self._any(following[loop.header])
+        else:  # where ways that the lanes took apart meet again, their masks have taken in the test for the exit
+            condition = again.uniform or TRUE if again.lanes is lanes else self._any(self._vector(again))
         for key, phi in carried.items():
             add_incoming(phi, following[key], build.block)
         after = build.new_block()
