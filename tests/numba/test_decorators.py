@@ -15,7 +15,7 @@ from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 
 import lanewise
-from lanewise.drivers.numba import library, stages, switch
+from lanewise.drivers.numba import inlining, library, switch
 
 
 def inverses(values, out):
@@ -194,7 +194,7 @@ def test_calls_that_multiply_at_each_level_are_not_inlined_without_end(monkeypat
 
         return lanewise.njit(caller)
 
-    monkeypatch.setattr(stages, "_MAX_INLINED_LINES", 1000)
+    monkeypatch.setattr(inlining, "_MAX_LINES", 1000)
     function = lanewise.njit(inverses)
     for _ in range(levels):
         function = thrice(function)

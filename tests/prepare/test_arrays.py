@@ -101,7 +101,7 @@ def scratch(size="24", extra=""):
 
 
 def test_a_small_array_moves_to_the_stack():
-    filecheck(scratch().text, "CHECK: alloca [24 x i8]\nCHECK-NOT: call\nCHECK: select i1 false")
+    filecheck(scratch().text, "CHECK: alloca [24 x i8]\nCHECK-NEXT: memset\nCHECK-NOT: call\nCHECK: select i1 false")
 
 
 @pytest.mark.parametrize(

@@ -20,9 +20,9 @@ def inline_and_simplify(module: Any, machine: Any) -> None:
     manager.run(module, builder)
 
 
-def simplify(function: Any, machine: Any) -> None:
+def simplify(function: Any, machine: Any, level: int = 2) -> None:
     """The scalar half of -O2: folding, full unrolling, scalar replacement, redundant loads, invariant code."""
-    builder = _builder(machine, 2)
+    builder = _builder(machine, level)
     builder.getFunctionPassManager().run(function, builder)
 
 

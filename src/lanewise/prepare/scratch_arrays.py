@@ -6,10 +6,12 @@ from __future__ import annotations
 from functools import partial
 
 from lanewise.analysis.arrays import RUNTIME_ALLOCATORS, declared_arrays, runtime_allocation
+from lanewise.analysis.recursion import may_recurse
 from lanewise.ir import types
+from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction, replace_uses
 from lanewise.ir.rewrite import Restructure
-from lanewise.ir.types import I1, I8, PTR
+from lanewise.ir.types import I1, I8, I64, PTR, VOID
 from lanewise.ir.values import ConstInt, Local, Null, const_int, zero
 from lanewise.report.records import Remark
 from lanewise.session import Session
@@ -21,8 +23,8 @@ _BULK = ("llvm.memset.", "llvm.memcpy.", "llvm.memmove.")
 
 def run(session: Session) -> None:
     function, room = session.function, _MAX_FRAME
-    recursive = any(each.callee == function.name for each in function.instructions())
-    for call in [each for each in function.instructions() if each.callee in RUNTIME_ALLOCATORS and not recursive]:
+    allocations = [each for each in function.instructions() if each.callee in RUNTIME_ALLOCATORS]
+    for call in allocations if allocations and not may_recurse(function) else ():
         size, locations = call.operands[0], (call.metadata["dbg"],) if "dbg" in call.metadata else ()
         data = _data_pointers(call)
         if data is None or not isinstance(size, ConstInt) or not 0 < size.value <= min(room, _MAX_BYTES):
@@ -108,6 +110,9 @@ def _move_to_stack(session: Session, call: Instruction, size: int, data: list[In
     function = session.function
     slot = Instruction("alloca", PTR, (), align=64, element_type=types.array(I8, size))
     function.entry.insert(slot, function.entry.first)
+    # An unwritten element holds some value on the heap, but `undef` on the stack, on which no branch may depend.
+    clear = Builder().call("llvm.memset.p0.i64", VOID, slot, zero(I8), const_int(I64, size), zero(I1))
+    function.entry.insert(clear, next(each for each in function.entry if each.op != "alloca"))
     for load in data:
         replace_uses(load, slot)
     tests = [user for user in call.users if _is_null_test(user)]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanewise.analysis.arrays import declared_arrays, parse_pairs
+from lanewise.analysis.arrays import parse_pairs
 from lanewise.drivers.numba.shapes import in_python
 from lanewise.drivers.numba.stages import FastVersion
 from lanewise.prepare.specialization import APART, EQUAL, SMALL, SMALL_LIMIT
@@ -24,7 +24,7 @@ class Assumption(NamedTuple):
 
 def assumptions_of(version: FastVersion) -> Iterator[Assumption]:
     names, attributes = version.parameters, version.attributes
-    shown = [in_python(name, declared_arrays(attributes)) for name in names]
+    shown = [in_python(name, version.arrays) for name in names]
 
     def differs(at: int, allowed: range, values: Values) -> str:
         value = values.get(names[at])

@@ -49,22 +49,22 @@ def _install(state: Any) -> None:
     if request.explain:
         flags.debuginfo = flags.dbg_directives_only = state.targetctx.enable_debuginfo = True
     identity.unique_id = f"{identity.unique_id}lanewise"  # or a cached symbol could take the name of a stock one
-    state.library = Library(state.targetctx.codegen(), identity.func_qualname, request)
+    state.library = Library(state.targetctx.codegen(), identity.func_qualname, request, state)
     state.library.enable_object_caching()
     if flags.auto_parallel.enabled:
-        state.targetctx._internal_codegen = _PrangeCodegen(state.targetctx.codegen(), request)
+        state.targetctx._internal_codegen = _PrangeCodegen(state.targetctx.codegen(), request, state)
 
 
 class _PrangeCodegen:
     """Numba compiles the body of a prange with a compiler of its own, into a library that it asks this for."""
 
-    def __init__(self, codegen: Any, request: Request) -> None:
-        self._codegen, self._request = codegen, request
+    def __init__(self, codegen: Any, request: Request, state: Any) -> None:
+        self._codegen, self._request, self._state = codegen, request, state
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._codegen, name)
 
     def create_library(self, name: str, **options: Any) -> Any:
         if name.startswith(_PRANGE_BODY):
-            return Library(self._codegen, name, self._request)
+            return Library(self._codegen, name, self._request, self._state)
         return self._codegen.create_library(name, **options)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
-from numba.core import caching, compiler, registry
+from numba.core import caching, compiler, registry, sigutils
 from numba.core.compiler_lock import global_compiler_lock
 
 from lanewise import __version__
+from lanewise.drivers.numba.callers import caller_needs_stock_code
 from lanewise.drivers.numba.compilation import requesting, with_our_library
 from lanewise.drivers.numba.explanation import Explanation, explain
 from lanewise.drivers.numba.library import Request
@@ -36,6 +38,17 @@ class Dispatcher(registry.CPUDispatcher):  # type: ignore[misc]
     def explain(self, *args: Any, **kwargs: Any) -> Explanation:
         """What was vectorized on each line, or why not; given arguments, also whether they take the fast path."""
         return explain(self, args, kwargs)
+
+    def get_overload(self, sig: Any) -> Any:
+        """What a compiled caller calls."""
+        result = self.overloads[tuple(sigutils.normalize_signature(sig)[0])]
+        if result.objectmode or not caller_needs_stock_code(result.library) or self._stock.is_compiling:
+            return result.entry_point
+        return self._stock.compile(result.signature)
+
+    @cached_property
+    def _stock(self) -> Any:
+        return registry.CPUDispatcher(self.py_func, self.locals, self.targetoptions, self.stock_pipeline)
 
     def compile_apart(self, signature: Any) -> None:
         """Compile once more, without keeping the result."""

@@ -11,7 +11,8 @@ from typing import Any
 
 from numba.core import codegen, config
 
-from lanewise.drivers.numba.stages import FastVersion, Machine, build_fast_version, renamed_to_fallback
+from lanewise.drivers.numba.stages import Expectations, FastVersion, Machine, build_fast_version, renamed_to_fallback
+from lanewise.drivers.numba.views import may_reach_past_views
 from lanewise.errors import InternalError, LanewiseWarning
 from lanewise.llvm import passes
 from lanewise.options import strict_by_environment
@@ -33,8 +34,10 @@ class Request:
 class Library(codegen.JITCodeLibrary):  # type: ignore[misc]
     _final_module: Any
 
-    def __init__(self, codegen: Any, name: str, request: Request) -> None:
+    def __init__(self, codegen: Any, name: str, request: Request, state: Any) -> None:
+        """`state` is that of Numba's compiler."""
         super().__init__(codegen, name)
+        self._state = state
         self._likely, self._request = request.likely, request if request.explain else None
         self._lowered: Any = None
         self._main = self._source = ""
@@ -80,13 +83,16 @@ class Library(codegen.JITCodeLibrary):  # type: ignore[misc]
         if fast and fast.module:
             self._final_module.link_in(fast.module)
             self._final_module.get_function(fast.fallback).linkage = "internal"
-        self._lowered = None
+        self._lowered = self._state = None
 
     def _fast_version(self) -> FastVersion | None:
         _, cpu, features = self._codegen.magic_tuple()
         machine = Machine(self._codegen._tm, cpu, features, bool(config.LOOP_VECTORIZE))
         try:
-            fast = build_fast_version(self._unoptimized(), self._main, self._likely, machine, bool(self._request))
+            module = self._unoptimized()
+            names = " ".join(each.name for each in module.global_variables)
+            expected = Expectations(self._likely, not may_reach_past_views(names, self._state.typemap))
+            fast = build_fast_version(module, self._main, expected, machine, bool(self._request))
         except Exception as error:
             if strict_by_environment():
                 raise InternalError(f"in {self.name}: {error}") from error

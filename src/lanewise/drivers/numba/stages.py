@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from lanewise.analysis.arrays import ARRAYS, FALLBACK, LIKELY, spell_arrays, spell_pairs
+from lanewise.analysis.arrays import ARRAYS, FALLBACK, LIKELY, Array, spell_arrays, spell_pairs
 from lanewise.analysis.loops import loops_of
+from lanewise.drivers.numba.float_flags import has_idle_float_lanes, with_flags_restored
+from lanewise.drivers.numba.inlining import inlined, is_too_large_to_inline
+from lanewise.drivers.numba.integers import define_results, unseal_conversions
+from lanewise.drivers.numba.math_calls import folds_when_inlined
 from lanewise.drivers.numba.shapes import arrays_among, parameter_name
 from lanewise.ir.module import Module
 from lanewise.ir.syntax import UnsupportedSyntax
@@ -16,6 +19,8 @@ from lanewise.llvm import passes
 from lanewise.options import Options
 from lanewise.pipeline import run_pipeline
 from lanewise.report.records import Remark
+from lanewise.targets.interface import Target
+from lanewise.targets.selection import target_named
 
 # LLVM simplifies the function after each stage that changed it.
 STAGES = (
@@ -24,12 +29,9 @@ STAGES = (
     ("request-unrolling",),
 )
 LAST_STAGE = ("iteration-lanes", "branches-to-selects", "version-blocks", "slp-vectorizer", "vector-combine")
-# Numba calls the C library's, which has no vector form only because it sets errno. Numba never reads that.
-_SQUARE_ROOT = re.compile(r"( call [^@\n]*)@sqrt(f?)\(")
+FOLDS_WHEN_INLINED = "lanewise-folds-when-inlined"  # an attribute: callers are to get stock code
 _FIRST_CALL = "lanewise-first-call"
 _MAX_LINES = 12_000
-_MAX_INLINED_LINES = 100_000  # before simplifying, which takes seconds at this size and leaves a quarter to a tenth
-_CALLEE = re.compile(r'\bcall [^@\n]*@("[^"]+"|[-\w$.]+)\(')
 
 
 class Machine(NamedTuple):
@@ -47,10 +49,16 @@ class FastVersion:
     module: Any = None  # None if the stock version is to stand alone
     remarks: list[tuple[Module, Remark]] = field(default_factory=list)  # each with the module that its locations are in
     attributes: dict[str, str] = field(default_factory=dict)  # they describe the guard
+    arrays: list[Array] = field(default_factory=list)
     text: str = ""  # under `explain`, the finished IR
 
 
-def build_fast_version(module: Any, name: str, likely: dict[str, int], machine: Machine, explain: bool) -> FastVersion:
+class Expectations(NamedTuple):
+    likely: dict[str, int]  # parameters
+    stays_in_views: bool  # nothing is accessed through an array but its elements
+
+
+def build_fast_version(module: Any, name: str, expected: Expectations, machine: Machine, explain: bool) -> FastVersion:
     """`module` holds the function `name` and its callees, and is used up."""
     for function in module.functions:
         if function.name != name and not function.is_declaration and function.linkage.name == "external":
@@ -58,27 +66,52 @@ def build_fast_version(module: Any, name: str, likely: dict[str, int], machine: 
     text = str(module)
     spelt, arguments = _spelling(text, name), list(module.get_function(name).arguments)
     fast = FastVersion(spelt, name + ".stock", [parameter_name(each.name) for each in arguments])
-    if _inlined_lines(Module(text), spelt, {}) > _MAX_INLINED_LINES:
+    whole, target = Module(text), target_named(module.triple, machine.cpu, machine.features)
+    if target.architecture not in ("x86", "aarch64") or is_too_large_to_inline(whole, spelt):
         return fast
-    passes.inline_and_simplify(module, machine.llvm)
-    text = _SQUARE_ROOT.sub(lambda call: f"{call[1]}@llvm.sqrt.f{32 if call[2] else 64}(", str(module))
-    if not _is_worth_trying(Module(text), spelt):
+    try:
+        define_results(whole, target)
+        whole = Module(inlined(whole, spelt, machine.llvm))
+        if whole.function_text(spelt).count("\n") >= _MAX_LINES:
+            return fast
+        function = whole.parse(spelt)
+    except UnsupportedSyntax:
         return fast
-    text = str(passes.parse_shared(_described(text, fast, [str(each.type) for each in arguments], likely)))
-    for stage in (*STAGES, LAST_STAGE):
+    if not loops_of(function).innermost:  # the cost of a call outweighs any gain
+        return fast
+    fast.arrays = arrays_among(fast.parameters, [str(each.type) for each in arguments])
+    text = str(passes.parse_shared(_described(whole, fast, expected, folds_when_inlined(function))))
+
+    def run(stage: tuple[str, ...], text: str) -> Module:
         ours = Module(text)
         options = Options(stage, cpu=machine.cpu, features=machine.features, strict=True, explain=explain)
         fast.remarks += [(ours, each) for each in run_pipeline(ours, options, [spelt]).remarks if explain]
-        if stage is LAST_STAGE:
-            fast.attributes = ours.function_attributes(spelt)
-            module = passes.parse_shared(str(ours))
-        elif ours.changed:
+        return ours
+
+    for stage in STAGES:
+        if (ours := run(stage, text)).changed:
             module = passes.parse_shared(str(ours))
             passes.simplify(module.get_function(name), machine.llvm)
             text = str(module)
-    passes.finish(module, machine.llvm, machine.vectorize_loops)
-    fast.module, fast.text = module, str(module) if explain else ""
+    unseal_conversions(ours := Module(text))
+    ours = run(LAST_STAGE, str(passes.parse_shared(str(ours))) if ours.changed else text)
+    fast.attributes = ours.function_attributes(spelt)
+    fast.module = _finished(passes.parse_shared(str(ours)), fast, machine, target)
+    fast.text = str(fast.module) if explain else ""
     return fast
+
+
+def _finished(module: Any, fast: FastVersion, machine: Machine, target: Target) -> Any:
+    passes.finish(module, machine.llvm, machine.vectorize_loops)
+    name = fast.spelt.strip('"')
+    text = str(module.get_function(name))
+    if has_idle_float_lanes(text):
+        ours = Module(str(module))
+        if loops_of(ours.parse(fast.spelt)).innermost:
+            module = passes.parse_shared(with_flags_restored(ours, fast.spelt, fast.fallback, target.architecture))
+    if " = alloca [" in text:  # or its arrays would grow each frame of a caller that recurses
+        module.get_function(name).add_function_attribute("noinline")
+    return module
 
 
 def renamed_to_fallback(text: str, name: str) -> str:
@@ -100,39 +133,21 @@ def _declaration(header: str) -> str:
     return f"\ndeclare{header.removeprefix('define').rpartition(')')[0]})\n"
 
 
-def _inlined_lines(module: Module, name: str, known: dict[str, int]) -> int:
-    """What a function grows to. LLVM sets `alwaysinline` no limit, and each level of calls can multiply the size."""
-    if name not in known:
-        text = module.function_text(name)
-        known[name] = lines = text.count("\n")
-        for callee, calls in Counter(_CALLEE.findall(text)).items():
-            if "alwaysinline" in module.function_attributes(callee) and callee in module.function_names:
-                lines += calls * _inlined_lines(module, callee, known)
-        known[name] = lines
-    return known[name]
-
-
-def _is_worth_trying(module: Module, name: str) -> bool:
-    """Without a loop, the cost of a call outweighs any gain."""
-    try:
-        return module.function_text(name).count("\n") < _MAX_LINES and bool(loops_of(module.parse(name)).innermost)
-    except UnsupportedSyntax:
-        return False
-
-
-def _described(text: str, fast: FastVersion, types: list[str], likely: dict[str, int]) -> str:
+def _described(module: Module, fast: FastVersion, expected: Expectations, folds: bool) -> str:
     """Tell the passes about the function's arrays and its fallback."""
-    header, position = Module(text).header(fast.spelt) or "", {name: at for at, name in enumerate(fast.parameters)}
+    header, position = module.header(fast.spelt) or "", {name: at for at, name in enumerate(fast.parameters)}
+    likely = expected.likely
     attributes = {
-        ARRAYS: spell_arrays(arrays_among(fast.parameters, types)),
+        ARRAYS: spell_arrays(fast.arrays if expected.stays_in_views else ()),
         LIKELY: spell_pairs((position[name], value) for name, value in likely.items() if name in position),
         FALLBACK: _fallback(fast.spelt).strip('"'),
         _FIRST_CALL: spell_pairs(likely.items()),
+        **({FOLDS_WHEN_INLINED: ""} if folds else {}),
     }
     words = "".join(f' "{key}"="{value}"' for key, value in attributes.items())
     described = re.sub(r"( !dbg !\d+)? \{$", lambda end: words + end[0], header)
     declared = _declaration(header.replace(f"@{fast.spelt}(", f"@{_fallback(fast.spelt)}("))
-    return text.replace(header, described) + declared
+    return module.text.replace(header, described) + declared
 
 
 def first_call_of(text: str) -> dict[str, int]:

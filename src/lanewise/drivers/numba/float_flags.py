@@ -1,0 +1,78 @@
+"""Keeps the floating-point flags of lanes that are switched off from NumPy, which reports them after each ufunc.
+
+A compiled ufunc calls stock code, and so gets exactly Numba's flags. But a function can also come to run under a ufunc
+by way of Python, or of a stock function that was compiled before. So a loop with masks leaves the flags as they were.
+"""
+
+from __future__ import annotations
+
+import re
+
+from lanewise.ir.builder import Builder
+from lanewise.ir.function import Instruction
+from lanewise.ir.module import Module
+from lanewise.ir.types import I64, PTR, VOID
+
+_FLOAT_WORK = re.compile(
+    r"(?:= (?:f(?:add|sub|mul|div|cmp|pto[su]i|ptrunc)|(?:tail )?call) [a-z ]*)<\d+ x (?:float|double)>"
+)
+_MASK = re.compile(r"<\d+ x i1>")
+# How to copy the status register to memory and back, and those of its flags that NumPy reports.
+_STATUS = {
+    "x86": ("call void @llvm.x86.sse.stmxcsr(ptr {0})", "call void @llvm.x86.sse.ldmxcsr(ptr {0})", 0b11101),
+    "aarch64": (
+        "%got = call i64 @llvm.aarch64.get.fpsr()  store i64 %got, ptr {0}",
+        "%put = load i64, ptr {0}  call void @llvm.aarch64.set.fpsr(i64 %put)",
+        0b1111,
+    ),
+}
+_FUNCTIONS = """
+define internal void @lanewise.note_flags(ptr %noted) nounwind {{
+  {read_noted}
+  ret void
+}}
+define internal void @lanewise.restore_flags(ptr %noted) nounwind {{
+  %status = alloca i64
+  {read_status}
+  %now = load i32, ptr %status
+  %then = load i32, ptr %noted
+  %changed = xor i32 %now, %then
+  %reported = and i32 %changed, {flags}
+  %same = icmp eq i32 %reported, 0
+  br i1 %same, label %done, label %restore
+restore:
+  {write_noted}
+  br label %done
+done:
+  ret void
+}}
+"""
+
+
+def has_idle_float_lanes(text: str) -> bool:
+    return bool(_MASK.search(text) and _FLOAT_WORK.search(text))
+
+
+def with_flags_restored(module: Module, name: str, fallback: str, architecture: str) -> str:
+    """The module's text, in which `name` keeps no flag but those that its fallback raises."""
+    function = module.parse(name)
+    noted = function.entry.insert(Instruction("alloca", PTR, (), align=8, element_type=I64), function.entry.first)
+
+    def call(helper: str, before: Instruction | None) -> None:
+        assert before is not None
+        before.parent.insert(Builder().call(helper, VOID, noted), before)
+
+    call("lanewise.note_flags", noted.next)
+    for it in function.instructions():
+        if it.op == "ret":
+            call("lanewise.restore_flags", it)
+        elif it.callee.strip('"') == fallback:
+            call("lanewise.note_flags", it.next)
+    module.replace(function)
+    read, write, flags = _STATUS[architecture]
+    return str(module) + _FUNCTIONS.format(
+        read_noted=read.format("%noted"),
+        read_status=read.format("%status"),
+        write_noted=write.format("%noted"),
+        flags=flags,
+    )
