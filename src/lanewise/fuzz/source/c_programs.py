@@ -43,7 +43,7 @@ class Setting(NamedTuple):
 def setting_for(request: Request, batch: int) -> Setting:
     random, machine = Random(batch), request.machines[batch % len(request.machines)]
     meaning = (f"-march={machine.cpu}", f"-ffp-contract={random.choice(('on', 'off')) if machine.fused else 'off'}")
-    optimizing = [random.choice(("-O2", "-O2", "-O2", "-O3", "-O3", "-O3", "-O3", "-Os"))]
+    optimizing = [random.choices(("-O2", "-O3", "-Os"), (7, 8, 1))[0]]
     chances = {"-fno-vectorize": 0.5, "-fno-math-errno": 0.7, "-fno-strict-aliasing": 0.1}
     optimizing += [flag for flag, chance in chances.items() if random.random() < chance]
     ours = [f"-flanewise-slp-threshold={THRESHOLDS[batch % len(THRESHOLDS)]}"] + ["--no-verify"] * (not request.verify)

@@ -6,6 +6,7 @@ A rule need only be well defined for a fair part of the inputs: the checked run 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from lanewise.fuzz.source.drawing import Rules, Scope
 from lanewise.fuzz.source.model import F64, I32, I64, U32, Array, Node, Type, apply, cast, constant, test
@@ -79,7 +80,7 @@ def element(scope: Scope, array: Array) -> Node:
         scope.counters or [scope.number(0, 1, 2)]
     )
     rule = draft.habit(array, lambda: INDICES.choose(scope)) if scope.chance(0.9) else INDICES.choose(scope)
-    row = rule(scope, counter) or counter
+    row = rule(replace(scope, column=None) if column else scope, counter) or counter
     return Node("load", (row, column) if column else (row,), array.type, array.name)
 
 
@@ -206,7 +207,7 @@ def neighbour(scope: Scope, counter: Node) -> Node:
     return apply(op, counter, scope.number(1, 1, 2, 3, 4, 8))
 
 
-@INDICES.add(12)
+@INDICES.add(30)
 def window(scope: Scope, counter: Node) -> Node | None:
     others = [each for each in scope.counters if each != counter]
     return apply("exact+", counter, others[0]) if others else None

@@ -37,7 +37,7 @@ F32, F64 = FLOATS = Type("f", 32), Type("f", 64)
 
 # Every function takes these: a count, the length of a row, a stride, a distance, and a number for any use.
 SCALARS = ("n", "m", "s", "d", "p")
-LOOPS = frozenset({"up", "unrolled", "down", "by-two", "until", "forever"})
+LOOPS = frozenset({"up", "unrolled", "scalar", "down", "by-two", "until", "forever"})
 
 
 class Node(NamedTuple):

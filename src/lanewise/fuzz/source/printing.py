@@ -53,6 +53,7 @@ FORMS = {
     # A loop's operands are its start, its end and its body.
     "up": _UP,
     "unrolled": _UP._replace(c="#pragma clang loop unroll(full)\n" + _UP.c),
+    "scalar": _UP._replace(c="#pragma clang loop vectorize(disable)\n" + _UP.c),
     "down": _loop("for ({name} = {1}; {name}-- > {0};)", "for {name} in range({1} - 1, {0} - 1, -1):"),
     "by-two": _loop("for ({name} = {0}; {name} < {1}; {name} += 2)", "for {name} in range({0}, {1}, 2):"),
     "until": _loop(

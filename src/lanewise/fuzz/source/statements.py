@@ -26,7 +26,7 @@ def generate(seed: int, is_numba: bool, size: int) -> Program:
 
 
 def _program(name: str, draft: Draft) -> Program:
-    scope = Scope(draft, depth=draft.random.choice((1, 1, 2, 2, 3)))
+    scope = Scope(draft, depth=draft.random.choice((1, 2, 2, 3, 3) if draft.is_numba else (1, 1, 2, 2, 3)))
     _declare_arrays(scope)
     loops = [_rows(scope) if scope.chance(0.94) else columns(scope) for _ in range(1 + scope.chance(0.08))]
     starts = [assign(each, literal(scope, each.type)) for each in draft.results if scope.chance(0.3) and not each.args]
@@ -74,13 +74,16 @@ def _walked_plainly(program: Program) -> list[str]:
 
 def _rows(scope: Scope) -> Node:
     counter = scope.draft.variable("i", scope.draft.index)
-    op = scope.pick(("up",) * 9 + ("down", "by-two", "until"))
+    steps = body(scope.inside(row=counter))
+    # A loop that is kept from the loop vectorizers leaves its unrolled rows to the other passes.
+    is_scalar = any(each.op == "unrolled" for each in steps.args) and scope.chance(0.6)
+    op = "scalar" if is_scalar else scope.pick(("up",) * 9 + ("down", "by-two", "until"))
     start = scope.number(0) if op == "until" else scope.number(0, 0, 0, 0, 1)
-    return Node(op, (start, scope.scalar("n"), body(scope.inside(row=counter))), name=counter.name)
+    return Node(op, (start, scope.scalar("n"), steps), name=counter.name)
 
 
 def body(scope: Scope) -> Node:
-    count = scope.pick((1, 1, 1, 2, 2, 3) if scope.nesting < 2 else (1, 1, 1, 2))
+    count = 1 if scope.chance(0.72 if scope.nesting < 2 else 0.88) else scope.pick((2, 2, 3))
     return block(*(STATEMENTS.draw(scope) for _ in range(count)))
 
 
@@ -117,6 +120,11 @@ def _keep(scope: Scope, variable: Node) -> Node:
 def store(scope: Scope) -> Node:
     target = _output(scope)
     return assign(target, _combine(scope, target) if scope.chance(0.15) else value(scope, target.type))
+
+
+@STATEMENTS.add(24, share=0.35)
+def conditional_store(scope: Scope) -> Node:
+    return Node("if", (condition(scope), block(store(scope))))
 
 
 @STATEMENTS.add(3)
@@ -176,13 +184,15 @@ def delayed(scope: Scope) -> Node:
     return block(use, assign(previous, value(scope, previous.type)))
 
 
-@STATEMENTS.add(10, share=0.25)
+@STATEMENTS.add(24, share=0.33)
 def recurrence(scope: Scope) -> Node | None:
     """An element is made of one that an earlier iteration stored."""
     if not scope.row:
         return None
     earlier = _output(scope)
-    later = apply("exact+", earlier.args[0], scope.number(1, 1, 1, 1, 1, 2, 4, 8))
+    if scope.column and (tables := [each for each in scope.draft.outputs if each.columns]):
+        earlier = Node("load", (scope.row, scope.column), tables[0].type, tables[0].name)
+    later = apply("exact+", earlier.args[0], scope.number(1) if scope.chance(0.8) else scope.number(2, 4, 8))
     return assign(earlier._replace(args=(later, *earlier.args[1:])), _combine(scope, earlier))
 
 
@@ -211,7 +221,7 @@ def leave(scope: Scope) -> Node | None:
     return block(*scope.draft.random.sample([Node("if", (condition(scope), block(jump))), store(scope)], 2))
 
 
-@STATEMENTS.add(30, share=0.55)
+@STATEMENTS.add(90, share=0.6)
 def columns(scope: Scope) -> Node | None:
     """A short loop along a row, which compilers unroll where they know its length."""
     if scope.column or scope.nesting >= _MAX_NESTING:
@@ -225,21 +235,26 @@ def columns(scope: Scope) -> Node | None:
     return Node(op, (scope.number(0), end, body(scope.inside(column=counter))), name=counter.name)
 
 
-@STATEMENTS.add(14, share=0.12)
+@STATEMENTS.add(90, share=0.3)
 def taps(scope: Scope) -> Node | None:
     """A value is gathered along a row, as in a dot product or a filter."""
     if scope.column:
         return None
     draft, type = scope.draft, scope.pick(scope.draft.types)
-    total, counter = draft.variable("x", type._replace(bits=max(type.bits, 32))), draft.variable("k", draft.index)
+    type, counter, is_running = type._replace(bits=max(type.bits, 32)), draft.variable("k", draft.index), scope.chance(0.5)
+    total = _result(scope, type) if is_running else draft.variable("x", type)
     inside = scope.inside(column=counter)
-    term = apply("*", leaf(inside, total.type), value(inside.below(), total.type))
+    sample = leaf(inside, type)
+    if scope.row and scope.chance(0.5):  # a window slides along a signal
+        signal = draft.array("a", scope.pick(draft.types), apart=not draft.is_numba and scope.chance(0.7))
+        sample = convert(scope, Node("load", (apply("exact+", scope.row, counter),), signal.type, signal.name), type)
+    term = apply(scope.pick("***+-"), sample, value(inside.below(), type))
     steps = block(assign(total, apply("+", total, term)))
     loop = Node("unrolled", (scope.number(0), scope.number(draft.width), steps), name=counter.name)
-    return block(assign(total, literal(scope, total.type)), loop, _keep(scope, total))
+    return loop if is_running else block(assign(total, literal(scope, total.type)), loop, _keep(scope, total))
 
 
-@STATEMENTS.add(14, share=0.4)
+@STATEMENTS.add(90, share=0.35)
 def inner_loop(scope: Scope) -> Node | None:
     """It works on a value, for a count that may differ from row to row, or until an exit somewhere in it."""
     if scope.inner or scope.column or scope.nesting >= _MAX_NESTING - 1:
@@ -275,7 +290,7 @@ def _with_exit(scope: Scope, steps: Node) -> Node:
     return block(*steps.args[:at], Node("if", (condition(scope), block(Node("break")))), *steps.args[at:])
 
 
-@STATEMENTS.add(10, share=0.25)
+@STATEMENTS.add(40, share=0.2)
 def scratch(scope: Scope) -> Node | None:
     """A small array is filled for each row, and read in another order."""
     if scope.column or scope.nesting >= _MAX_NESTING - 1:
