@@ -89,3 +89,14 @@ def test_it_checks_the_output_of_opt_from_a_pipe(tmp_path):
     assert vectorized.changed
     done = lanewise("verify", tmp_path / "in.ll", "-", input=vectorized.text)
     assert (done.returncode, done.stdout) == (0, "@f: proved\n")
+
+
+@pytest.mark.parametrize(("linkage", "status"), [("", 3), ("internal", 0)])
+def test_a_global_that_no_function_names_counts_if_other_modules_see_it(verify, linkage, status):
+    found, said = verify(*(f"@g = {linkage} global i8 {value}\n" + function("f", OLD) for value in (1, 2)))
+    assert found == status and ("@g: not decided" in said) == bool(status)
+
+
+def test_within_one_file_a_cpu_is_part_of_the_calling_convention(verify):
+    wide = "define <8 x float> @{}(<8 x float> %x) {} {{ ret <8 x float> %x }}\n"
+    assert verify(wide.format("src", "") + wide.format("tgt", '"target-features"="+avx"'))[0] == 3

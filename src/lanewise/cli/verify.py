@@ -5,7 +5,6 @@ from textwrap import indent
 
 from lanewise.cli.flags import FlagParser, count
 from lanewise.drivers.verify import pairs_in
-from lanewise.verify.functions.definitions import differing_exports
 from lanewise.verify.functions.refinement import DEFAULT_STEPS, check_function
 
 PROVED, REFUTED, UNDECIDED = 0, 1, 3
@@ -27,7 +26,7 @@ def run(arguments: list[str]) -> int:
         "-steps", "steps", count, "N", f"the solver's budget for a function; {DEFAULT_STEPS} by default", DEFAULT_STEPS
     )
     flags = parser.read(arguments)
-    pairs, unpaired = pairs_in(flags.source, flags.target)
+    pairs, unpaired, differing = pairs_in(flags.source, flags.target)
     for line in unpaired:
         print(line)
     totals: Counter[str] = Counter()
@@ -40,7 +39,7 @@ def run(arguments: list[str]) -> int:
             else f": {verdict.detail}" * bool(verdict.detail)
         )
         print(f"@{pair.new_name}: {_WORDS[verdict.status]}{detail}", flush=True)
-    for name in differing_exports(pairs[0].old, pairs[0].new) if pairs and flags.target else ():
+    for name in differing:
         totals["undecided"] += 1
         print(f"{name}: not decided: the modules differ in its definition")
     if totals.total() > 1:

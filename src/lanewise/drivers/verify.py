@@ -6,6 +6,7 @@ from lanewise.drivers.files import read_input
 from lanewise.errors import InputError
 from lanewise.ir.module import Module
 from lanewise.llvm import exchange
+from lanewise.verify.functions.definitions import differing_exports
 
 
 class Pair(NamedTuple):
@@ -15,8 +16,14 @@ class Pair(NamedTuple):
     new_name: str
 
 
-def pairs_in(source: str, target: str | None) -> tuple[list[Pair], list[str]]:
-    """The pairs in one file or between two, and a line about each function that has no partner."""
+class Pairing(NamedTuple):
+    pairs: list[Pair]
+    unpaired: list[str]  # a line about each function that has no partner
+    differing: list[str]  # the globals in which other modules could see a difference
+
+
+def pairs_in(source: str, target: str | None) -> Pairing:
+    """The pairs in one file or between two."""
     if source == target == "-":
         raise InputError("only one of the modules can come from stdin")
     content, name = read_input(source)
@@ -36,10 +43,11 @@ def pairs_in(source: str, target: str | None) -> tuple[list[Pair], list[str]]:
         for function in module.function_names
         if function not in shared
     ]
-    return [Pair(old, each, new, each) for each in old.function_names if each in shared], unpaired
+    pairs = [Pair(old, each, new, each) for each in old.function_names if each in shared]
+    return Pairing(pairs, unpaired, list(differing_exports(old, new)))
 
 
-def _within(module: Module, file: str) -> tuple[list[Pair], list[str]]:
+def _within(module: Module, file: str) -> Pairing:
     pairs, unpaired, names = [], [], module.function_names
     for name in names:
         stem = name.removeprefix('"')[:3]
@@ -51,4 +59,4 @@ def _within(module: Module, file: str) -> tuple[list[Pair], list[str]]:
                 pairs.append(Pair(module, name, module, partner))
     if not pairs:
         raise InputError(f"{file} defines no pair of @src and @tgt; to compare two modules, name both")
-    return pairs, unpaired
+    return Pairing(pairs, unpaired, [])

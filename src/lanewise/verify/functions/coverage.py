@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from lanewise.ir.function import Function, Instruction
 from lanewise.ir.types import FloatType
+from lanewise.verify.functions.call_sites import may_be_undefined
 from lanewise.verify.functions.metadata import KNOWN_METADATA
+from lanewise.verify.functions.promises import signature_of
 from lanewise.verify.functions.targets import aligns_aggregates
-from lanewise.verify.functions.uses import is_assumption, may_reach_frame
+from lanewise.verify.functions.uses import is_assumption, is_event, may_reach_frame
 from lanewise.verify.semantics.instructions import COMPUTING, is_modelled_call
 from lanewise.verify.semantics.machine import MASKED
 from lanewise.verify.semantics.signatures import FAST_MATH, at_site, declared, is_hint, is_understood, of_values
@@ -16,8 +18,7 @@ _ARITHMETIC = frozenset({"fadd", "fsub", "fmul", "fdiv", "frem", "fcmp"})
 
 def not_covered(function: Function) -> Iterator[str]:
     module = function.module
-    signature = declared(module, function.name)
-    assert signature
+    signature = signature_of(function)
     if aligns_aggregates(module):
         yield "a data layout that aligns aggregates"
     yield from (f"the attribute {word}" for word in sorted(signature.function) if not is_understood(word))
@@ -47,6 +48,8 @@ def _in_call(it: Instruction) -> Iterator[str]:
             words |= {"tail"} if it.call and it.call.tail == "tail" and may_reach_frame(it.pointer) else set()
         yield from (f"{word} on a call of an intrinsic" for word in sorted(words))
         return
+    if not is_event(it) and it.call and (it.call.tail == "musttail" or may_be_undefined(it)):
+        yield "a call without effects that is musttail or does not fit its callee"
     callee = declared(function.module, it.callee)
     words = set(site.function | callee.function if callee else site.function)
     if "convergent" in words and len(function.blocks) > 1:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 from lanewise.ir.module import Module, Variable
+from lanewise.ir.syntax import UnsupportedSyntax
 from lanewise.verify.functions.identity import content, reached, tokens
 from lanewise.verify.semantics.signatures import Signature, declared, fixed, of_values, promises
 
@@ -22,7 +23,11 @@ def differing_exports(old: Module, new: Module) -> Iterator[str]:
     for name in dict.fromkeys([*old.global_names, *new.global_names]):
         texts = [text for side in (old, new) if (text := side.global_text(name))]
         if not all(text.startswith(_NOT_EXPORTED) for text in texts):
-            if len(texts) == 1 or differing(old, new, reached(old, name) | reached(new, name)):
+            try:
+                differs = len(texts) == 1 or bool(differing(old, new, reached(old, name) | reached(new, name)))
+            except (UnsupportedSyntax, RecursionError):
+                differs = True
+            if differs:
                 yield name
 
 

@@ -12,12 +12,11 @@ from itertools import product
 from lanewise.ir.function import Function, Instruction
 from lanewise.ir.module import Module
 from lanewise.ir.types import VOID
-from lanewise.verify.algebra.integers import Form
 from lanewise.verify.functions.execution import Execution
 from lanewise.verify.functions.identity import content
+from lanewise.verify.functions.objects import Bytes
 from lanewise.verify.functions.uses import ACCESSES, is_event
 from lanewise.verify.semantics.attributes import VALUE_METADATA
-from lanewise.verify.semantics.machine import Piece
 from lanewise.verify.symbolic.terms import Term
 
 _SCOPES = ("alias.scope", "noalias")
@@ -30,7 +29,6 @@ _HINTS = (
 )
 KNOWN_METADATA = frozenset({*PROMISING_METADATA, *_HINTS, *VALUE_METADATA})
 Scopes = tuple[str, str]  # the lists of an access: those that it is in, and those that it is apart from
-Bytes = dict[tuple[Form, int], list[Piece]]
 
 
 def promised_by(function: Function) -> set[str]:
@@ -41,7 +39,7 @@ def unbacked_metadata(old: Execution, new: Execution) -> Iterator[str]:
     """The kinds in which the new code may promise more than the old. A call is backed by its twin."""
     if not promised_by(new.function):
         return
-    touched, backers = _by_byte(old), defaultdict[Scopes, set[Scopes]](set)
+    touched, backers = old.memory.by_byte(), defaultdict[Scopes, set[Scopes]](set)
     for before, after in zip(old.memory.events, new.memory.events):
         backers[_scopes(after.call)].add(_scopes(before.call))
         for kind in (kind for kind in PROMISING_METADATA if kind in after.call.metadata and kind not in _SCOPES):
@@ -72,7 +70,7 @@ def unbacked_metadata(old: Execution, new: Execution) -> Iterator[str]:
 def contradicts_itself(run: Execution) -> bool:
     """Whether metadata may say that two accesses are apart which plainly are not."""
     module = run.module
-    for pieces in _by_byte(run).values() if promised_by(run.function) else ():
+    for pieces in run.memory.by_byte().values() if promised_by(run.function) else ():
         tags = {(each.access.metadata.get("tbaa", ""), _scopes(each.access)) for each in pieces}
         for (tag, scopes), (other, others) in product(tags, repeat=2):
             is_related = (
@@ -87,15 +85,6 @@ def marks_constant(function: Function) -> bool:
     """Whether a TBAA tag says that its memory never changes."""
     tags = {it.metadata["tbaa"] for it in function.instructions() if "tbaa" in it.metadata}
     return any(function.module.metadata_operands(tag)[3:][-1:] == ["i64 1"] for tag in tags)
-
-
-def _by_byte(run: Execution) -> Bytes:
-    found: Bytes = defaultdict(list)
-    for pieces in run.memory.accessed.values():
-        for piece in pieces:
-            for offset in range(piece.offset, piece.offset + piece.size):
-                found[piece.stream, offset].append(piece)
-    return found
 
 
 def _backers(

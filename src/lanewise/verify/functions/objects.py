@@ -5,6 +5,7 @@ from __future__ import annotations
 from lanewise.ir.function import Instruction
 from lanewise.ir.types import I8, PointerType
 from lanewise.ir.values import Constant, ConstInt, const_int
+from lanewise.verify.algebra.integers import Form
 from lanewise.verify.semantics.constants import Constants
 from lanewise.verify.semantics.lanes import Lane, byte_range, choose, members
 from lanewise.verify.semantics.machine import Piece
@@ -15,6 +16,7 @@ from lanewise.verify.symbolic.terms import ALWAYS, Term
 from lanewise.verify.verdict import Undecided
 
 _MAX_TABLE = 1024  # the bytes of a constant that is read at a variable index
+Bytes = dict[tuple[Form, int], list[Piece]]  # by stream and offset
 
 
 class NamedMemory(ExactMemory):
@@ -25,6 +27,38 @@ class NamedMemory(ExactMemory):
         self.constants, self.module, self.layout = constants, constants.module, constants.layout
         self._tables: dict[Term, dict[int, Lane] | None] = {}
         self._undefined: dict[Term, Term] = {}
+        self.original: Bytes | None = None  # for the new code, what the old code accesses
+
+    def by_byte(self) -> Bytes:
+        """The accesses of each byte."""
+        found: Bytes = {}
+        for pieces in self.accessed.values():
+            for piece in pieces:
+                for offset in range(piece.offset, piece.offset + piece.size):
+                    found.setdefault((piece.stream, offset), []).append(piece)
+        return found
+
+    def read(self, piece: Piece) -> Lane:
+        """`noalias` speaks only of the bytes that the old code accesses. Any other may have changed unseen."""
+        lane, terms = super().read(piece), self.terms
+        if self.original is None or not self._rests_on_noalias(piece.object):
+            return lane
+        unsure = terms.unknown(1, "opaque", "what noalias says of bytes that the old code does not access")
+        for offset in range(piece.offset, piece.offset + piece.size):
+            earlier = self.original.get((piece.stream, offset), ())
+            lane = lane.poisoned(
+                terms.when(terms.every([unsure, *(terms.any(it.away & ~piece.away) for it in earlier)]))
+            )
+        return lane
+
+    def _rests_on_noalias(self, object: Term) -> bool:
+        heap = self.heap
+        if not heap.exclusive or object in heap.allocas or self.is_constant(object):
+            return False
+        written = {piece.object for piece in self.pieces} - heap.allocas - {object}
+        if object in heap.exclusive:
+            return bool(written) or any(each.behaviour.writes for each in self.events)
+        return not written.isdisjoint(heap.exclusive)
 
     def allocate(self, alloca: Instruction, name: object) -> Lane:
         """Allocas of one `name` have one address on both sides: the old code may pick the place that the new picks."""

@@ -101,7 +101,9 @@ class Comparison:
         problem, heap = self.problem, Heap(self.problem, after_calls="byte" if self.calls_are_free else "opaque")
         arguments = self._arguments(heap)
         old, new = Execution(self.old, heap, OLD, self._result), Execution(self.new, heap, NEW, self._result)
-        (away, expected), (_, found) = old.run(arguments), new.run(arguments)
+        away, expected = old.run(arguments)
+        new.memory.original = old.memory.by_byte()
+        _, found = new.run(arguments)
         hazards = old.machine.hazards
         problem.inputs += [Input(it, it.type, lanes) for it, lanes in old.values.items() if it.op == "load"]
         problem.claim_lanes("the result", self.old.return_type, expected, found, away, hazards)

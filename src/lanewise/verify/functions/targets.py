@@ -8,6 +8,7 @@ from lanewise.ir.module import Module
 from lanewise.verify.functions.identity import content, reached
 
 _COMPARED_BY_MEANING = re.compile(r"[eEifvn]|p\d*:|a0?:[08]\b")  # entries of a data layout
+_VENDOR = re.compile(r"-(?:pc|unknown)\b")
 _FLAGS_FOR_TOOLS = re.compile(r"Dwarf|DWARF|[Dd]ebug|CodeView|Profile|LTO|SDK Version")
 _PASSING = re.compile(r"^(?:define .*|  (?:\S+ = )?(?:\w*tail )?(?:call|invoke) (?!.*@llvm\.).*)", re.M)
 _VECTOR = re.compile(r"<(vscale x )?(\d+) x (i\d+|\w+)")
@@ -25,7 +26,7 @@ def target_difference(old: Module, new: Module) -> str:
         return ""
     if not old.layout.agrees_with(new.layout) or _other_entries(old) != _other_entries(new):
         return "the data layouts differ"
-    if old.triple != new.triple:
+    if _VENDOR.sub("", old.triple) != _VENDOR.sub("", new.triple):
         return "the target triples differ"
     if _lines(old, "module asm .*") != _lines(new, "module asm .*"):
         return "the modules' assembly differs"

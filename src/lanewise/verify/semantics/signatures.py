@@ -66,7 +66,8 @@ _UNDERSTOOD = (
     | _strings("alloc-family branch-target-enforcement disable-tail-calls frame-pointer guarded-control-stack")
     | _strings("no-builtins no-jump-tables patchable-function-entry probe-stack sign-return-address stack-probe-size")
     | _strings("sign-return-address-key stack-protector-buffer-size stackrealign vector-function-abi-variant")
-    | _strings("zero-call-used-regs modular-format")
+    | _strings("zero-call-used-regs modular-format use-soft-float no-frame-pointer-elim")
+    | _strings("no-frame-pointer-elim-non-leaf correctly-rounded-divide-sqrt-fp-math")
     | DENORMAL_MODES
 )
 IN_MEMORY = ("byval(", "byref(", "sret(", "inalloca(", "preallocated(")  # the argument is what the pointer points to
