@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import pickle
 import runpy
+import shutil
 import subprocess
 import sys
 import uuid
@@ -33,7 +34,7 @@ def source_in(folder):
     return runpy.run_path(str(folder / "kernel.py"), run_name=__name__)["inverses"]
 
 
-def test_the_cache_keeps_compilers_and_versions_apart(tmp_path, monkeypatch):
+def test_the_cache_keeps_compilers_and_builds_apart(tmp_path, monkeypatch):
     def is_loaded(jit):
         function = jit(cache=True)(source_in(tmp_path))
         assert np.array_equal(function(floats(50)), 1 / floats(50))
@@ -43,8 +44,35 @@ def test_the_cache_keeps_compilers_and_versions_apart(tmp_path, monkeypatch):
         return bool(function.stats.cache_hits)
 
     assert [is_loaded(jit) for jit in (numba.njit, lanewise.njit) * 2] == [False, False, True, True]
-    monkeypatch.setattr(dispatcher, "__version__", "99.0")
+    monkeypatch.setattr(dispatcher, "_BUILD", "another")
     assert not is_loaded(lanewise.njit)
+
+
+def test_the_cache_keeps_options_and_settings_apart(tmp_path, monkeypatch):
+    def is_loaded(**options):
+        function = lanewise.njit(cache=True, **options)(python_function)
+        function(floats(5))
+        return bool(function.stats.cache_hits)
+
+    python_function = source_in(tmp_path)
+    assert [is_loaded(fastmath={"arcp", "nsz"}), is_loaded(fastmath={"nsz", "arcp"}), is_loaded()] == [
+        False,
+        True,
+        False,
+    ]
+    monkeypatch.setattr(numba.config, "LOOP_VECTORIZE", 0)
+    assert not is_loaded()
+
+
+def test_an_edit_of_lanewise_empties_the_cache(tmp_path):
+    program = "import kernel, lanewise, numpy; f = lanewise.njit(cache=True)(kernel.inverses); f(numpy.ones(3));"
+    command = [sys.executable, "-c", program + "print(len(f.stats.cache_hits))"]
+    source_in(tmp_path)
+    assert subprocess.check_output(command, cwd=tmp_path) == b"0\n"
+    copy = shutil.copytree(lanewise.__path__[0], tmp_path / "lanewise")  # the working folder comes first
+    assert subprocess.check_output(command, cwd=tmp_path) == b"1\n"
+    (copy / "pipeline.py").write_text((copy / "pipeline.py").read_text() + "\n")
+    assert subprocess.check_output(command, cwd=tmp_path) == b"0\n"
 
 
 def test_the_cache_serves_a_later_process_on_the_same_cpu_only(tmp_path):

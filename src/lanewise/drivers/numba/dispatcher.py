@@ -2,30 +2,55 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 from typing import Any
 
-from numba.core import caching, compiler, registry, sigutils
+import numpy
+from numba.core import caching, compiler, config, registry, sigutils
 from numba.core.compiler_lock import global_compiler_lock
 
-from lanewise import __version__
+from lanewise.drivers.identity import build_digest, digest
 from lanewise.drivers.numba.callers import caller_needs_stock_code
 from lanewise.drivers.numba.compilation import requesting, with_our_library
 from lanewise.drivers.numba.explanation import Explanation, explain
 from lanewise.drivers.numba.library import Request
 from lanewise.drivers.numba.shapes import likely_parameters, parameter_values
 from lanewise.drivers.numba.switch import is_on
+from lanewise.options import strict_by_environment
+
+_BUILD = build_digest()  # taken with the code that was just imported: the files may change while a process runs
+# Numba's settings that change the code, and that its own index leaves out.
+_SETTINGS = ("OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "BOUNDSCHECK", "DEBUGINFO_DEFAULT", "USING_SVML")
 
 
 class _CacheFiles(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    """Numba's index tells CPUs apart; the file name keeps our versions apart from each other and from Numba's."""
+    """Numba's index tells CPUs apart; the file name keeps our builds apart from each other and from Numba's."""
 
     def get_filename_base(self, fullname: str, abiflags: str) -> str:
-        return f"{super().get_filename_base(fullname, abiflags)}.lanewise-{__version__}"
+        return f"{super().get_filename_base(fullname, abiflags)}.lanewise-{_BUILD}"
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _CacheFiles
+
+    def __init__(self, py_func: Any, options: object) -> None:
+        super().__init__(py_func)
+        self._options = _plain(options)
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        settings = [getattr(config, name) for name in _SETTINGS]
+        ours = digest(self._options, settings, numpy.__version__, strict_by_environment())
+        return (*super()._index_key(sig, codegen), ours)
+
+
+def _plain(option: object) -> object:
+    """An option's value, free of addresses and of the order of sets, which differ between processes."""
+    if isinstance(option, dict):
+        return sorted((name, _plain(value)) for name, value in option.items())
+    if isinstance(option, set | frozenset):
+        return sorted(option)
+    return getattr(option, "__qualname__", None) or re.sub(r" at 0x\w+", "", repr(option))
 
 
 class Dispatcher(registry.CPUDispatcher):  # type: ignore[misc]
@@ -58,7 +83,7 @@ class Dispatcher(registry.CPUDispatcher):  # type: ignore[misc]
                 self.targetctx.remove_user_function(result.entry_point)
 
     def enable_caching(self) -> None:
-        self._cache = _Cache(self.py_func)
+        self._cache = _Cache(self.py_func, {**self.targetoptions, "locals": self.locals, "by": self.stock_pipeline})
 
     @classmethod
     def _rebuild(cls, **state: Any) -> Any:
