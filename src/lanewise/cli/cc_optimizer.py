@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain, count
 
 from lanewise.cli.flags import FlagParser, add_optimizer_flags, options_from, show_report
 from lanewise.cli.progress import with_progress
@@ -24,17 +25,18 @@ def optimizer_for(arguments: list[str]) -> Optimizer:
     parser.value("-save-ir", "save_ir", str, "FOLDER", "keep each source's IR from before and after lanewise")
     add_optimizer_flags(parser)
     flags = parser.read(arguments)
-    return partial(_optimized, flags, options_from(flags))
+    return partial(_optimized, flags, options_from(flags), set())
 
 
-def _optimized(flags: argparse.Namespace, options: Options, text: str, job: Job) -> Iterator[str]:
-    _save(flags.save_ir, job, "before", text)
+def _optimized(flags: argparse.Namespace, options: Options, names: set[str], text: str, job: Job) -> Iterator[str]:
+    name = _new_name(job, names)
+    _save(flags.save_ir, f"{name}.before.ll", text)
     module, remark_flags = Module(text), remark_flags_of(job)
     with with_progress(keeping_remarks(options, remark_flags), job.source) as watched:
         report = run_pipeline(module, watched)
     show_report(report, flags)
     show_remarks(report, remark_flags, job.source)
-    _save(flags.save_ir, job, "after", str(module))
+    _save(flags.save_ir, f"{name}.after.ll", str(module))
     yield str(module)
 
     # clang failed on that. Only now is it worth loading LLVM to find the function at fault.
@@ -51,11 +53,18 @@ def _optimized(flags: argparse.Namespace, options: Options, text: str, job: Job)
         yield text
 
 
-def _save(folder: str | None, job: Job, stage: str, text: str) -> None:
+def _new_name(job: Job, taken: set[str]) -> str:
+    """The source's own, numbered if an earlier source of the call had it."""
+    stem = os.path.splitext(os.path.basename(job.source))[0]
+    name = next(each for each in chain([stem], (f"{stem}.{n}" for n in count(2))) if each not in taken)
+    taken.add(name)
+    return name
+
+
+def _save(folder: str | None, name: str, text: str) -> None:
     if folder:
         try:
             os.makedirs(folder, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot make {folder}: {error.strerror}") from None
-        name = os.path.splitext(os.path.basename(job.source))[0]
-        write_output(os.path.join(folder, f"{name}.{stage}.ll"), text.encode(errors="surrogateescape"))
+        write_output(os.path.join(folder, name), text.encode(errors="surrogateescape"))

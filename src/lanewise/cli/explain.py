@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import sys
 from itertools import islice
 
@@ -13,7 +12,7 @@ from lanewise.drivers.explain.advice import Subject
 from lanewise.drivers.explain.explanation import explain
 from lanewise.drivers.explain.modules import IrFile
 from lanewise.drivers.explain.sources import SourceFile
-from lanewise.drivers.files import write_output
+from lanewise.drivers.files import PAGE, check_output, write_output
 from lanewise.errors import InputError
 from lanewise.options import Options
 
@@ -25,8 +24,8 @@ def run(arguments: list[str]) -> int:
     own, others = _split(expand_response_files(arguments))
     flags = _parser().parse_args(own)
     path, others = _file_among(others)
-    if flags.html and os.path.realpath(flags.html) == os.path.realpath(path):
-        raise InputError(f"--html would overwrite {path}")
+    if flags.html:
+        check_output("--html", flags.html, PAGE, [path])
     if flags.html == "-" and flags.json:
         raise InputError("--html - and --json would both write to stdout")
     subject, options = _subject(path, others)
@@ -41,7 +40,7 @@ def run(arguments: list[str]) -> int:
     if flags.json:
         from lanewise.report.document import document
 
-        print(json.dumps(document(explanation), indent=1))
+        write_output("-", f"{json.dumps(document(explanation), indent=1)}\n".encode())
     elif not flags.html:
         from lanewise.report.terminal import show
 

@@ -46,6 +46,9 @@ def main(arguments: list[str] | None = None) -> int:
         return 128 + signal.SIGINT
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
+    except OSError as error:  # such as no room for a temporary file
+        print(f"lanewise: error: {error}", file=sys.stderr)
+        return BAD_INPUT
 
 
 def cc() -> int:

@@ -40,7 +40,7 @@ def add_remark_flags(parser: FlagParser) -> None:
 def remark_flags_of(job: Job) -> argparse.Namespace:
     """clang's flags, under the names that `add_remark_flags` gives `opt`'s."""
     record = job.value("-opt-record-file")
-    if record and job.value("-opt-record-format") not in ("", "yaml"):
+    if record and not job.records_yaml:
         print(f"lanewise: warning: {record} lacks lanewise's remarks, which it writes only as YAML", file=sys.stderr)
         record = ""
     flags = argparse.Namespace(

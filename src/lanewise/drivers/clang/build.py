@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 from lanewise.drivers.clang import zig
@@ -16,7 +15,7 @@ from lanewise.drivers.clang.arguments import options_in
 from lanewise.drivers.clang.installation import is_zig
 from lanewise.drivers.clang.jobs import Job, list_jobs
 from lanewise.drivers.clang.stages import first_stage, second_stage
-from lanewise.drivers.files import read_input, write_output
+from lanewise.drivers.files import is_stream, read_input, scratch_folder, write_output
 from lanewise.errors import InputError, InternalError
 from lanewise.options import strict_by_environment
 
@@ -33,7 +32,7 @@ class Ran(NamedTuple):
 
 def build(clang: list[str], arguments: list[str], optimizer: Optimizer) -> int | list[str]:
     """clang's exit status. If the call holds no job for us, nothing is done, and this is the command to hand it to."""
-    with _scratch_folder() as folder:
+    with scratch_folder() as folder:
         driver = _driver(clang, arguments, folder)
         listing = list_jobs(driver, arguments, folder)
         jobs = zig.linked_by_zig(clang, arguments, listing.jobs) if is_zig(clang) else listing.jobs
@@ -47,7 +46,7 @@ def build(clang: list[str], arguments: list[str], optimizer: Optimizer) -> int |
 
 def scalar_ir(clang: list[str], arguments: list[str]) -> str:
     """The text that `lanewise cc` would hand to the optimizer for the one source in `arguments`."""
-    with _scratch_folder() as folder:
+    with scratch_folder() as folder:
         clang = _driver(clang, arguments, folder)
         listing = list_jobs(clang, ["-c", *arguments, "-o", f"{folder}/object"], folder)
         if not listing.jobs:
@@ -58,7 +57,7 @@ def scalar_ir(clang: list[str], arguments: list[str]) -> str:
                 "with these flags lanewise leaves the code to clang: it needs -O2, -O3 or -Os, and x86 or AArch64"
             )
         runner = _Runner(folder, read_input("-")[0] if listing.jobs[0].source == "-" else None)
-        ran = runner.run(first_stage(listing.jobs[0], f"{folder}/scalar.ll"))
+        ran = runner.run(first_stage(listing.jobs[0].confined_to(folder), f"{folder}/scalar.ll"))
         if ran.status:
             raise InputError("clang cannot compile the source:\n" + ran.said.decode(errors="replace").rstrip())
         return _read_text(f"{folder}/scalar.ll")
@@ -66,9 +65,9 @@ def scalar_ir(clang: list[str], arguments: list[str]) -> str:
 
 def assembly(clang: list[str], arguments: list[str], text: str) -> str:
     """What `lanewise cc -S` would make of `text`, the optimized form of the one source in `arguments`."""
-    with _scratch_folder() as folder:
+    with scratch_folder() as folder:
         arguments = ["-S", *arguments, "-fno-lto", "-o", f"{folder}/code.s"]
-        job = list_jobs(_driver(clang, arguments, folder), arguments, folder).jobs[0]
+        job = list_jobs(_driver(clang, arguments, folder), arguments, folder).jobs[0].confined_to(folder)
         write_output(f"{folder}/vector.ll", text.encode())
         ran = _Runner(folder).run(second_stage(job, f"{folder}/vector.ll", job.output))
         if ran.status:
@@ -81,22 +80,12 @@ def _write_database_entry(driver: list[str], arguments: list[str], folder: str) 
     paths = [each[3:] or "".join(arguments[at + 1 : at + 2]) for at, each in options_in(arguments) if each[:3] == "-MJ"]
     if paths:
         _Runner(folder).run(Job((*driver, "-fdriver-only", *arguments)))
-        if os.path.isfile(paths[-1]):
+        if os.path.isfile(paths[-1]) and not is_stream(paths[-1]):
             write_output(paths[-1], read_input(paths[-1])[0].replace(b'"-fdriver-only", ', b""))
 
 
 def _driver(clang: list[str], arguments: list[str], folder: str) -> list[str]:
     return zig.compiler(clang, arguments, folder) if is_zig(clang) else clang
-
-
-@contextmanager
-def _scratch_folder() -> Iterator[str]:
-    try:
-        folder = tempfile.TemporaryDirectory(prefix="lanewise-")
-    except OSError as error:
-        raise InputError(f"cannot make a temporary folder: {error.strerror}") from None
-    with folder as path:
-        yield path
 
 
 def _read_text(path: str) -> str:
@@ -137,16 +126,18 @@ class _Runner:
         """Run `job` with its outputs in a folder of their own, and move them to their places if it succeeds."""
         folder = tempfile.mkdtemp(dir=self.folder)
         drafts = {}
-        for flag in ("-o", "-split-dwarf-output"):
+        for flag in (*["-opt-record-file"] * (job.vectorizes and job.records_yaml), "-split-dwarf-output", "-o"):
             if (path := job.value(flag)) and not path.startswith(self.folder) and not job.has_prefix(_NAMES_OUTPUT):
                 path = path if path == "-" else os.path.join(job.value("-working-directory"), path)
-                drafts[path] = os.path.join(tempfile.mkdtemp(dir=folder), os.path.basename(path) or "output")
-                job = job.redirected(flag, drafts[path])
+                draft = os.path.join(tempfile.mkdtemp(dir=folder), os.path.basename(path) or "output")
+                # clang replaces a link that -o names, and follows any other.
+                drafts[draft] = path if flag == "-o" or is_stream(path) else os.path.realpath(path)
+                job = job.redirected(flag, draft)
         ran = self._compile(job, optimizer, folder) if job.vectorizes else self.run(job)
-        for path, draft in drafts.items():
+        for draft, path in drafts.items():
             if not ran.status and os.path.exists(draft):
                 try:
-                    write_output(path, read_input(draft)[0], executable=os.access(draft, os.X_OK))
+                    write_output(path, read_input(draft)[0], os.stat(draft).st_mode & 0o777)
                 except InputError as error:
                     return Ran(1, ran.said + os.fsencode(f"lanewise: error: {error}\n"))
         return ran
@@ -169,7 +160,7 @@ class _Runner:
                 raise InternalError(f"clang fails on our IR for {job.source}:\n{second.said.decode(errors='replace')}")
         if "-emit-llvm" in job.arguments and not second.status:  # its first line names the file that it was read from
             write_output(job.output, read_input(job.output)[0].replace(os.fsencode(path), os.fsencode(job.source), 1))
-        if record and not second.status and job.value("-opt-record-format") in ("", "yaml"):
+        if record and not second.status and job.records_yaml:
             write_output(record, read_input(record)[0] + read_input(f"{folder}/record")[0])
         return (
             plain

@@ -22,6 +22,12 @@ ACTIONS = ("-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc")
 _ARCHITECTURES = re.compile(r"x86_64|amd64|i[3-6]86|aarch64|arm64")
 # Under ThinLTO all vectorizing waits for the linker. Ours would come before its inliner and its loop vectorizer.
 _LEFT_TO_CLANG = ("-disable-llvm-passes", "-disable-llvm-optzns", "-flto=thin", "-fthinlto-index=", "-ffat-lto-objects")
+# The flags that name what a compiler's job writes beside its output.
+_SIDE_FILES = (
+    *("-dependency-file", "-dependency-dot", "-header-include-file", "-serialize-diagnostic-file"),
+    *("-diagnostic-log-file", "-opt-record-file", "-split-dwarf-output", "-stack-usage-file"),
+    *("-coverage-notes-file=", "-stats-file=", "-ftime-trace=", "-fmodule-output=", "-fthin-link-bitcode="),
+)
 
 
 class Job(NamedTuple):
@@ -57,6 +63,22 @@ class Job(NamedTuple):
         """With `path` as the value of `flag`."""
         before = ("", *self.arguments)
         return Job(tuple(path if previous == flag else each for previous, each in zip(before, self.arguments)))
+
+    def confined_to(self, folder: str) -> Job:
+        """With what it writes beside its output in `folder`."""
+        job = self
+        for flag in _SIDE_FILES:
+            path = f"{folder}/{flag.strip('-=')}"
+            if flag.endswith("="):
+                job = Job(tuple(flag + path if each.startswith(flag) else each for each in job.arguments))
+            else:
+                job = job.redirected(flag, path)
+        return job
+
+    @property
+    def records_yaml(self) -> bool:
+        """Whether its record of remarks, if it writes one, is in the format that we can add to."""
+        return self.value("-opt-record-format") in ("", "yaml")
 
     @property
     def is_clang(self) -> bool:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import pairwise
@@ -12,7 +11,7 @@ from lanewise.drivers.clang.build import assembly, scalar_ir
 from lanewise.drivers.clang.installation import find_clang
 from lanewise.drivers.explain.advice import COST_CAUSES, Case, Recipe, Remedy, wider_cpus
 from lanewise.drivers.explain.analysis import debug_node
-from lanewise.drivers.files import read_input, write_output
+from lanewise.drivers.files import read_input, scratch_folder, write_output
 from lanewise.errors import InputError
 from lanewise.ir.module import Module
 from lanewise.llvm import exchange
@@ -22,7 +21,7 @@ from lanewise.report.positions import DebugInfo
 _OURS = ("-gline-tables-only", "-gcolumn-info", "-gno-split-dwarf", "-fno-discard-value-names", "-w")
 # Flags that would write files, or hide where the sources are.
 _DROPPED = re.compile(
-    r"-(?:o.*|c|S|emit-llvm|M[DPFTQJ].*|MMD|save-temps.*|ftime-trace.*|f.*optimization-record.*"
+    r"-(?:o.*|c|S|emit-llvm|M[DPFTQJ].*|MMD|-?save-temps.*|ftime-trace.*|f.*optimization-record.*"
     r"|f(?:debug|file)-(?:prefix-map|compilation-dir)=.*)"
 )
 _NEVER_OVERLAP = "the program is undefined if what is written through these is also reached through another pointer"
@@ -76,7 +75,7 @@ class SourceFile:
             for path, offset in filter(None, (self._insertion(function, name) for name in names)):
                 insertions.setdefault(path, set()).add(offset)
         flags = [flag for remedy in recipe for flag in remedy.flags]
-        with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
+        with scratch_folder() as folder:
             for number, (path, offsets) in enumerate(insertions.items()):
                 text, cuts = read_input(path)[0], [0, *sorted(offsets), None]
                 write_output(f"{folder}/{number}", b" __restrict ".join(text[a:b] for a, b in pairwise(cuts)))
