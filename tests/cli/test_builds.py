@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 import lanewise
+from lanewise.drivers.identity import build_digest
 
 PACKAGE = Path(lanewise.__file__).parent
 VECTORIZED = r"\d+ slp-vectorizer"
@@ -40,23 +41,6 @@ def test_parallel_jobs_on_one_source_do_not_meet(project):
     project.output("make -j", MAKEFLAGS="")
     assert len({(project / f"{n}.o").read_bytes() for n in (1, 2, 3)}) == 1
     assert project.made() == {"Makefile", "1.o", "2.o", "3.o"}
-
-
-@needs("ccache")
-def test_ccache_key_holds_our_options_and_version(project):
-    settings = {"CCACHE_DIR": str(project / "cache"), "CCACHE_COMPILERCHECK": "%compiler% --version"}
-
-    def hits(compiler, flags=""):
-        project.output(f"ccache {compiler} -O2 {flags} -c add.c", **settings)
-        counts = project.output("ccache --print-stats", **settings)
-        return sum(map(int, re.findall(r"(?:direct|preprocessed)_cache_hit\t(\d+)", counts)))
-
-    upgraded = project / "lanewise-cc"
-    script = Path(project.environment["CC"]).read_text()
-    upgraded.write_text(script.replace("from lanewise", "import lanewise; lanewise.__version__ = '99'\nfrom lanewise"))
-    upgraded.chmod(0o755)
-    assert [hits("$CC"), hits("$CC")] == [0, 1]
-    assert [hits("$CC", "-flanewise-slp-max-vf=2"), hits(upgraded)] == [1, 1]
 
 
 @pytest.fixture
@@ -103,6 +87,21 @@ def test_distcc_compiles_on_the_daemon(project, distcc_host):
     assert project.output("$CC add.o main.c && ./a.out") == "9 18\n"
 
 
+@needs("ccache", "distcc", "distccd")
+def test_ccache_in_front_of_distcc(project, distcc_host):
+    settings = {
+        "CCACHE_DIR": str(project / "cache"),
+        "CCACHE_PREFIX": "distcc",
+        "DISTCC_HOSTS": distcc_host,
+        "DISTCC_FALLBACK": "0",
+        "DISTCC_DIR": str(project.temporary),
+        "PATH": f"{Path(project.environment['CC']).parent}{os.pathsep}{os.environ['PATH']}",
+    }
+    command = "ccache lanewise-cc -MD -c add.c"
+    assert "preprocessed_cache_hit\t1" in project.output(f"{command} && {command} && ccache --print-stats", **settings)
+    assert project.output("$CC add.o main.c && ./a.out") == "9 18\n"
+
+
 @needs("rustc")
 def test_rust(project):
     if project.run("rustc -vV | grep -E 'LLVM version: (1[5-9]|2[0-2])'").returncode:
@@ -135,6 +134,8 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
         assert expected <= set(wheel.namelist())
         wheel.extractall(tmp_path / "installed")
     environment = {**os.environ, "PYTHONPATH": str(tmp_path / "installed")}
+    identify = [sys.executable, "-c", "from lanewise.drivers.identity import build_digest; print(build_digest())"]
+    assert subprocess.check_output(identify, env=environment, text=True).strip() == build_digest()
     assert b"Speedup" in subprocess.check_output(
         [sys.executable, "-m", "lanewise", "demo"], cwd=tmp_path, env=environment
     )

@@ -2,10 +2,11 @@
 
 import os
 import sys
+from collections.abc import Callable
 
 from lanewise import __version__
 from lanewise.drivers.clang.arguments import expand_response_files, may_vectorize, split_ours
-from lanewise.drivers.clang.installation import find_clang, is_zig
+from lanewise.drivers.clang.installation import calling_ccache, find_clang, is_zig
 from lanewise.errors import InputError
 
 
@@ -18,7 +19,28 @@ def run_cxx(arguments: list[str]) -> int:
 
 
 def _run(clang: list[str], arguments: list[str]) -> int:
+    process = calling_ccache()
+    if not process:
+        return _compile(clang, arguments, _become)
+    from subprocess import call as run
+
+    from lanewise.drivers.clang.ccache import Call
+
+    call = Call(process, clang, split_ours(expand_response_files(arguments))[1])
+    if call.declines():
+        return 0
+    status = _compile(clang, [*call.added_arguments, *arguments], run if call.preprocesses else _become)
+    if call.preprocesses and not status:
+        call.mark()
+    return status
+
+
+def _compile(clang: list[str], arguments: list[str], hand_over: Callable[[list[str]], int]) -> int:
     ours, expanded = split_ours(expand_response_files(arguments))
+    if "--version" in expanded:  # stdout stays clang's, for the tools that read it; ccache hashes both
+        from lanewise.drivers.clang.ccache import tools_digest
+
+        print(f"lanewise {__version__}\nlanewise build: {tools_digest(clang, [])}", file=sys.stderr, flush=True)
     if may_vectorize(expanded) or is_zig(clang):
         from lanewise.cli.cc_optimizer import optimizer_for
         from lanewise.drivers.clang.build import build
@@ -27,10 +49,8 @@ def _run(clang: list[str], arguments: list[str]) -> int:
         if isinstance(outcome, int):
             return outcome
         clang = outcome
-    if "--version" in expanded:  # stdout stays clang's, for the tools that read it; ccache hashes both
-        print(f"lanewise {__version__}", file=sys.stderr, flush=True)
     ours_in_sight, unexpanded = split_ours(arguments)  # a response file may hold more than a command line can
-    return _become([*clang, *(unexpanded if ours_in_sight == ours else expanded)])
+    return hand_over([*clang, *(unexpanded if ours_in_sight == ours else expanded)])
 
 
 def _become(command: list[str]) -> int:

@@ -1,4 +1,7 @@
-"""Finds the clang to run: `LANEWISE_CLANG`, else a clang 22 on PATH, else the one inside the ziglang package."""
+"""Finds the clang to run: `LANEWISE_CLANG`, else a clang 22 on PATH, else the one inside the ziglang package.
+
+Also finds the ccache that runs us.
+"""
 
 import os
 import sys
@@ -29,6 +32,21 @@ def find_clang(cxx: bool) -> list[str]:
 
 def is_zig(command: list[str]) -> bool:
     return os.path.basename(command[0]) == "zig"
+
+
+def calling_ccache() -> int:
+    """The process of the ccache that waits for this call, perhaps behind a wrapper; 0 if there is none.
+
+    For a call that it does not cache, such as a user's -E, ccache becomes the compiler, and so is not found.
+    """
+    process = os.getppid()
+    try:
+        while process and not os.path.basename(os.readlink(f"/proc/{process}/exe")).startswith("ccache"):
+            with open(f"/proc/{process}/stat", "rb") as status:
+                process = int(status.read().rpartition(b")")[2].split()[1])
+    except OSError:  # another user's process
+        return 0
+    return process
 
 
 def _chosen() -> str:
