@@ -4,9 +4,7 @@ import re
 from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "src/lanewise"
-LAYERS = (
-    "cli fuzz drivers pipeline prepare slp combine scalar session verify report targets analysis llvm ir options errors"
-)
+LAYERS = "cli fuzz drivers pipeline loop transform slp combine scalar vector session verify report cost analysis llvm ir options errors"
 
 
 def imports():

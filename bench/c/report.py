@@ -14,6 +14,7 @@ from statistics import correlation, geometric_mean, median
 from matplotlib.figure import Figure
 from run import FLAGS, HERE, parse
 
+from lanewise.cost.targets.selection import target_for
 from lanewise.ir.function import Function
 from lanewise.ir.module import Module
 from lanewise.llvm import exchange
@@ -21,8 +22,7 @@ from lanewise.options import Options
 from lanewise.pipeline import DEFAULT_PIPELINE, PASSES
 from lanewise.report.records import Report
 from lanewise.session import Session
-from lanewise.slp.regions import COLD, Regions
-from lanewise.targets.selection import target_for
+from lanewise.slp.graph.regions import COLD, Regions
 
 Times = dict[str, dict[str, float]]  # for each kernel, each contender's nanoseconds
 COLUMNS = {"scalar": "Scalar", "gcc": "gcc", "hand": "By hand", "candidate": "lanewise"}

@@ -1,1 +1,1 @@
-"""Measures LLVM's back end, and writes the tables in src/lanewise/targets/data."""
+"""Measures LLVM's back end, and writes the tables in src/lanewise/cost/targets/data."""

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from statistics import fmean
 
-from lanewise.targets.interface import Cost
+from lanewise.cost.targets.interface import Cost
 
 from . import cpus
 from .backend import measure
@@ -13,7 +13,7 @@ from .machines import MACHINES, MachineSpec
 from .masks import ELEMENT_OF_BITS, register_shuffles, shuffling
 from .probes import cells
 
-DATA = Path(__file__).parents[2] / "src/lanewise/targets/data"
+DATA = Path(__file__).parents[2] / "src/lanewise/cost/targets/data"
 CPU_LISTS = {f"cpus-{architecture}": architecture for architecture in ("x86", "aarch64", "amdgpu", "nvptx")}
 
 

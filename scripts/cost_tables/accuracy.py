@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from random import Random
 from statistics import fmean
 
+from lanewise.cost.targets.interface import Target
+from lanewise.cost.targets.selection import target_named
 from lanewise.ir.types import DOUBLE, FLOAT, I8, I16, I32, I64, FloatType, vector
-from lanewise.targets.interface import Target
-from lanewise.targets.selection import target_named
 
 from .backend import Probe, measure
 from .machines import MACHINES, MachineSpec

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lanewise.targets.instructions import CALL
-from lanewise.targets.interface import Cost
+from lanewise.cost.targets.instructions import CALL
+from lanewise.cost.targets.interface import Cost
 
 from .machines import MachineSpec
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from random import Random
 
+from lanewise.cost.targets.shuffles import Mask, RegisterShuffle, split
 from lanewise.ir.types import DOUBLE, FLOAT, I8, I16, Type, vector
-from lanewise.targets.shuffles import Mask, RegisterShuffle, split
 
 from .backend import Probe
 from .machines import MachineSpec

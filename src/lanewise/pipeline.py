@@ -4,7 +4,8 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import NamedTuple
 
-from lanewise.analysis.prospects import is_hopeless
+from lanewise.analysis.prefilter import is_hopeless
+from lanewise.cost.targets.selection import target_for
 from lanewise.errors import InputError, InternalError
 from lanewise.ir.module import Module
 from lanewise.ir.printer import print_function
@@ -13,7 +14,6 @@ from lanewise.ir.types import holds_vector
 from lanewise.options import Options
 from lanewise.report.records import Remark, Report, Snapshot
 from lanewise.session import Session
-from lanewise.targets.selection import target_for
 
 _LEGAL_WIDTH = "min-legal-vector-width"
 
@@ -30,16 +30,16 @@ class Pass(NamedTuple):
 PASSES = {
     each.name: each
     for each in (
-        Pass("specialize-arrays", "prepare.specialization"),
-        Pass("scratch-arrays", "prepare.scratch_arrays"),
-        Pass("request-unrolling", "prepare.unrolling"),
-        Pass("iteration-lanes", "prepare.lanes.vectorizer"),
-        Pass("carried-loads", "prepare.carried_loads"),
-        Pass("reloads", "prepare.reloads"),
-        Pass("exit-blocks", "prepare.exit_blocks"),
-        Pass("branches-to-selects", "prepare.selects.conversion"),
-        Pass("short-vectors", "prepare.short_vectors"),
-        Pass("version-blocks", "prepare.block_versions"),
+        Pass("specialize-arrays", "transform.arrays.specialization"),
+        Pass("scratch-arrays", "transform.arrays.scratch_arrays"),
+        Pass("request-unrolling", "transform.unrolling"),
+        Pass("iteration-lanes", "loop.vectorizer"),
+        Pass("carried-loads", "transform.forwarding.carried_loads"),
+        Pass("reloads", "transform.forwarding.reloads"),
+        Pass("exit-blocks", "transform.exit_blocks"),
+        Pass("branches-to-selects", "transform.if_conversion.conversion"),
+        Pass("short-vectors", "transform.short_vectors"),
+        Pass("version-blocks", "transform.versioning.blocks"),
         Pass("slp-vectorizer", "slp.vectorizer"),
         Pass("vector-combine", "combine.vector_combine"),
         Pass("lane-order", "combine.lane_order"),

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from lanewise.analysis.effects import is_removable
+from lanewise.cost.targets.faults import is_faulty
+from lanewise.cost.targets.interface import Target
 from lanewise.errors import InternalError
 from lanewise.ir.function import Function, Instruction, replace_uses
 from lanewise.ir.rewrite import Restructure, Rewrite
 from lanewise.ir.values import Value
 from lanewise.options import Options
 from lanewise.report.records import Remark, Report
-from lanewise.targets.faults import is_faulty
-from lanewise.targets.interface import Target
 
 
 @dataclass

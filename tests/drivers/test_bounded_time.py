@@ -5,7 +5,7 @@ from support import assert_same_behaviour, optimize
 from unrolled import each, kernel
 
 from lanewise.analysis.loops import loops_of
-from lanewise.analysis.prospects import is_hopeless
+from lanewise.analysis.prefilter import is_hopeless
 from lanewise.ir.module import Module
 from lanewise.session import Budget
 

@@ -11,12 +11,12 @@ from jitted import Pair, floats, has_vector
 from numpy.lib.stride_tricks import as_strided
 
 import lanewise
+from lanewise.cost.targets.selection import target_named
 from lanewise.drivers.numba.float_flags import with_flags_restored
 from lanewise.drivers.numba.integers import define_results, unseal_conversions
 from lanewise.ir.module import Module
 from lanewise.llvm import exchange, jit
 from lanewise.llvm.isolation import isolated
-from lanewise.targets.selection import target_named
 
 EXTREMES = [300.5, -5.5, -0.5, 70_000, 2.0**31, -(2.0**31), 3e9, 5e9, 2.0**63, 1e19, 3e19, -3e19, np.inf, np.nan]
 

@@ -3,6 +3,7 @@
 from support import AARCH64, X86
 from unrolled import chain, each, kernel, names
 
+from lanewise.cost.targets.selection import target_for
 from lanewise.ir.builder import Builder
 from lanewise.ir.module import Module
 from lanewise.ir.rewrite import Rewrite
@@ -10,13 +11,12 @@ from lanewise.llvm import exchange
 from lanewise.options import Options
 from lanewise.report.records import Report
 from lanewise.session import Session
-from lanewise.slp import finalists
-from lanewise.slp.close_calls import measured_price
-from lanewise.slp.graph import Graph
-from lanewise.slp.pressure import spill_penalty
-from lanewise.slp.regions import Regions
-from lanewise.slp.schedule import Schedule
-from lanewise.targets.selection import target_for
+from lanewise.slp.graph.graph import Graph
+from lanewise.slp.graph.regions import Regions
+from lanewise.slp.plan import finalists
+from lanewise.slp.plan.back_end import measured_price
+from lanewise.slp.plan.pressure import spill_penalty
+from lanewise.slp.plan.schedule import Schedule
 
 
 def graph_of(ir, triple=X86):

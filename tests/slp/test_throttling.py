@@ -7,19 +7,20 @@ import pytest
 from support import X86
 from unrolled import each, kernel
 
+from lanewise.cost.targets.selection import target_for
 from lanewise.ir.module import Module
 from lanewise.llvm import exchange
 from lanewise.options import Options
 from lanewise.report.records import Report
 from lanewise.session import Session
-from lanewise.slp.emit import emit
-from lanewise.slp.graph import Graph, Policy
-from lanewise.slp.plan import START, Choice
-from lanewise.slp.regions import Regions
-from lanewise.slp.schedule import schedule
-from lanewise.slp.stores import store_packs, store_runs
-from lanewise.slp.throttling import Throttle
-from lanewise.targets.selection import target_for
+from lanewise.slp.graph.graph import Graph, Policy
+from lanewise.slp.graph.nodes import START, Choice
+from lanewise.slp.graph.regions import Regions
+from lanewise.slp.packs.stores import store_packs
+from lanewise.slp.plan.emit import emit
+from lanewise.slp.plan.schedule import schedule
+from lanewise.slp.plan.throttling import Throttle
+from lanewise.vector.store_runs import store_runs
 
 OPTIONS = Options(triple=X86, cpu="x86-64-v3")
 

@@ -14,8 +14,9 @@ from lanewise.ir import types
 from lanewise.ir.function import Instruction
 from lanewise.ir.rewrite import Rewrite
 from lanewise.ir.values import poison, zero
-from lanewise.prepare import block_versions, overlaps
 from lanewise.session import Session
+from lanewise.transform.versioning import blocks as block_versions
+from lanewise.transform.versioning import overlaps
 from lanewise.verify.reproducer import reproducer
 
 APART = "void (ptr noalias %out, ptr noalias %a, ptr noalias %b)"

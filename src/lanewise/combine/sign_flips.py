@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 from lanewise.analysis.loops import loops_of
 from lanewise.combine.candidates import as_operation
+from lanewise.cost.targets.selection import named_features
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.rewrite import Rewrite
 from lanewise.ir.types import FloatType
 from lanewise.ir.values import ConstInt, Poison, Value, const_int, const_vector, lanes_of
 from lanewise.session import Session
-from lanewise.targets.selection import named_features
 
 _PSIGN = {128: ("ssse3", "llvm.x86.ssse3.psign.{}.128"), 256: ("avx2", "llvm.x86.avx2.psign.{}")}
 _SUFFIXES = {8: "b", 16: "w", 32: "d"}

@@ -1,8 +1,8 @@
 """Branches, phis and the edges between blocks. Call these from a `Restructure`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from lanewise.ir.function import Block, Instruction
+from lanewise.ir.function import Block, Instruction, replace_uses
 from lanewise.ir.types import VOID
 from lanewise.ir.values import Value
 
@@ -40,3 +40,12 @@ def split_edges(sources: Sequence[Block], to: Block) -> Block:
     for source in sources:
         redirect(source.terminator, to, middle)
     return middle
+
+
+def remove_trivial_phis(blocks: Iterable[Block]) -> None:
+    for block in blocks:
+        for phi in block.phis:
+            sources = list(dict.fromkeys(each for each in phi.operands if each is not phi))
+            if len(sources) == 1:
+                replace_uses(phi, sources[0])
+                phi.erase()

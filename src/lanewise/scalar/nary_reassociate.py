@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from lanewise.analysis.addresses import Addresses, add_sums
 from lanewise.analysis.loops import loops_of
+from lanewise.cost.targets.interface import AddressMode
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import POISON_FLAGS
@@ -15,7 +16,6 @@ from lanewise.ir.values import ConstInt, Global, Value
 from lanewise.scalar.forms import Forms, Join, as_join
 from lanewise.scalar.poison import Terms, terms_of_reuse
 from lanewise.session import Session
-from lanewise.targets.interface import AddressMode
 
 _MAX_CANDIDATES = 8  # the latest values of one form, which are the likeliest to dominate
 _ACCESSES = frozenset({"load", "store", "ordered.load", "ordered.store"})

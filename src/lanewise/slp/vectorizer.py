@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from lanewise.ir.function import Block
+from lanewise.ir.locations import locations
 from lanewise.report.records import Remark
 from lanewise.session import Session
-from lanewise.slp.accumulators import carry_vectors
-from lanewise.slp.clusters import Cluster, clusters_of
-from lanewise.slp.emit import emit
-from lanewise.slp.finalists import best_finalist, scheduled
-from lanewise.slp.graph import Graph
-from lanewise.slp.plan import START
-from lanewise.slp.regions import COLD, REGION_SIZE, Regions
-from lanewise.slp.remarks import gain_remark, locations
-from lanewise.slp.search import Search
-from lanewise.slp.seeds import seeds_of
-from lanewise.slp.throttling import EPSILON, Throttle
+from lanewise.slp.explain.remarks import gain_remark
+from lanewise.slp.graph.graph import Graph
+from lanewise.slp.graph.nodes import START
+from lanewise.slp.graph.regions import COLD, REGION_SIZE, Regions
+from lanewise.slp.plan.emit import emit
+from lanewise.slp.plan.finalists import best_finalist, scheduled
+from lanewise.slp.plan.search import Search
+from lanewise.slp.plan.throttling import EPSILON, Throttle
+from lanewise.slp.seeds.clusters import Cluster, clusters_of
+from lanewise.slp.seeds.seeds import seeds_of
+from lanewise.transform.accumulators import carry_vectors
 
 _SMALL = 200  # blocks up to this size get one rewrite for each cluster
 _NO_ROOM = frozenset({"catchswitch", "catchpad", "cleanuppad"})
@@ -31,7 +32,7 @@ def run(session: Session) -> None:
         session.decline(Remark("the search has run out of steps, so the rest stays as it is", "budget", roots))
         session.report.statistics[session.pass_name, "out-of-steps"] += 1
     elif session.options.explain:
-        from lanewise.slp.misses import explain_misses  # an ordinary build is spared the import
+        from lanewise.slp.explain.misses import explain_misses  # an ordinary build is spared the import
 
         explain_misses(session)
     carry_vectors(session)

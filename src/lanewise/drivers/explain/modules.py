@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from itertools import count
 
+from lanewise.cost.targets.cpus import features_of
 from lanewise.drivers.explain.advice import COST_CAUSES, Case, Recipe, Remedy, wider_cpus
 from lanewise.drivers.explain.sources import source_at
 from lanewise.drivers.files import read_input
@@ -19,7 +20,6 @@ from lanewise.llvm.isolation import Crash, isolated
 from lanewise.options import Options
 from lanewise.report.findings import FunctionFindings
 from lanewise.report.positions import DebugInfo
-from lanewise.targets.cpus import features_of
 
 _REMEDIES = {
     "overlap": [Remedy("mark {} noalias", "the program is undefined if the memory does overlap")],

@@ -11,7 +11,7 @@ import numpy as np
 from lanewise.analysis.arrays import parse_pairs
 from lanewise.drivers.numba.shapes import in_python
 from lanewise.drivers.numba.stages import FastVersion
-from lanewise.prepare.specialization import APART, EQUAL, SMALL, SMALL_LIMIT
+from lanewise.transform.arrays.specialization import APART, EQUAL, SMALL, SMALL_LIMIT
 
 Values = Mapping[str, Any]  # by parameter. A prange body also has parameters that no argument gives.
 _NUMBAS_OWN = ("sched.4", "__arr.4")  # a prange body's share of the range, and its reductions

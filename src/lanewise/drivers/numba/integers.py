@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable
 
 from lanewise.analysis.origins import origins
+from lanewise.cost.targets.interface import Target
 from lanewise.ir import types
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Function, Instruction, replace_uses
@@ -18,7 +19,6 @@ from lanewise.ir.module import Module
 from lanewise.ir.operations import FAST, OPERATIONS, POISON_FLAGS
 from lanewise.ir.types import I1, I32, I64, IntType, Type
 from lanewise.ir.values import Constant, Value, const_float, const_int, zero
-from lanewise.targets.interface import Target
 
 _MAY_BE_POISON = re.compile(r" (?:nsw|nuw|shl|[al]shr|fpto[su]i) |@llvm\.abs\.")
 _SEALED = "lanewise.convert."  # a conversion that LLVM cannot fold

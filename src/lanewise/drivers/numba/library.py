@@ -11,7 +11,7 @@ from typing import Any
 
 from numba.core import codegen, config
 
-from lanewise.drivers.numba.stages import Expectations, FastVersion, Machine, build_fast_version, renamed_to_fallback
+from lanewise.drivers.numba.stages import Expectations, FastVersion, Jit, build_fast_version, renamed_to_fallback
 from lanewise.drivers.numba.views import may_reach_past_views
 from lanewise.errors import InternalError, LanewiseWarning
 from lanewise.llvm import passes
@@ -87,7 +87,7 @@ class Library(codegen.JITCodeLibrary):  # type: ignore[misc]
 
     def _fast_version(self) -> FastVersion | None:
         _, cpu, features = self._codegen.magic_tuple()
-        machine = Machine(self._codegen._tm, cpu, features, bool(config.LOOP_VECTORIZE))
+        machine = Jit(self._codegen._tm, cpu, features, bool(config.LOOP_VECTORIZE))
         try:
             module = self._unoptimized()
             names = " ".join(each.name for each in module.global_variables)

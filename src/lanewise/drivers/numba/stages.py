@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from lanewise.analysis.arrays import ARRAYS, FALLBACK, LIKELY, Array, spell_arrays, spell_pairs
 from lanewise.analysis.loops import loops_of
+from lanewise.cost.targets.interface import Target
+from lanewise.cost.targets.selection import target_named
 from lanewise.drivers.numba.float_flags import has_idle_float_lanes, with_flags_restored
 from lanewise.drivers.numba.inlining import inlined, is_too_large_to_inline
 from lanewise.drivers.numba.integers import define_results, unseal_conversions
@@ -19,8 +21,6 @@ from lanewise.llvm import passes
 from lanewise.options import Options
 from lanewise.pipeline import run_pipeline
 from lanewise.report.records import Remark
-from lanewise.targets.interface import Target
-from lanewise.targets.selection import target_named
 
 # LLVM simplifies the function after each stage that changed it.
 STAGES = (
@@ -34,7 +34,7 @@ _FIRST_CALL = "lanewise-first-call"
 _MAX_LINES = 12_000
 
 
-class Machine(NamedTuple):
+class Jit(NamedTuple):
     llvm: Any
     cpu: str
     features: str
@@ -58,7 +58,7 @@ class Expectations(NamedTuple):
     stays_in_views: bool  # nothing is accessed through an array but its elements
 
 
-def build_fast_version(module: Any, name: str, expected: Expectations, machine: Machine, explain: bool) -> FastVersion:
+def build_fast_version(module: Any, name: str, expected: Expectations, machine: Jit, explain: bool) -> FastVersion:
     """`module` holds the function `name` and its callees, and is used up."""
     for function in module.functions:
         if function.name != name and not function.is_declaration and function.linkage.name == "external":
@@ -101,7 +101,7 @@ def build_fast_version(module: Any, name: str, expected: Expectations, machine: 
     return fast
 
 
-def _finished(module: Any, fast: FastVersion, machine: Machine, target: Target) -> Any:
+def _finished(module: Any, fast: FastVersion, machine: Jit, target: Target) -> Any:
     passes.finish(module, machine.llvm, machine.vectorize_loops)
     name = fast.spelt.strip('"')
     text = str(module.get_function(name))

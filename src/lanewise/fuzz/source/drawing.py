@@ -21,7 +21,8 @@ class Draft:
         self.random, self.is_numba = random, is_numba
         self.index = I64 if is_numba else random.choice((I32, I32, I32, I64, I64, I64, U64, U32))
         # In Numba, LLVM unrolls the short rows unasked.
-        self.width = random.choice((2, 3, 3, 4, 4, 8, 12, 15, 16, 16, 16) if is_numba else (2, 3, 4, 4, 4, 4, 6, 8, 8, 8, 8, 16))
+        widths = (2, 3, 3, 4, 4, 8, 12, 15, 16, 16, 16) if is_numba else (2, 3, 4, 4, 4, 4, 6, 8, 8, 8, 8, 16)
+        self.width = random.choice(widths)
         main = random.choice(_TYPES)
         twins = [each for each in _TYPES if each.bits == main.bits]  # which can take each other's place in memory
         others = [random.choice(random.choice((twins, _TYPES))) for _ in range(random.choice((0, 1, 1, 2, 3)))]

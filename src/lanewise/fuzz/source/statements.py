@@ -241,7 +241,8 @@ def taps(scope: Scope) -> Node | None:
     if scope.column:
         return None
     draft, type = scope.draft, scope.pick(scope.draft.types)
-    type, counter, is_running = type._replace(bits=max(type.bits, 32)), draft.variable("k", draft.index), scope.chance(0.5)
+    type, counter = type._replace(bits=max(type.bits, 32)), draft.variable("k", draft.index)
+    is_running = scope.chance(0.5)
     total = _result(scope, type) if is_running else draft.variable("x", type)
     inside = scope.inside(column=counter)
     sample = leaf(inside, type)

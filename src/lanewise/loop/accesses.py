@@ -1,0 +1,172 @@
+"""Emits a group of loads or stores for all lanes: whole vectors and a transpose where the lanes' records lie
+side by side, else one short row for each lane."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+
+from lanewise.cost.targets.interface import Target
+from lanewise.ir import types
+from lanewise.ir.builder import common_metadata
+from lanewise.ir.function import Instruction
+from lanewise.ir.layout import alignment_at
+from lanewise.ir.types import I1, I8, PTR, VOID
+from lanewise.ir.values import Value, const_int, const_vector, poison, zero
+from lanewise.loop.dependences import InterleaveGroup
+from lanewise.loop.values import Values
+from lanewise.transform.versioning.checks import Evaluator
+from lanewise.vector.transposes import concatenate, deinterleave, interleave
+
+_SPARE_BYTES = 256
+
+
+class Accesses:
+    def __init__(self, values: Values, evaluator: Callable[[], Evaluator], target: Target) -> None:
+        self.values, self.build, self.width = values, values.build, values.width
+        self.evaluator, self.target = evaluator, target
+
+    @cached_property
+    def spare(self) -> Value:
+        """Where lanes that are switched off load and store."""
+        entry = self.build.block.function.entry
+        return entry.insert(
+            Instruction("alloca", PTR, (), align=64, element_type=types.array(I8, _SPARE_BYTES)), entry.first
+        )
+
+    def access(self, group: InterleaveGroup, mask: Value | None) -> None:
+        first = group.members[0]
+        self.build.locate(first)
+        if group.stream.stride is not None and not group.stream.stride:
+            pointer = self.evaluator().pointer(group.stream.address + group.stream.offsets[first])
+            loaded = self.build.load(first.type, pointer, first.align, common_metadata([first]))
+            self.values.made[first] = (
+                self.build.splat(loaded, self.width) if first in self.values.body.varying else loaded
+            )
+        elif group.factor and self._moves_whole_vectors(group, mask):
+            self._whole(group, mask)
+        else:
+            self._rows(group, mask)
+
+    def pointers(self, group: InterleaveGroup) -> Value:
+        """Each lane's address of the first member."""
+        lead = min(group.members, key=self.values.body.position.__getitem__)
+        offsets = group.stream.offsets
+        return self.build.offset(self.values.vector(lead.pointer), offsets[group.members[0]] - offsets[lead])
+
+    def _size(self, group: InterleaveGroup) -> int:
+        return self.build.block.function.module.layout.store_size(group.members[0].access_type)
+
+    def _fields(self, group: InterleaveGroup) -> dict[int, Instruction]:
+        offsets = group.stream.offsets
+        return {(offsets[each] - offsets[group.members[0]]) // self._size(group): each for each in group.members}
+
+    def _moves_whole_vectors(self, group: InterleaveGroup, mask: Value | None) -> bool:
+        first = group.members[0]
+        if mask is None and (first.op == "load" or len(group.members) == abs(group.factor)):
+            return True
+        price = self.target.load if first.op == "load" else self.target.store
+        whole = price(self.values.wide(first.access_type), masked=True).weight + 2
+        return whole * abs(group.factor) < 2 * self.width * len(group.members)
+
+    def _whole(self, group: InterleaveGroup, mask: Value | None) -> None:
+        build, width, factor, size = self.build, self.width, abs(group.factor), self._size(group)
+        first, fields, metadata = group.members[0], self._fields(group), common_metadata(group.members)
+        type, align = self.values.wide(first.access_type), alignment_at(first.align, size)
+        order = range(width)[:: 1 if group.factor > 0 else -1]
+        lowest = group.stream.offsets[first] + min(0, group.factor * size * (width - 1))
+        start = self.evaluator().pointer(group.stream.address + lowest)
+
+        def chunk_mask(at: int) -> Value:
+            lanes = [order[each // factor] if each % factor in fields else width for each in range(at, at + width)]
+            if mask is None:
+                return const_vector([const_int(I1, lane < width) for lane in lanes])
+            return build.shuffle(mask, zero(mask.type), lanes)
+
+        starts, end = range(0, factor * width, width), factor * (width - 1) + max(fields) + 1
+        if first.op == "store":
+            stored = [
+                self.values.vector(fields[at].operands[0]) if at in fields else poison(type) for at in range(factor)
+            ]
+            for at, chunk in zip(starts, interleave(build, [build.shuffle(each, None, order) for each in stored])):
+                address = build.offset(start, at * size)
+                if mask is None and len(fields) == factor:
+                    build.store(chunk, address, align, metadata)
+                elif at < end:
+                    operands = (chunk, address, chunk_mask(at))
+                    build.add(Instruction("masked.store", VOID, operands, align=align, metadata=metadata))
+            return
+        chunks: list[Value] = []
+        for at in starts:
+            if at >= end:
+                chunks.append(poison(type))
+            elif mask is not None:
+                operands = (build.offset(start, at * size), chunk_mask(at), poison(type))
+                chunks.append(build.add(Instruction("masked.load", type, operands, align=align, metadata=metadata)))
+            else:
+                back = max(0, at + width - end)  # nothing past the last element may be read
+                loaded = build.load(type, build.offset(start, (at - back) * size), align, metadata)
+                chunks.append(build.shuffle(loaded, None, [*range(back, width), *[-1] * back]))
+        for at, field in enumerate(deinterleave(build, chunks)):
+            if at in fields:
+                self.values.made[fields[at]] = build.shuffle(field, None, order)
+
+    def _rows(self, group: InterleaveGroup, mask: Value | None) -> None:
+        runs: list[list[Instruction]] = []
+        fields = self._fields(group)
+        for at, each in fields.items():
+            if at - 1 not in fields or len(runs[-1]) == min(self.width, _SPARE_BYTES // self._size(group)):
+                runs.append([])
+            runs[-1].append(each)
+        addresses = self._addresses(group)
+        for run in runs:
+            offset = group.stream.offsets[run[0]] - group.stream.offsets[group.members[0]]
+            places = [self.build.offset(each, offset) for each in addresses]
+            if mask is not None:
+                places = [
+                    self.build.select(self.build.extract(mask, lane), each, self.spare)
+                    for lane, each in enumerate(places)
+                ]
+            (self._load_rows if run[0].op == "load" else self._store_rows)(
+                run, places, common_metadata(run) if mask is None else {}
+            )
+
+    def _addresses(self, group: InterleaveGroup) -> list[Value]:
+        stream = group.stream
+        if stream.stride is None:
+            pointers = self.pointers(group)
+            return [self.build.extract(pointers, lane) for lane in range(self.width)]
+        evaluate = self.evaluator()
+        addresses = [evaluate.pointer(stream.address + stream.offsets[group.members[0]])]
+        for _ in range(1, self.width):
+            addresses.append(self.build.offset(addresses[-1], evaluate.integer(stream.stride)))
+        return addresses
+
+    def _load_rows(self, run: list[Instruction], places: list[Value], metadata: dict[str, str]) -> None:
+        build, element, count, align = self.build, run[0].type, len(run), min(run[0].align, 64)
+        if count == 1:
+            gathered: Value = poison(self.values.wide(element))
+            for lane, place in enumerate(places):
+                gathered = build.insert(gathered, build.load(element, place, align, metadata), lane)
+            self.values.made[run[0]] = gathered
+            return
+        padded = 1 << (count - 1).bit_length()
+        rows = [build.load(types.vector(element, count), place, align, metadata) for place in places]
+        full = [build.shuffle(row, None, [*range(count), *[-1] * (padded - count)]) for row in rows]
+        each = self.width // padded
+        chunks = [concatenate(build, full[at : at + each]) for at in range(0, self.width, each)]
+        self.values.made.update(zip(run, deinterleave(build, chunks)))
+
+    def _store_rows(self, run: list[Instruction], places: list[Value], metadata: dict[str, str]) -> None:
+        build, count, align = self.build, len(run), min(run[0].align, 64)
+        padded = 1 << (count - 1).bit_length()
+        fields = [self.values.vector(each.operands[0]) for each in run]
+        chunks = interleave(build, fields + [poison(fields[0].type)] * (padded - count))
+        for lane, place in enumerate(places):
+            chunk, at = divmod(lane * padded, self.width)
+            row = (
+                build.shuffle(chunks[chunk], None, range(at, at + count))
+                if count > 1
+                else build.extract(chunks[0], lane)
+            )
+            build.store(row, place, align, metadata)

@@ -1,0 +1,190 @@
+"""Puts a vector loop in front of the scalar one, which stays to do whatever is left.
+
+if enough iterations and the guards hold:
+    do a group of iterations, unless one of them takes a side exit; while a whole group is left
+the scalar loop, from the first iteration not yet done
+
+Where an iteration may be done twice, a last group steps back to end with the loop, if that beats the scalar loop.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from lanewise.analysis.arrays import object_extent
+from lanewise.analysis.induction import Within
+from lanewise.ir.branches import add_incoming, add_phi, branch, jump, split_edges
+from lanewise.ir.function import Block, Instruction
+from lanewise.ir.hints import add_loop_hints
+from lanewise.ir.operations import identity
+from lanewise.ir.types import I64, PTR
+from lanewise.ir.values import Value, const_int, const_vector
+from lanewise.loop.plan import LoopPlan
+from lanewise.loop.replication import ReplicatedRegion
+from lanewise.loop.values import Cursor, Values
+from lanewise.loop.widening import Widening
+from lanewise.session import Session
+from lanewise.transform.versioning.checks import Evaluator, join
+
+State = dict[Instruction, Value]  # for the header's phis
+
+
+class Emission:
+    def __init__(self, plan: LoopPlan, session: Session) -> None:
+        self.plan, self.session, self.loop = plan, session, plan.body.loop
+        self.preheader = self.loop.entries[0]
+        self.starts: State = {phi: self.loop.start(phi) for phi in self.loop.header.phis}
+        self.guarding = Cursor(session.function.add_block(self.preheader))
+        self.before = Cursor(self.guarding.new_block())
+        self.header = self.before.new_block()
+        self.build = Cursor(self.header)
+        self.values = Values(plan.body, plan.ranges, plan.width, self.build, self.before)
+        self.widening = Widening(plan, self.values, session.target, lambda: self._giving_up)
+
+    def emit(self, few: int) -> None:
+        """Up to `few` iterations are done faster by the scalar loop than by a group."""
+        plan, build, loop = self.plan, self.build, self.loop
+        self.resume = split_edges([self.preheader], loop.header)
+        total = self._enter()
+        planned = add_phi(self.header, [(const_int(I64, 0), self.before.block)])
+        last_start = self.before.operation("sub", total, const_int(I64, plan.width))
+        left = self._left_to_scalar_loop(few)
+        self.done = self.values.made[loop] = build.operation("umin", planned, last_start) if left else planned
+        self.carried = self._start_recurrences()
+        self.widening.emit(self.carried)
+        serial = ReplicatedRegion(self.widening)
+        following = serial.emit({phi: self.carried[phi] for phi in plan.recurrences.ordered})
+        self.serial_block = build.block if plan.dependences.serial else None
+        following |= {phi: self.values.vector(phi.incoming(loop.latch)) for phi in plan.recurrences.reductions}
+        following |= {phi: serial.value(phi.incoming(loop.latch), plan.width - 1) for phi in plan.recurrences.delayed}
+
+        done = build.operation("add", planned, const_int(I64, plan.width), flags=frozenset({"nuw", "nsw"}))
+        for phi, value in ((planned, done), *((self.carried[phi], value) for phi, value in following.items())):
+            assert isinstance(phi, Instruction)
+            add_incoming(phi, value, build.block)
+        if left:
+            again = build.compare("ult", done, self.before.operation("sub", total, left))
+        else:
+            again = build.compare("ne", done, self.before.operation("and", total, const_int(I64, -plan.width)))
+        after = build.new_block()
+        latch = build.block.insert(branch(again, self.header, after))
+        add_loop_hints(latch, self.session.module, "isvectorized, i32 1", "unroll.runtime.disable")
+        build.block = after
+        self._leave(build.operation("umin", done, total) if left else done, total, following, serial)
+        self.session.erase_unused([*self.guarding.made, *self.before.made, *build.made])
+        self._erase_dead_cycles()
+
+    def _enter(self) -> Value:
+        """Emit the tests, and return the number of iterations."""
+        plan, first = self.plan, Cursor(self.preheader)
+        evaluate = Evaluator(plan.induction, first)
+        count = plan.induction.ceiling(plan.trips.distance, plan.trips.step) + 1
+        enough = evaluate.holds((*plan.trips.conditions, Within(plan.trips.distance), Within(count - plan.width)))
+        total = evaluate.integer(count)
+        self.preheader.terminator.erase()
+        self.preheader.insert(branch(enough, self.guarding.block, self.resume))
+        evaluate = Evaluator(plan.induction, self.guarding)
+        safe = join(self.guarding, "and", [evaluate.passes(plan.guards), *self._stay_in_objects(evaluate)])
+        self.guarding.block.insert(branch(safe, self.before.block, self.resume))
+        self._hand_over(self.guarding.block, self.starts)
+        self.before.block.insert(jump(self.header))
+        return total
+
+    def _left_to_scalar_loop(self, few: int) -> Value | None:
+        """The most iterations that the vector loop leaves undone. None if it takes whole groups only."""
+        plan, count = self.plan, self.plan.induction.count(self.loop)
+        only_counts = len(plan.recurrences.counters) == len(self.starts)
+        if not only_counts or few >= (count % plan.width if count else plan.width - 1):
+            return None
+        if (guards := plan.dependences.guards_for_repeats()) is None:
+            return None
+        may_repeat = Evaluator(plan.induction, self.before).passes(guards)
+        return self.before.select(may_repeat, const_int(I64, few), const_int(I64, plan.width - 1))
+
+    def _stay_in_objects(self, evaluate: Evaluator) -> list[Value]:
+        """Tests for loads that run ahead. Where their range is not known yet, the loop tests each address."""
+        build, tests, dependences = self.guarding, [], self.plan.dependences
+        for group, base in self.plan.checked.items():
+            origin = build.cast("ptrtoint", base, I64)
+            start, end = (
+                build.operation("add", origin, each) for each in object_extent(base, self.session.function, build)
+            )
+            if reach := dependences.footprint(group.stream, whole=True):
+                low, high = evaluate.integer(reach.low), evaluate.integer(reach.high)
+                inside = [build.compare("ule", *pair) for pair in ((start, low), (low, high), (high, end))]
+                tests += [evaluate.holds(reach.conditions), build.operation("freeze", join(build, "and", inside))]
+            else:
+                first, last = group.members[0], group.members[-1]
+                span = group.stream.offsets[last] - group.stream.offsets[first] + dependences.size(last)
+                room = build.operation("usub.sat", build.operation("sub", end, start), const_int(I64, span - 1))
+                self.widening.limits[group] = (
+                    self.before.splat(start, self.plan.width),
+                    self.before.splat(room, self.plan.width),
+                )
+        return tests
+
+    def _start_recurrences(self) -> State:
+        build, before, width, recurrences = self.build, self.before, self.plan.width, self.plan.recurrences
+        scalars = [*recurrences.ordered, *recurrences.delayed]
+        carried: State = {phi: add_phi(self.header, [(self.starts[phi], before.block)]) for phi in scalars}
+        for phi, op in recurrences.reductions.items():
+            nothing = identity(op, self.values.wide(phi.type))
+            assert nothing is not None
+            carried[phi] = self.values.made[phi] = add_phi(self.header, [(nothing, before.block)])
+        for phi, step in recurrences.counters.items():
+            type = I64 if phi.type is PTR else phi.type
+            steps = before.splat(before.resize(Evaluator(self.plan.induction, before).integer(step), type, True), width)
+            ahead = before.operation("mul", steps, const_vector([const_int(type, lane) for lane in range(width)]))
+            first = build.splat(self._counter(phi, self.done, build), width)
+            self.values.made[phi] = (
+                build.offset(first, ahead) if phi.type is PTR else build.operation("add", first, ahead)
+            )
+        return carried
+
+    def _counter(self, phi: Instruction, done: Value, build: Cursor) -> Value:
+        step = Evaluator(self.plan.induction, self.before).integer(self.plan.recurrences.counters[phi])
+        moved = build.operation("mul", done, step)
+        if phi.type is PTR:
+            return build.offset(self.starts[phi], moved)
+        return build.operation("add", self.starts[phi], build.resize(moved, phi.type, True))
+
+    def _scalar_state(self, done: Value, carried: State, build: Cursor) -> State:
+        """What the scalar loop's phis hold after `done` iterations."""
+        recurrences = self.plan.recurrences
+        state = carried | {phi: self._counter(phi, done, build) for phi in recurrences.counters}
+        for phi, op in recurrences.reductions.items():
+            flags = frozenset({"reassoc"})
+            state[phi] = build.operation(op, self.starts[phi], build.reduce(op, carried[phi], flags))
+        return state
+
+    def _hand_over(self, source: Block, state: State) -> None:
+        for phi, value in state.items():
+            resumed = phi.incoming(self.resume)
+            assert isinstance(resumed, Instruction)
+            add_incoming(resumed, value, source)
+
+    @cached_property
+    def _giving_up(self) -> Block:
+        build = Cursor(self.session.function.add_block(self.preheader))
+        self._hand_over(build.block, self._scalar_state(self.done, self.carried, build))
+        build.block.insert(jump(self.resume))
+        return build.block
+
+    def _leave(self, done: Value, total: Value, following: State, serial: ReplicatedRegion) -> None:
+        build, latch = self.build, self.loop.latch
+        state = self._scalar_state(done, following, build)
+        known = {phi.incoming(latch): state[phi] for phi in self.plan.recurrences.reductions}
+        exit = next(to for to in latch.successors if to is not self.loop.header)
+        for phi in exit.phis:
+            value = phi.incoming(latch)
+            add_incoming(phi, known.get(value) or serial.value(value, self.plan.width - 1), build.block)
+        self._hand_over(build.block, state)
+        build.block.insert(branch(build.compare("eq", done, total), exit, self.resume))
+
+    def _erase_dead_cycles(self) -> None:
+        """Counters of inner loops that no address turned out to need."""
+        for phi in (each for header in self.widening.inner_headers for each in header.phis):
+            update = phi.operands[-1]
+            if isinstance(update, Instruction) and [*phi.users] == [update] and [*update.users] == [phi]:
+                phi.erase()
+                self.session.erase_unused([update, *phi.operands])

@@ -1,0 +1,160 @@
+"""Decides whether a loop's iterations can be lanes, and gathers what emitting them takes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from lanewise.analysis.aliasing import Aliasing
+from lanewise.analysis.arrays import ARRAYS, has_extent
+from lanewise.analysis.bounds import assume_no_wraparound, bounds_before, simplified
+from lanewise.analysis.effects import is_speculatable
+from lanewise.analysis.induction import Induction, Trips, Within
+from lanewise.analysis.loops import Loop, LoopForest
+from lanewise.analysis.polynomials import unknown
+from lanewise.analysis.ranges import Ranges
+from lanewise.ir.function import Function, Instruction
+from lanewise.ir.module import Module
+from lanewise.ir.operations import OPERATIONS
+from lanewise.ir.types import DOUBLE, FLOAT, I1, I8, I16, I32, I64, PTR, VOID
+from lanewise.ir.values import Value
+from lanewise.loop.body import Body, Obstacle
+from lanewise.loop.dependences import Dependences, InterleaveGroup
+from lanewise.loop.recurrences import Recurrences, classify
+from lanewise.loop.values import narrowest
+from lanewise.session import Session
+from lanewise.transform.versioning.checks import Guard
+
+_ELEMENTS = frozenset({I8, I16, I32, I64, FLOAT, DOUBLE, PTR})
+_MAY_NOT_EXIST = "it may end early, and later iterations' data may not exist"
+_MAX_INSTRUCTIONS, _MAX_WIDTH = 2500, 32
+_MAX_WASTED_TRIPS = 1 << 24  # of an inner loop that the scalar code may never come to
+
+
+@dataclass
+class LoopPlan:
+    body: Body
+    induction: Induction
+    ranges: Ranges
+    trips: Trips
+    recurrences: Recurrences
+    dependences: Dependences
+    width: int
+    guards: list[Guard]
+    checked: dict[InterleaveGroup, Value]  # loads that run ahead of a side exit, with the object that they must stay in
+
+
+def check_instructions(loop: Loop, function: Function) -> None:
+    """What has to hold before `make_plan` is asked."""
+    instructions, module = loop.instructions(), function.module
+    if len(loop.exits) > 1 and ARRAYS not in function.attributes:
+        raise Obstacle("unsupported", _MAY_NOT_EXIST, loop.exits[0][0].terminator)
+    for each in instructions:
+        if each.op == "call" and not _is_pure(each, module):
+            raise Obstacle("call", f"it calls {each.callee or 'a function'}", each)
+        operation = OPERATIONS.get(each.op)
+        known = operation.lanewise if operation else each.op in ("phi", "br", "load", "store", "call")
+        allowed = _ELEMENTS if each.op in ("load", "store") else _ELEMENTS | {I1}
+        values = (each.operands[:-1] if each.op == "call" else each.operands) + ([] if each.type is VOID else [each])
+        if not (known or each.op == "getelementptr") or any(value.type not in allowed for value in values):
+            raise Obstacle("unsupported", f"it holds a {each.op} that has no form for lanes", each)
+    if len(instructions) > _MAX_INSTRUCTIONS:
+        raise Obstacle("budget", "it is too long")
+
+
+def make_plan(loop: Loop, forest: LoopForest, session: Session) -> LoopPlan:
+    """For a closed loop. Raises `Obstacle`."""
+    induction = Induction(forest, list(loop.nest()), session.layout)
+    trips = induction.trips(loop)
+    if not trips or not trips.exact:
+        raise Obstacle("unsupported", "the number of its iterations is not known when it starts")
+    signs = assume_no_wraparound(induction, loop)
+    body, ranges, aliasing = Body(loop, forest), Ranges(session.module), Aliasing(session.function)
+    recurrences = classify(body, induction)
+    width = _width(body, ranges, session.target.vector_bits, induction.count(loop))
+    while True:
+        dependences = Dependences(body, induction, aliasing, recurrences, width)
+        if not dependences.serial.isdisjoint(recurrences.early):
+            recurrences = recurrences.without_delays()
+        elif not dependences.serial.isdisjoint(recurrences.regrouped):
+            recurrences = recurrences.without_regrouping()
+        else:
+            break
+    guards = [Guard((signs,), "no index is negative")] if signs else []
+    _check_divisions(body)
+    guards += _short_inner_loops(body, induction)
+    checked = {group: _object(group, aliasing, session) for group in dependences.groups if _runs_ahead(group, body)}
+    return LoopPlan(
+        body, induction, ranges, trips, recurrences, dependences, width, guards + dependences.guards, checked
+    )
+
+
+def _is_pure(call: Instruction, module: Module) -> bool:
+    attributes = module.call_attributes(call)
+    return "speculatable" in attributes and attributes.get("memory") == "none" and "convergent" not in attributes
+
+
+def _width(body: Body, ranges: Ranges, vector_bits: int, count: int | None) -> int:
+    """A register's worth of the widest type that a good part of the work on data is done in."""
+    data: set[Value] = set()
+    pending = [each.operands[0] for each in body.instructions if each.op == "store"]
+    pending += [each for each in body.instructions if each.type in (FLOAT, DOUBLE) or each.op == "load"]
+    pending += [each.incoming(body.loop.latch) for each in body.loop.header.phis]
+    while pending:
+        if (value := pending.pop()) in body.varying and value not in data and isinstance(value, Instruction):
+            data.add(value)
+            pending += value.operands if value.op != "load" else ()
+    sizes: Counter[int] = Counter()
+    for each in body.instructions:
+        if each in data and each.type.bits > 1 and each.op not in ("zext", "sext", "trunc"):
+            is_counter = each.block is body.loop.header and each.op == "phi"
+            if not is_counter and not (each.op == "add" and each.operands[0] in body.loop.header.phis):
+                sizes[(narrowest(each, ranges) or each.type).bits] += 1
+    bits = max((size for size, times in sizes.items() if 4 * times >= sizes.total()), default=64)
+    width = min(vector_bits // bits, _MAX_WIDTH)
+    while count and width > 2 and count % width * 4 > count:
+        width //= 2
+    if width < 2 or (count and count < width):
+        raise Obstacle("no-gain", "it has too few iterations")
+    return width
+
+
+def _check_divisions(body: Body) -> None:
+    """Lanes that are switched off, or that run ahead of a side exit, must not trap."""
+    for each in body.instructions:
+        if each.op in OPERATIONS and not OPERATIONS[each.op].speculatable and not is_speculatable(each):
+            ahead, partial, varies = body.is_speculative(each), body.is_partial(each.parent), each in body.varying
+            if ahead + partial + varies > 1:
+                raise Obstacle("unsupported", "an integer division may trap in lanes that should not run", each)
+
+
+def _short_inner_loops(body: Body, induction: Induction) -> Iterator[Guard]:
+    """Lanes that run ahead of a side exit must not hang. They cannot where they keep step with the first lane."""
+    for inner in list(body.loop.nest())[1:]:
+        if body.is_speculative(inner.header.terminator) and body.is_partial(inner.header):
+            count = bounds_before(induction, unknown(induction.index(inner)), body.loop)
+            conditions = count and simplified((*count.conditions, Within(count.high, _MAX_WASTED_TRIPS)))
+            if conditions is None:
+                raise Obstacle(
+                    "unsupported", "an inner loop of varying length comes before an exit", inner.latch.terminator
+                )
+            if conditions:
+                yield Guard((conditions,), "the inner loop is not very long")
+
+
+def _runs_ahead(group: InterleaveGroup, body: Body) -> bool:
+    """The first lane is always one that the scalar loop runs."""
+    first = group.members[0]
+    return (
+        first.op == "load"
+        and max(group.position, 0) <= body.last_exit
+        and (first in body.varying or body.is_partial(first.parent) or len(group.members) > 1)
+    )
+
+
+def _object(group: InterleaveGroup, aliasing: Aliasing, session: Session) -> Value:
+    objects = aliasing.objects(group.members[0].pointer) or ()
+    if len(objects) != 1 or not has_extent(objects[0], session.function):
+        raise Obstacle("unsupported", _MAY_NOT_EXIST, group.members[0])
+    return objects[0]

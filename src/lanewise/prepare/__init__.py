@@ -1,1 +1,0 @@
-"""Passes that make parallelism visible: guards, scratch arrays, selects for branches, iterations as lanes."""

@@ -1,0 +1,1 @@
+"""Says what a plan did, and why code stayed scalar."""

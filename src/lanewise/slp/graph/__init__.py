@@ -1,0 +1,1 @@
+"""A plan as data: nodes, their prices, and the regions of code that they stand in."""

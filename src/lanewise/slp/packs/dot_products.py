@@ -1,0 +1,79 @@
+"""Lanes that are 32-bit sums of products of 16-bit values: x86 multiplies and adds two terms with one instruction."""
+
+from collections.abc import Sequence
+
+from lanewise.ir import types
+from lanewise.ir.builder import Builder
+from lanewise.ir.function import Instruction
+from lanewise.ir.types import I16, I32, Type
+from lanewise.ir.values import Value, const_int, const_vector
+from lanewise.slp.graph.graph import Graph
+from lanewise.slp.graph.nodes import Lanes, Node
+from lanewise.slp.packs.operations import cached
+from lanewise.slp.packs.partial_sums import pair_products, pair_products_cost
+from lanewise.slp.packs.sums import flatten, is_sum
+
+Product = tuple[Value, Value]
+_MAX_TERMS = 16
+
+
+@cached
+def dot_pack(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
+    members = [lane for lane in dict.fromkeys(lanes) if isinstance(lane, Instruction) and is_sum(lane)]
+    if graph.target.architecture != "x86" or element is not I32 or len(lanes) < 4:
+        return None
+    if len(members) != len(set(lanes) - {None}) or members[0].type is not I32:
+        return None
+    block, zero = members[0].parent, const_int(I32, 0)
+    products: dict[Value | None, list[Product]] = {}
+    constants: dict[Value | None, int] = {}
+    for member in members:
+        terms, constants[member] = flatten(member, block, lambda value: not _is_short(graph, value))
+        factors = dict(terms)
+        found = [_product(graph, term, factors[term]) for term in graph.shapes.in_memory_order(factors)]
+        if not 0 < len(found) <= _MAX_TERMS or not all(found):
+            return None
+        products[member] = [each for each in found if each]
+    is_scaled = any(
+        right not in (const_int(I32, 1), const_int(I32, -1)) for each in products.values() for _, right in each
+    )
+    if not is_scaled or not graph.region_of(members):
+        return None
+    needs = []
+    for start in range(0, max(map(len, products.values())), 2):
+        pairs: list[Sequence[Value | None]] = []
+        for lane in lanes:
+            row = products.get(lane)
+            pairs += (
+                (row[at] if at < len(row) else (row[0][0], zero) for at in (start, start + 1))
+                if row
+                else [(None, None)] * 2
+            )
+        needs += [graph.request(side, I16, block) for side in zip(*pairs)]
+    offset = const_vector([const_int(I32, constants.get(lane, 0)) for lane in lanes])
+
+    def build(builder: Builder, *values: Value) -> Value:
+        total, *others = (pair_products(builder, *pair) for pair in zip(values[::2], values[1::2]))
+        for other in others + [offset] * any(constants.values()):
+            total = builder.operation("add", total, other)
+        return total
+
+    type, count = types.vector(I32, len(lanes)), len(needs) // 2
+    additions = graph.target.operation("add", type).times(count - 1 + any(constants.values()))
+    return graph.pack(
+        lanes, members, type, pair_products_cost(graph, 2 * len(lanes)).times(count).then(additions), needs, build
+    )
+
+
+def _is_short(graph: Graph, value: Value) -> bool:
+    return graph.ranges.of(value).signed_bits <= 16
+
+
+def _product(graph: Graph, term: Value, factor: int) -> Product | None:
+    scale = const_int(I32, factor)
+    if _is_short(graph, term) and _is_short(graph, scale):
+        return term, scale
+    if factor == 1 and isinstance(term, Instruction) and term.op == "mul":
+        left, right = sorted(term.operands, key=lambda each: graph.shapes.of(each).anchor)
+        return (left, right) if _is_short(graph, left) and _is_short(graph, right) else None
+    return None

@@ -1,0 +1,273 @@
+"""Horizontal reductions: like terms are joined as vectors, and the extra values join the result afterwards."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from lanewise.ir import types
+from lanewise.ir.builder import Builder
+from lanewise.ir.function import Instruction
+from lanewise.ir.operations import identity
+from lanewise.ir.types import I1, IntType, Type
+from lanewise.ir.values import Constant, ConstFloat, Value, const_float, const_int, splat
+from lanewise.slp.graph.graph import Graph
+from lanewise.slp.graph.nodes import Choice, Lanes, Node
+from lanewise.slp.packs.narrowing import WIDTHS, narrowest
+from lanewise.slp.packs.operations import cached
+from lanewise.slp.packs.partial_sums import differences_reduction, partial_sums, weighted_terms
+from lanewise.slp.packs.trees import Tree, tree_at
+from lanewise.vector.elements import packable, power_of_two
+
+_UNSIGNED = {"smin": "umin", "smax": "umax"}
+
+
+class Part(NamedTuple):
+    """Terms that form one vector, and how often each counts."""
+
+    terms: list[Value]
+    factor: int
+    weights: tuple[int, ...] = ()  # a further factor for each
+
+
+def reduction(graph: Graph, tree: Tree) -> Choice | None:
+    """The tree's root, computed from vectors."""
+    parts, extras = _parts(graph, tree)
+    if not parts:
+        return None
+    block, full = tree.root.parent, tree.root.type
+    counted = [part for part in parts if tree.op == "add" and not part.weights and all(map(_tested, part.terms))]
+    parts = [part for part in parts if part not in counted]
+    op, element, signed = _working_form(graph, tree, parts)
+    vectors = [_vector(graph, tree, op, part, element) for part in parts]
+    masks = [_filled(graph, [_tested(each) for each in part.terms], const_int(I1, 0), tree) for part in counted]
+    floor = _floor(tree, extras)
+    extras.pop(floor, None)  # type: ignore[arg-type]
+    inputs = [*vectors, *masks]
+
+    def reduce(builder: Builder, *values: Value) -> Value:
+        values = tuple(builder.operation("freeze", each) for each in values) if tree.lazy else values
+        joined, flags = values[: len(vectors)], tree.flags
+        if floor:
+            joined, flags = tuple(_at_least(builder, op, each, floor) for each in joined), flags | {"nnan"}
+        totals = [(_count(builder, mask, full), part.factor) for mask, part in zip(values[len(vectors) :], counted)]
+        if joined:
+            scaled = [(value, part.factor) for value, part in zip(joined, parts)]
+            total = builder.reduce(op, join_vectors(builder, op, scaled, flags), flags)
+            totals.append((builder.resize(total, full, signed), 1))
+        return _chain(builder, tree.op, totals, tree.flags)
+
+    cost = differences_reduction(graph, inputs) or graph.price(reduce, inputs)
+    reduced = Node(full, block, graph.choice(cost, block, inputs, reduce, "reduce"))
+    return _with_extras(graph, tree, reduced, extras)
+
+
+def _with_extras(graph: Graph, tree: Tree, reduced: Node, extras: dict[Value, int]) -> Choice:
+    """A phi joins last, so that a loop's accumulator waits for one step only."""
+    order, block = sorted(extras, key=lambda each: each.op == "phi"), tree.root.parent
+    needs = [reduced, *(graph.scalar(each, block) for each in order)]
+
+    def build(builder: Builder, total: Value, *values: Value) -> Value:
+        values = tuple(builder.operation("freeze", each) for each in values) if tree.lazy else values
+        return _chain(builder, tree.op, [(total, 1), *zip(values, map(extras.__getitem__, order))], tree.flags)
+
+    cost = graph.price(build, needs)
+    return graph.choice(cost._replace(latency=cost.latency / max(len(order), 1)), block, needs, build, "reduction")
+
+
+def _parts(graph: Graph, tree: Tree) -> tuple[list[Part], dict[Value, int]]:
+    """The vectors to form, and the terms that are left over."""
+    groups: dict[Hashable, list[Value]] = {}
+    for term, factor in tree.terms.items():
+        if tree.weighted and term.op == "phi":
+            continue
+        if isinstance(term, Instruction) and (packable(term) or term.op in ("load", "extractelement")):
+            groups.setdefault((graph.shapes.of(term).kind, term.block, 1 if tree.weighted else factor), []).append(term)
+    parts = []
+    for group in groups.values():
+        formulas: dict[int, list[Value]] = {}
+        for term in group:
+            formulas.setdefault(graph.shapes.of(term).whole, []).append(term)
+        by_formula = len(formulas) > 1 and not graph.prefers("by_address")
+        for terms in formulas.values() if by_formula else [group]:
+            for each in graph.slices(graph.shapes.in_memory_order(terms)):
+                factors = [tree.terms[term] for term in each]
+                parts.append(Part(each, factors[0]) if len(set(factors)) == 1 else Part(each, 1, tuple(factors)))
+    taken = {term for part in parts for term in part.terms}
+    return parts, {term: factor for term, factor in tree.terms.items() if term not in taken}
+
+
+def _tested(term: Value) -> Value | None:
+    """The condition that `term` turns into 0 or 1."""
+    return (
+        term.operands[0]
+        if isinstance(term, Instruction) and term.op == "zext" and term.operands[0].type is I1
+        else None
+    )
+
+
+def _count(builder: Builder, mask: Value, type: Type) -> Value:
+    bits = builder.cast("bitcast", mask, types.integer(mask.type.count))
+    wide = builder.resize(bits, types.integer(max(mask.type.count, 32)), False)
+    return builder.resize(builder.operation("ctpop", wide), type, False)
+
+
+def _working_form(graph: Graph, tree: Tree, parts: list[Part]) -> tuple[str, Type, bool]:
+    """The operation and the element in which the vectors are joined, and whether the result extends by its sign."""
+    full, terms = tree.root.type, tuple(term for part in parts for term in part.terms)
+    if not isinstance(full, IntType) or full.bits <= 8 or not terms or any(part.weights for part in parts):
+        return tree.op, full, False
+    least = narrowest(graph, terms, full.bits)
+    if least == full.bits or tree.op == "mul" or not graph.prefers("narrow"):
+        return tree.op, full, False
+    if tree.op != "add":
+        signed = graph.extension(terms, least) == "sext"
+        return tree.op if signed else _UNSIGNED.get(tree.op, tree.op), types.integer(least), signed
+    if any(partial_sums(graph, part.terms, tree.root.parent) for part in parts):
+        return tree.op, full, False
+    ends = [sorted(end * part.factor for end in graph.ranges.of(term)[:2]) for part in parts for term in part.terms]
+    low, high = sum(each[0] for each in ends), sum(each[1] for each in ends)
+    for bits in WIDTHS:
+        if least <= bits < full.bits and (high >> bits == 0 if low >= 0 else max(~low, high) >> bits - 1 == 0):
+            return tree.op, types.integer(bits), low < 0
+    return tree.op, full, False
+
+
+def _vector(graph: Graph, tree: Tree, op: str, part: Part, element: Type) -> Node:
+    if part.weights:
+        return weighted_terms(graph, part.terms, part.weights, tree.root.parent)
+    if op == "add" and element is tree.root.type and graph.policy.narrow:
+        if sums := partial_sums(graph, part.terms, tree.root.parent):
+            return sums
+    return _filled(graph, part.terms, identity(op, element), tree, element)
+
+
+def _filled(
+    graph: Graph, terms: Sequence[Value | None], neutral: Constant | None, tree: Tree, element: Type = I1
+) -> Node:
+    """The terms as a vector. Idle lanes hold `neutral`, or else repeat the first."""
+    block = tree.root.parent
+    request = graph.request(terms, element, block)
+    count = request.type.count
+    if count == len(terms):
+        return request
+    if neutral is None:
+        return graph.shuffle(request, None, [lane if lane < len(terms) else 0 for lane in range(count)], block)
+    filler = graph.constant((neutral,) * count, element, block)
+    return graph.shuffle(request, filler, [lane + count * (lane >= len(terms)) for lane in range(count)], block)
+
+
+def _floor(tree: Tree, extras: dict[Value, int]) -> ConstFloat | None:
+    """A number among the terms of a minnum or maxnum. Comparing with it first leaves no NaN to test for."""
+    if tree.op not in ("minnum", "maxnum") or "nnan" in tree.flags:
+        return None
+    return next((each for each in extras if isinstance(each, ConstFloat) and not math.isnan(each.value)), None)
+
+
+def _at_least(builder: Builder, op: str, value: Value, floor: ConstFloat) -> Value:
+    limit = splat(value.type, floor)
+    return builder.select(builder.compare("ogt" if op == "maxnum" else "olt", value, limit), value, limit)
+
+
+def _chain(builder: Builder, op: str, terms: Sequence[tuple[Value, int]], flags: frozenset[str]) -> Value:
+    """Join values of one type in order, each as often as its factor says."""
+    total: Value | None = None
+    for value, factor in terms:
+        step = op
+        if op in ("add", "fadd"):
+            if factor < 0 and total is not None:
+                step, factor = {"add": "sub", "fadd": "fsub"}[op], -factor
+            if factor != 1:
+                scale = (const_int if op == "add" else const_float)(value.type.scalar, factor)
+                value = builder.operation(
+                    "mul" if op == "add" else "fmul", value, splat(value.type, scale), flags=flags
+                )
+            factor = 1
+        for _ in range(factor):
+            total = value if total is None else builder.operation(step, total, value, flags=flags)
+    assert total is not None
+    return total
+
+
+def join_vectors(
+    builder: Builder, op: str, vectors: Sequence[tuple[Value, int]], flags: frozenset[str], count: int = 0
+) -> Value:
+    """One vector of `count` lanes, by default as many as the shortest has, whose lanes join to the same result."""
+    total: list[tuple[Value, int]] = []
+    width, count = max(each.type.count for each, _ in vectors), count or min(each.type.count for each, _ in vectors)
+    while True:
+        total += sorted((each for each in vectors if each[0].type.count == width), key=lambda each: each[1] < 0)
+        joined = _chain(builder, op, total, flags)
+        if width == count:
+            return joined
+        width //= 2
+        total = [(builder.shuffle(joined, None, range(start, start + width)), 1) for start in (0, width)]
+
+
+@cached
+def joint_reduction(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
+    """Each lane is a reduction along memory. Their vectors are folded into one another, as in a transpose."""
+    roots = [lane for lane in lanes if isinstance(lane, Instruction)]
+    if len(roots) != len(set(lanes) - {None}) or lanes[: len(roots)] != tuple(roots) or element is not roots[0].type:
+        return None
+    trees: list[Tree] = []
+    for root in roots:
+        tree = tree_at(root)
+        if not tree or len(tree.terms) < max(4, len(roots)) or tree.lazy or identity(tree.op, element) is None:
+            return None
+        trees.append(tree)
+    op, flags, block = trees[0].op, frozenset.intersection(*(tree.flags for tree in trees)), roots[0].parent
+    if any(tree.op != op for tree in trees) or not graph.region_of(roots):
+        return None
+    split = [_runs(graph, tree, len(lanes)) for tree in trees]
+    if not all(parts and len(extras) <= 2 and set(extras.values()) <= {1} for parts, extras in split):
+        return None
+    neutral = identity(op, element)
+    needs = [_vector(graph, tree, op, part, element) for tree, (parts, _) in zip(trees, split) for part in parts]
+    widths = [node.type.count for node in needs]
+    if min(widths) < len(lanes) or differences_reduction(graph, needs):
+        return None
+    for index in range(max(len(extras) for _, extras in split)):
+        column = [[*extras][index] if index < len(extras) else neutral for _, extras in split]
+        needs.append(graph.request(column + [None] * (len(lanes) - len(roots)), element, block))
+
+    def build(builder: Builder, *values: Value) -> Value:
+        given = iter(values)
+        rows = [[(next(given), part.factor) for part in parts] for parts, _ in split]
+        vectors = [join_vectors(builder, op, row, flags, min(widths)) for row in rows]
+        folded = _fold(builder, op, vectors + vectors[-1:] * (len(lanes) - len(roots)), flags)
+        return _chain(builder, op, [(each, 1) for each in (folded, *given)], flags)
+
+    return graph.pack(lanes, roots, types.vector(element, len(lanes)), graph.price(build, needs), needs, build)
+
+
+def _runs(graph: Graph, tree: Tree, least: int) -> tuple[list[Part], dict[Value, int]]:
+    """The tree's parts, in one width, if the terms of each follow one another in memory."""
+    parts, extras = _parts(graph, tree)
+    width = min((power_of_two(len(part.terms)) for part in parts), default=0)
+    steps = {graph.shapes.step(*pair) for part in parts for pair in zip(part.terms, part.terms[1:])}
+    is_dense = len(steps) == 1 and 0 < (steps.pop() or 0) <= tree.root.type.bits // 8
+    return parts if is_dense and width >= least else [], extras
+
+
+def _fold(builder: Builder, op: str, vectors: list[Value], flags: frozenset[str]) -> Value:
+    """Lane i of the result joins all lanes of vector i."""
+    count, width = len(vectors), vectors[0].type.count
+    chunk = min(width, max(count, 128 // vectors[0].type.scalar.bits))
+    while len(vectors) > 1:
+        half = len(vectors) // 2
+        masks = [
+            [
+                side + base + start + lane
+                for base in range(0, width, chunk)
+                for lane in range(chunk // 2)
+                for side in (0, width)
+            ]
+            for start in (0, chunk // 2)
+        ]
+        vectors = [
+            builder.operation(op, *(builder.shuffle(first, second, mask) for mask in masks), flags=flags)
+            for first, second in zip(vectors[:half], vectors[half:])
+        ]
+    return join_vectors(builder, op, [(vectors[0], 1)], flags, count)

@@ -1,0 +1,1 @@
+"""From seeds to a rewrite: search, throttling, scheduling, ranking and emission."""

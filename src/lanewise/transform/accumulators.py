@@ -1,0 +1,143 @@
+"""A loop that adds a reduction to its total in each iteration carries the vector instead, and reduces it once.
+
+    total = phi [start, next];  next = total + reduce(v)
+->  lanes = phi [0, more];      more = lanes + v;      after the loop: total + reduce(more)
+"""
+
+from collections.abc import Iterator
+from functools import partial, reduce
+from itertools import product
+from typing import NamedTuple
+
+from lanewise.analysis.loops import Loop, has_cycle, loops_of
+from lanewise.cost.targets.selection import named_features
+from lanewise.ir import types
+from lanewise.ir.branches import add_phi, split_edges
+from lanewise.ir.builder import Builder, common_flags
+from lanewise.ir.function import Instruction, replace_uses
+from lanewise.ir.locations import locations
+from lanewise.ir.operations import FAST, REDUCTIONS, identity
+from lanewise.ir.rewrite import Restructure
+from lanewise.ir.types import I8, I32, I64, IntType, VectorType
+from lanewise.ir.values import Constant, Value, zero
+from lanewise.report.records import Remark
+from lanewise.session import Session
+
+_KINDS = frozenset(REDUCTIONS.values())
+_MAX_VECTORS = 4  # for one total: each takes a register for the whole loop
+
+
+class Total(NamedTuple):
+    steps: list[Instruction]  # the tree of one operation that makes a phi's next value, the root first
+    reductions: dict[Instruction, Instruction]  # for some of the steps, the reduction that it joins
+
+
+def carry_vectors(session: Session) -> None:
+    function = session.function
+    if not has_cycle(function) or not any(it.op in _KINDS for block in function.blocks for it in block):
+        return
+    forest = loops_of(function)
+    for loop in [loop for loop in forest if not loop.children and _leaves_at_its_end(loop)]:
+        for total in list(_totals(loop)):
+            where = locations(list(total.reductions.values()))
+            remark = Remark("a vector is carried through the loop, and reduced once after it", locations=where)
+            session.commit(Restructure("vector-accumulator", partial(_carry, session, loop, total)), remark)
+
+
+def _leaves_at_its_end(loop: Loop) -> bool:
+    return loop.is_simple and loop.latch.terminator.op == "br" and [each for each, _ in loop.exits] == [loop.latch]
+
+
+def _totals(loop: Loop) -> Iterator[Total]:
+    for phi in loop.header.phis:
+        last, steps = phi.incoming(loop.latch), [phi]
+        while steps[-1] is not last and steps[-1].has_one_use:
+            step = next(iter(steps[-1].users))
+            if step.op != last.op or step.op not in REDUCTIONS or not loop.defines(step):
+                break
+            steps.append(step)
+        if steps[-1] is last is not phi and [each for each in steps[-1].users if loop.defines(each)] == [phi]:
+            tree, reductions = [steps[-1]], {}
+            for step in tree:
+                for each in step.operands:
+                    if isinstance(each, Instruction) and each.has_one_use and loop.defines(each):
+                        if each.op == step.op:
+                            tree.append(each)
+                        elif _joins(each, step):
+                            reductions[step] = each
+            may_regroup = isinstance(phi.type, IntType) or "reassoc" in common_flags([*tree, *reductions.values()])
+            if 0 < len(reductions) <= _MAX_VECTORS and may_regroup:
+                yield Total(tree, reductions)
+
+
+def _joins(value: Instruction, step: Instruction) -> bool:
+    """Whether `value` is a reduction of the step's own kind."""
+    if value.op != REDUCTIONS[step.op]:
+        return False
+    *start, vector = value.operands
+    neutral = identity(step.op, step.type)
+    return bool(neutral) and isinstance(vector.type, VectorType) and start in ([], [neutral])
+
+
+def _carry(session: Session, loop: Loop, total: Total) -> None:
+    last, op = total.steps[0], total.steps[0].op
+    flags = common_flags([*total.steps, *total.reductions.values()]) & FAST
+    after = split_edges([loop.latch], loop.exits[0][1])
+    outside, result, tail = [each for each in last.users if not loop.defines(each)], last, Builder(last)
+    for step in total.steps:
+        step.update(flags=flags, call=None, metadata=Builder(step).location)  # other totals now: they may leave a range
+    for step, reduction in total.reductions.items():
+        builder = Builder(step)
+        vector = _summed_by_bytes(session, builder, reduction.operands[-1]) if op == "add" else reduction.operands[-1]
+        start = identity(op, vector.type)
+        assert isinstance(start, Constant)
+        lanes = add_phi(loop.header, [(start, loop.entries[0]), (start, loop.latch)])
+        more = builder.operation(op, lanes, vector, flags=flags)
+        for it in builder.made:
+            step.parent.insert(it, step)
+        lanes.rewire([start, more])
+        result = tail.operation(op, result, tail.reduce(op, more, flags), flags=flags)
+    for it in tail.made:
+        after.insert(it, after.terminator)
+    for phi in after.phis:  # each has one source
+        outside += [each for each in phi.users if phi.operands[0] is last]
+        replace_uses(phi, phi.operands[0])
+        phi.erase()
+    replace_uses(last, result, [each for each in dict.fromkeys(outside) if each.block])
+    for step, reduction in total.reductions.items():
+        replace_uses(step, step.operands[step.operands[0] is reduction])
+        session.erase_unused([step])
+
+
+def _summed_by_bytes(session: Session, builder: Builder, vector: Value) -> Value:
+    """A vector with the same sum. x86's back end finds psadbw only below a reduction, so here it is called by name."""
+    terms, pending = [], [vector]
+    while pending:
+        term = pending.pop()
+        if isinstance(term, Instruction) and term.op == "add" and term.has_one_use:
+            pending += term.operands
+        else:
+            terms.append(_bytes_compared(term))
+    if (
+        "sse2" not in session.target.features
+        or vector.type.scalar is not I32
+        or vector.type.count % 8
+        or not all(terms)
+    ):
+        return vector
+    count, features = vector.type.count, named_features(session.function, session.options)
+    width, level = (32, "avx2") if count % 32 == 0 and "avx2" in features else (16, "sse2")
+    sums = []
+    for pair, start in product(terms, range(0, count, width)):
+        mask = [min(lane, count) for lane in range(start, start + width)]
+        parts = (builder.shuffle(each, zero(each.type), mask) for each in pair)
+        sums.append(builder.call(f"llvm.x86.{level}.psad.bw", types.vector(I64, width // 8), *parts))
+    return builder.cast("bitcast", reduce(partial(builder.operation, "add"), sums), types.vector(I32, width // 4))
+
+
+def _bytes_compared(term: Value) -> list[Value]:
+    """The a and b of `abs(zext a - zext b)`."""
+    inner = term.operands[0] if isinstance(term, Instruction) and term.op == "abs" else None
+    operands = inner.operands if isinstance(inner, Instruction) and inner.op == "sub" else []
+    sides = [it.operands[0] for it in operands if isinstance(it, Instruction) and it.op == "zext"]
+    return sides if [each.type.scalar for each in sides] == [I8, I8] else []

@@ -1,0 +1,1 @@
+"""Moves values between memory and registers, so that like lanes stay alike."""
