@@ -11,7 +11,7 @@ from lanewise.llvm import exchange
 from lanewise.options import Options
 from lanewise.report.records import Report
 from lanewise.session import Session
-from lanewise.slp.graph.graph import Graph
+from lanewise.slp.graph.context import SlpContext
 from lanewise.slp.graph.regions import Regions
 from lanewise.slp.plan import finalists
 from lanewise.slp.plan.back_end import measured_price
@@ -19,17 +19,17 @@ from lanewise.slp.plan.pressure import spill_penalty
 from lanewise.slp.plan.schedule import Schedule
 
 
-def graph_of(ir, triple=X86):
+def context_of(ir, triple=X86):
     function, options = Module(exchange.canonical_text(ir)).parse("f"), Options(triple=triple)
-    return Graph(Session(function, target_for(function, options), options, Report()), Regions(function))
+    return SlpContext(Session(function, target_for(function, options), options, Report()), Regions(function))
 
 
 def price_of_spelling(op, triple):
     """`max(a, b)` becomes `a op b`."""
     maximum = chain("@llvm.smax", "<4 x i32>", ["%a", "%b"])
-    graph = graph_of(kernel("<4 x i32> (<4 x i32> %a, <4 x i32> %b)", maximum), triple)
-    old, builder = graph.function.entry.start, Builder()
-    return measured_price(graph, Rewrite.replacing("test", old, builder.operation(op, *old.operands), builder.made))
+    context = context_of(kernel("<4 x i32> (<4 x i32> %a, <4 x i32> %b)", maximum), triple)
+    old, builder = context.regions.function.entry.start, Builder()
+    return measured_price(context, Rewrite.replacing("test", old, builder.operation(op, *old.operands), builder.made))
 
 
 def test_the_back_end_counts_what_each_machine_needs():
@@ -48,18 +48,18 @@ def test_the_scalar_code_stays_if_the_back_end_prefers_it(slp, monkeypatch):
 
 def test_an_order_that_keeps_too_much_alive_pays_for_spills():
     count = 24
-    graph = graph_of(
+    context = context_of(
         kernel("float (float %x)", each(count, "%y$ = fmul float %x, $.0"), chain("fadd", "float", names("%y", count)))
     )
-    block = graph.function.entry
+    block = context.regions.function.entry
     *products_first, end = block
     products, sums = products_first[:count], products_first[count:]
     in_turn = [products[0], *(each for pair in zip(products[1:], sums) for each in pair)]
-    assert spill_penalty(graph, [Schedule(block, end, in_turn, products_first, [], [])]) >= count - 16
-    assert spill_penalty(graph, [Schedule(block, end, products_first, in_turn, [], [])]) == 0
+    assert spill_penalty(context, [Schedule(block, end, in_turn, products_first, [], [])]) >= count - 16
+    assert spill_penalty(context, [Schedule(block, end, products_first, in_turn, [], [])]) == 0
 
 
 def test_a_value_from_outside_may_replace_an_instruction():
-    graph = graph_of(kernel("i32 (i32 %a, i32 %b)", "%r = mul i32 %a, %a"))
-    old, outside = graph.function.entry.start, graph.function.arguments[1]
-    assert measured_price(graph, Rewrite.replacing("test", old, outside, [])) < 0
+    context = context_of(kernel("i32 (i32 %a, i32 %b)", "%r = mul i32 %a, %a"))
+    old, outside = context.regions.function.entry.start, context.regions.function.arguments[1]
+    assert measured_price(context, Rewrite.replacing("test", old, outside, [])) < 0

@@ -13,8 +13,10 @@ from lanewise.llvm import exchange
 from lanewise.options import Options
 from lanewise.report.records import Report
 from lanewise.session import Session
-from lanewise.slp.graph.graph import Graph, Policy
+from lanewise.slp.graph.context import SlpContext
+from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.nodes import START, Choice
+from lanewise.slp.graph.policy import Policy, PolicyView
 from lanewise.slp.graph.regions import Regions
 from lanewise.slp.packs.stores import store_packs
 from lanewise.slp.plan.emit import emit
@@ -53,13 +55,13 @@ def whole_plan(ir):
     """Every pack that the stores lead to, with nothing cut."""
     function = Module(exchange.canonical_text(ir)).parse("f")
     regions = Regions(function)
-    graph = Graph(Session(function, target_for(function, OPTIONS), OPTIONS, Report()), regions)
-    graph.policy = Policy(4, sums=False, dots=False, butterflies=False)
+    graph = Graph(SlpContext(Session(function, target_for(function, OPTIONS), OPTIONS, Report()), regions))
     throttle = Throttle(graph)
+    throttle.policy = PolicyView(Policy(4, sums=False, dots=False, butterflies=False))
     throttle.deadline = 10**9
-    for pack in store_packs(graph, store_runs(regions.of_block(function.entry)[0])):
+    for pack in store_packs(graph, throttle.policy, store_runs(list(function.entry), regions.aliasing)).packs:
         for store in pack.members:
-            throttle.plan.choose(graph.scalar(store, store.parent), Choice(0.0, (pack,), None, 0.0, "stored"))
+            throttle.plan.choose(graph.scalars.of(store, store.parent), Choice(0.0, (pack,), None, 0.0, "stored"))
     throttle.settle(START)
     return throttle
 
@@ -97,7 +99,7 @@ def test_the_price_is_that_of_the_code():
     for seed in range(30):
         throttle = whole_plan(random_tree(seed))
         throttle.throttle(START)
-        graph, before = throttle.graph, weight(throttle.graph.function)
+        graph, before = throttle.graph, weight(throttle.graph.context.regions.function)
         rewrite = emit(graph, schedule(graph, throttle.plan.touched(START)))
-        assert Session(graph.function, graph.target, OPTIONS, Report()).commit(rewrite)
-        assert weight(graph.function) - before == pytest.approx(throttle.plan.cost, abs=0.5), seed
+        assert Session(graph.context.regions.function, graph.target, OPTIONS, Report()).commit(rewrite)
+        assert weight(graph.context.regions.function) - before == pytest.approx(throttle.plan.cost, abs=0.5), seed

@@ -9,6 +9,7 @@ from lanewise.ir.locations import locations
 from lanewise.report.records import Remark
 from lanewise.session import Session
 from lanewise.slp.explain.remarks import gain_remark
+from lanewise.slp.graph.context import SlpContext
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.nodes import START
 from lanewise.slp.graph.regions import COLD, REGION_SIZE, Regions
@@ -52,14 +53,14 @@ class Vectorizer:
     def __init__(self, session: Session, commits: bool) -> None:
         self.session, self.commits = session, commits
         self.regions = Regions(session.function)
-        self.throttle = Throttle(Graph(session, self.regions))
+        self.throttle = Throttle(Graph(SlpContext(session, self.regions)))
         self.gained = self.pending = 0.0
         self.batched = 0  # the instructions in the clusters whose plans wait to be committed
         self.abandoned: Cluster | None = None  # the first for which the function's budget had no steps left
 
     def run(self, blocks: Iterable[Block] | None) -> float:
         function = self.session.function
-        if not self.throttle.graph.vector_bits or any(block.start.op in _NO_ROOM for block in function.blocks):
+        if not self.throttle.graph.context.vector_bits or any(block.start.op in _NO_ROOM for block in function.blocks):
             return 0.0
         for clusters in self._rounds(function.blocks if blocks is None else blocks):
             for cluster in clusters:
@@ -93,9 +94,7 @@ class Vectorizer:
 
     def _plan(self, cluster: Cluster) -> float:
         """Add the cluster's best plan that can be scheduled, and return its price; 0 if none gains."""
-        graph, plan = self.throttle.graph, self.throttle.plan
-        graph.consulted.clear()
-        graph.blocked.clear()
+        plan = self.throttle.plan
         search, budget, steps = Search(self.throttle, cluster), self.session.budget, plan.steps
         attempts = search.run_once() if budget.is_low else search.run()
         budget.steps += plan.steps - steps
@@ -117,5 +116,5 @@ class Vectorizer:
                 self.gained += self.pending - (plan.cost - cost)
             if self.commits:
                 self.regions.forget(each.block for each in schedules)
-        self.throttle = Throttle(Graph(self.session, self.regions))
+        self.throttle = Throttle(Graph(SlpContext(self.session, self.regions)))
         self.pending, self.batched = 0.0, 0

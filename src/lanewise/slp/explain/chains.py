@@ -8,7 +8,7 @@ from lanewise.ir.locations import locations
 from lanewise.ir.types import FloatType
 from lanewise.ir.values import Constant, Value
 from lanewise.report.records import Remark
-from lanewise.slp.graph.graph import Graph
+from lanewise.slp.graph.context import SlpContext
 from lanewise.slp.graph.regions import Region
 from lanewise.slp.packs.trees import picks_by, tree_at
 
@@ -16,18 +16,18 @@ _KINDS = {"fadd": "sum", "fsub": "sum", "fmuladd": "sum", "fmul": "product", "mi
 _LEAST_TERMS = 4
 
 
-def ordered_chains(graph: Graph, region: Region) -> Iterator[Remark]:
+def ordered_chains(context: SlpContext, region: Region) -> Iterator[Remark]:
     taken: set[Instruction] = set()
     for root in reversed(region.instructions):
         if root not in taken and (kind := _kind(root)):
             steps, terms = _chain(root, kind)
             taken.update(steps)
-            is_carried = any(_carries(graph, term, root) for term in terms)
+            is_carried = any(_carries(context, term, root) for term in terms)
             leaves = [term for term in terms if isinstance(term, Instruction)]
-            alike = max(Counter(graph.shapes.of(term).whole for term in leaves).values(), default=0)
+            alike = max(Counter(context.shapes.of(term).whole for term in leaves).values(), default=0)
             is_free = tree_at(root) or all("reassoc" in step.flags for step in steps)
             if (is_carried or alike >= _LEAST_TERMS) and not is_free:
-                cost = sum(graph.target.cost(it).weight for it in {*steps, *leaves})
+                cost = sum(context.target.cost(it).weight for it in {*steps, *leaves})
                 what = f"this {kind} " + (
                     "over the loop" if is_carried else f"of {sum(not isinstance(it, Constant) for it in terms)} terms"
                 )
@@ -38,7 +38,7 @@ def ordered_chains(graph: Graph, region: Region) -> Iterator[Remark]:
                     "reassociation" if rounds else "nan-order",
                     locations(steps),
                     cost_before=cost,
-                    frequency=graph.regions.frequency(region.block),
+                    frequency=context.regions.frequency(region.block),
                 )
 
 
@@ -64,9 +64,9 @@ def _chain(root: Instruction, kind: str) -> tuple[list[Instruction], list[Value]
     return steps, terms
 
 
-def _carries(graph: Graph, term: Value, root: Instruction) -> bool:
+def _carries(context: SlpContext, term: Value, root: Instruction) -> bool:
     """Whether `term` is `root` from the iteration before, and nothing else in an innermost loop reads either."""
-    loop = graph.regions.loop(root.parent)
+    loop = context.regions.loop(root.parent)
     if not loop or loop.children or not isinstance(term, Instruction) or term.op != "phi" or root not in term.operands:
         return False
     readers = [user for user in (*root.users, *term.users) if loop.defines(user) and user.op != "fcmp"]

@@ -18,7 +18,9 @@ from lanewise.report.records import Remark
 from lanewise.session import Session
 from lanewise.slp.explain.chains import ordered_chains
 from lanewise.slp.explain.remarks import gain_remark
-from lanewise.slp.graph.graph import Graph, padded
+from lanewise.slp.graph.context import SlpContext
+from lanewise.slp.graph.graph import Graph
+from lanewise.slp.graph.lanes import padded
 from lanewise.slp.graph.nodes import START, Node, Outcome, Pack
 from lanewise.slp.graph.regions import COLD, REGION_SIZE, Regions
 from lanewise.slp.packs.candidates import computed_pack
@@ -49,8 +51,8 @@ class _NothingOverlaps(Aliasing):
 def explain_misses(session: Session) -> None:
     function = session.function
     regions, wishful = Regions(function), Regions(function, _NothingOverlaps(function))
-    graph = Graph(session, regions)
-    if not graph.vector_bits:
+    context = SlpContext(session, regions)
+    if not context.vector_bits:
         session.decline(Remark("the target, or the function's attributes, allow no vector registers", "unsupported"))
         return
     stretches = [each for block in function.blocks if _matters(block, regions) for each in regions.of_block(block)]
@@ -64,7 +66,7 @@ def explain_misses(session: Session) -> None:
             remark = _miss(session, cluster, regions, wishful)
             if remark and not (plans and _is_residue(cluster, remark, covered.issuperset(roots))):
                 misses.append(replace(remark, locations=tuple(dict.fromkeys(roots + remark.locations))))
-    chains = (remark for region in stretches for remark in ordered_chains(graph, region))
+    chains = (remark for region in stretches for remark in ordered_chains(context, region))
     misses += [each for each in chains if not (each.locations and covered.issuperset(each.locations))]
     # The copies of an unrolled loop are one finding.
     for remark in {(each.message, frozenset(each.locations) or id(each)): each for each in misses}.values():
@@ -124,10 +126,12 @@ class _Loser:
     """A cluster, with its plan set to the best one if that gains, and else to the one that came closest."""
 
     def __init__(self, session: Session, cluster: Cluster, regions: Regions) -> None:
-        self.cluster, self.graph = cluster, Graph(session, regions)
+        self.cluster, self.graph = cluster, Graph(SlpContext(session, regions))
         self.throttle = Throttle(self.graph)
         self.plan = self.throttle.plan
-        attempts = Search(self.throttle, cluster).run()
+        search = Search(self.throttle, cluster)
+        attempts = search.run()
+        self.blocked = search.blocked
         self.gain = -attempts[0].price if attempts else 0.0
         self.is_vetoed = self.gain > EPSILON and not best_finalist(self.throttle, attempts, True)
         if self.gain > EPSILON:
@@ -140,7 +144,7 @@ class _Loser:
     def remark(self, message: str, cause: str) -> Remark:
         remark = replace(gain_remark(self.graph, self.plan.touched(START)), message=message, cause=cause)
         if not remark.packs:
-            remark.frequency = self.graph.regions.frequency(self.cluster.seeds[0].instructions[0].parent)
+            remark.frequency = self.graph.context.regions.frequency(self.cluster.seeds[0].instructions[0].parent)
             remark.cost_before = sum(self.graph.target.cost(it).weight for it in self.cluster.instructions)
         return remark
 
@@ -148,11 +152,11 @@ class _Loser:
         live = [node for node in self.plan.touched(START) if node.refs]
         gathered = [node for node in live if node.choice.kind == "gather"]
         groups = [[it for it in node.lanes if isinstance(it, Instruction)] for node in gathered]
-        for group in *self.graph.blocked[:1], *groups:
+        for group in *self.blocked[:1], *groups:
             if found := self._obstacle(group):
                 return found
         if self.gain > EPSILON:
-            if self.gain <= (threshold := self.graph.options.slp_threshold) + EPSILON:
+            if self.gain <= (threshold := self.graph.context.options.slp_threshold) + EPSILON:
                 return self.remark(f"the gain of {self.gain:g} does not exceed -slp-threshold={threshold:g}", "no-gain")
             try:
                 schedule(self.graph, self.plan.touched(START))
@@ -167,8 +171,10 @@ class _Loser:
         """Each group of like operations, packed whatever that costs."""
         graph, plan = self.graph, self.plan
         for seed in self.cluster.seeds:
-            lanes = graph.shapes.in_memory_order(seed.instructions)[: graph.register_lanes(seed.lanes[0].type)]
-            if seed.kind == "like" and (pack := computed_pack(graph, padded(lanes))):
+            lanes = graph.context.shapes.in_memory_order(seed.instructions)[
+                : graph.context.register_lanes(seed.lanes[0].type)
+            ]
+            if seed.kind == "like" and (pack := computed_pack(graph, self.throttle.policy, padded(lanes))):
                 plan.acquire([pack])
                 self.throttle.settle(START)
                 plan.release([pack])
@@ -189,7 +195,7 @@ class _Loser:
             return None
         if group[0].op == "call":
             return self._call(group[0], "has no vector form")
-        region = self.graph.regions.of(group[0])
+        region = self.graph.context.regions.of(group[0])
         if region is None or any(it not in region.dependences.index for it in group):
             return None
         dependences = region.dependences
@@ -202,7 +208,7 @@ class _Loser:
             it for it in dependences.members(before & ~own) if dependences.ancestors[dependences.index[it]] & own
         ]
         for it in between:
-            if it.op not in ("load", "store") and effects(it, self.graph.module) & ~Effect.MAY_TRAP:
+            if it.op not in ("load", "store") and effects(it, self.graph.context.module) & ~Effect.MAY_TRAP:
                 if it.callee or it.op == "call":
                     return self._call(it, "is in the way: it may read or write this memory, or not return")
                 remark = self.remark("a volatile or atomic access is in the way", "dependence")
@@ -212,7 +218,7 @@ class _Loser:
 
     def _call(self, call: Instruction, why: str) -> Remark:
         name = f"the call to `{call.callee}`" if call.callee else "an indirect call or inline assembly"
-        sets_errno = self.graph.module.call_attributes(call).get("memory") == "errnomem: write"
+        sets_errno = self.graph.context.module.call_attributes(call).get("memory") == "errnomem: write"
         remark = self.remark(f"{name} may set errno", "errno") if sets_errno else self.remark(f"{name} {why}", "call")
         return replace(remark, culprits=locations([call]))
 
@@ -226,7 +232,7 @@ class _Loser:
         for node in live:
             if node.choice.kind in _OVERHEADS:
                 costs[_OVERHEADS[node.choice.kind]] += node.choice.cost
-        packed = (self.graph.scalar(it, it.parent) for node in live for it in node.members)
+        packed = (self.graph.scalars.of(it, it.parent) for node in live for it in node.members)
         twice = (each for each in set(packed) if each.refs and self.plan.current(each).kind == "scalar")
         costs["extracts"] += sum(self.plan.current(each).cost for each in twice)
         costs = {cause: cost / remark.frequency for cause, cost in costs.items()}
@@ -240,7 +246,9 @@ class _Loser:
         packs = {node: (_operations(node), node.type.text) for node in live if type(node) is Pack}
         for node, key in packs.items():
             scalars = sum(self.graph.target.cost(it).weight for it in node.members)
-            excess[key] = excess.get(key, 0.0) + node.choice.cost - scalars * self.graph.regions.frequency(node.block)
+            excess[key] = (
+                excess.get(key, 0.0) + node.choice.cost - scalars * self.graph.context.regions.frequency(node.block)
+            )
         kinds, vector = slowest = max(excess, key=excess.__getitem__)
         if excess[slowest] > EPSILON:
             remark.message = f"this CPU has no quick {kinds[0]} of {vector}"

@@ -22,15 +22,15 @@ def gain_remark(graph: Graph, touched: list[Node]) -> Remark:
     width = max((len(pack.members) for pack in packs if pack.choice.kind != "load"), default=0)
     width = width or max((node.type.count for node in vectors), default=0)
     replaced = list(dict.fromkeys(node.instruction for node in scalars))
-    frequency = max((graph.regions.frequency(node.block) for node in scalars), default=1.0)
+    frequency = max((graph.context.regions.frequency(node.block) for node in scalars), default=1.0)
     return Remark(
         f"vectorized {sum(it.op != 'getelementptr' for it in replaced)} operations, up to {width} lanes wide",
         locations=locations(replaced),
         width=width,
-        cost_before=sum(graph.original(node).cost for node in scalars) / frequency,
+        cost_before=sum(graph.scalars.original(node).cost for node in scalars) / frequency,
         cost_after=sum(node.choice.cost for node in vectors) / frequency,
         frequency=frequency,
-        packs=tuple(_Drawing(graph, vectors, touched).records(frequency)) if graph.options.explain else (),
+        packs=tuple(_Drawing(graph, vectors, touched).records(frequency)) if graph.context.options.explain else (),
     )
 
 
@@ -38,7 +38,7 @@ class _Drawing:
     """A plan without its bookkeeping: requests are looked through, and extracts are marks on their packs."""
 
     def __init__(self, graph: Graph, vectors: list[Node], touched: list[Node]) -> None:
-        self.graph, self.printer = graph, Printer(graph.function)
+        self.graph, self.printer = graph, Printer(graph.context.regions.function)
         self.extracts = [node for node in vectors if node.choice.kind == "extract"]
         live = [node for node in vectors if type(node) is not Request and node.choice.kind not in ("extract", "stored")]
         self.counted = {member for node in live for member in _members(node)}
@@ -53,14 +53,14 @@ class _Drawing:
         for node in self.numbers:
             members = [it for it in _members(node) if it not in self.counted]
             self.counted.update(members)
-            scalars = [self.graph.scalar(it, it.parent) for it in members]
+            scalars = [self.graph.scalars.of(it, it.parent) for it in members]
             read = [each for each in self.extracts if each.choice.needs[0] is node and isinstance(each, Scalar)]
             yield PackRecord(
                 node.choice.kind,
                 node.type.text,
                 self._lanes(node),
                 tuple(dict.fromkeys(self._operands(node))),
-                sum(self.graph.original(each).cost for each in scalars if isinstance(each, Scalar)) / frequency,
+                sum(self.graph.scalars.original(each).cost for each in scalars if isinstance(each, Scalar)) / frequency,
                 (node.choice.cost + sum(each.choice.cost for each in read)) / frequency,
                 tuple(sorted({node.lanes.index(each.instruction) for each in read})),
                 not node.refs,
@@ -68,7 +68,7 @@ class _Drawing:
             )
 
     def _stays(self, it: Instruction) -> bool:
-        return it not in self.counted and it not in self.cut and self.graph.scalar(it, it.parent).refs > 0
+        return it not in self.counted and it not in self.cut and self.graph.scalars.of(it, it.parent).refs > 0
 
     def _operands(self, node: Node) -> Iterator[int]:
         for need in node.choice.needs:

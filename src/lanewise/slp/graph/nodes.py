@@ -10,12 +10,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from lanewise.cost.targets.interface import Cost
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.rewrite import Assumption
 from lanewise.ir.types import Type
 from lanewise.ir.values import Value
+from lanewise.slp.graph.lanes import Lanes
 
-Lanes = tuple[Value | None, ...]  # None is an idle lane
 Build = Callable[..., Value]  # takes a Builder, and the value of each need
 
 
@@ -25,6 +26,10 @@ class Choice(NamedTuple):
     build: Build | None = None  # None keeps a scalar as it is, and hands on a request's only need
     latency: float = 0.0
     kind: str = ""
+
+
+def priced(cost: Cost, frequency: float, needs: Iterable[Node], build: Build | None, kind: str) -> Choice:
+    return Choice(cost.weight * frequency, tuple(needs), build, cost.latency, kind)
 
 
 UNDECIDED = Choice(0.0, ())

@@ -8,16 +8,18 @@ from lanewise.ir.operations import NO_FLAGS, OPERATIONS
 from lanewise.ir.types import Type, VectorType
 from lanewise.ir.values import Value
 from lanewise.slp.graph.graph import Graph
-from lanewise.slp.graph.nodes import Lanes, Node
+from lanewise.slp.graph.lanes import Lanes
+from lanewise.slp.graph.nodes import Node
+from lanewise.slp.graph.policy import PolicyView
+from lanewise.slp.packs.cache import cached
 from lanewise.slp.packs.narrowing import narrow_operation, right_operand_kind
 from lanewise.slp.packs.operands import Reading, butterfly, columns, read_as
-from lanewise.slp.packs.operations import cached
 from lanewise.slp.packs.signs import signed, split_signs
 from lanewise.vector.elements import packable
 
 
 @cached
-def alternating_pack(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
+def alternating_pack(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type) -> Node | None:
     """Both operations on all lanes, and a blend; or, for fadd and fsub, a flip of signs and one fadd."""
     members = [lane for lane in dict.fromkeys(lanes) if isinstance(lane, Instruction) and packable(lane)]
     if len(members) != len(set(lanes) - {None}) or any(member.op == "phi" for member in members):
@@ -43,7 +45,7 @@ def alternating_pack(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
     ]
     if element is not first.type:
         flags = [NO_FLAGS, NO_FLAGS]
-        if any(narrow_operation(graph, it.op, operands, element.bits, element.bits) != it.op for it in models):
+        if any(narrow_operation(graph.context, it.op, operands, element.bits, element.bits) != it.op for it in models):
             return None
     mask = tuple(index + len(lanes) * side for index, side in enumerate(sides))
     subtracts = [lane is not None and models[side].op == "fsub" for lane, side in zip(lanes, sides)]
@@ -75,7 +77,7 @@ def alternating_pack(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
 
 
 @cached
-def butterfly_pack(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
+def butterfly_pack(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type) -> Node | None:
     """a + b, a - b  ->  (a, -b) + (b, a)"""
     members = [lane for lane in dict.fromkeys(lanes) if isinstance(lane, Instruction) and lane.op in ("fadd", "fsub")]
     pairs = [(it.operands[0], it.operands[1]) for it in members]

@@ -1,16 +1,20 @@
 """The ways to meet a request, in the order in which the policy tries them."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 
 from lanewise.ir import types
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.types import IntType, Type
 from lanewise.ir.values import Value
-from lanewise.slp.graph.graph import Graph, is_literal, padded
-from lanewise.slp.graph.nodes import Lanes, Node
+from lanewise.slp.graph.context import SlpContext
+from lanewise.slp.graph.graph import Graph
+from lanewise.slp.graph.lanes import Lanes, is_literal, padded, variables
+from lanewise.slp.graph.nodes import Node
+from lanewise.slp.graph.policy import PolicyView
 from lanewise.slp.packs.alternation import alternating_pack, butterfly_pack
+from lanewise.slp.packs.cache import Maker
 from lanewise.slp.packs.dot_products import dot_pack
-from lanewise.slp.packs.gathers import borrow, complete, gather, sources_of, variables
+from lanewise.slp.packs.gathers import borrow, complete, gather, sources_of
 from lanewise.slp.packs.idioms import idiom_pack
 from lanewise.slp.packs.loads import load_offers
 from lanewise.slp.packs.narrowing import WIDTHS, narrowest
@@ -21,13 +25,12 @@ from lanewise.slp.packs.signs import signed, split_signs
 from lanewise.slp.packs.sums import butterfly_sum_pack, is_sum, sum_pack
 from lanewise.vector.elements import packable, power_of_two
 
-Maker = Callable[[Graph, Lanes, Type], Node | None]
 _MAX_COPIES = 3  # the packs that may compute one scalar
 
 
-def offers(graph: Graph, request: Node) -> Iterator[Node]:
+def offers(graph: Graph, policy: PolicyView, request: Node) -> Iterator[Node]:
     """Nodes that hold the lanes of `request`. There is always one."""
-    return (node for node in _offers(graph, request.lanes, request.type.scalar, request.block) if node)
+    return (node for node in _offers(graph, policy, request.lanes, request.type.scalar, request.block) if node)
 
 
 def fallbacks(graph: Graph, request: Node) -> list[Node]:
@@ -39,15 +42,17 @@ def fallbacks(graph: Graph, request: Node) -> list[Node]:
     return [gather(graph, lanes, element, block), *([borrowed] if borrowed else [])]
 
 
-def computed_pack(graph: Graph, lanes: Lanes) -> Node | None:
+def computed_pack(graph: Graph, policy: PolicyView, lanes: Lanes) -> Node | None:
     """One operation for all of `lanes`, whoever may want it."""
     first = lanes[0]
     assert isinstance(first, Instruction)
-    makers = (_at_best_width(graph, maker, lanes, first.type, first.parent) for maker in (idiom_pack, like_pack))
-    return joint_reduction(graph, lanes, first.type) or next(filter(None, makers), None)
+    makers = (
+        _at_best_width(graph, policy, maker, lanes, first.type, first.parent) for maker in (idiom_pack, like_pack)
+    )
+    return joint_reduction(graph, policy, lanes, first.type) or next(filter(None, makers), None)
 
 
-def _offers(graph: Graph, lanes: Lanes, element: Type, block: Block) -> Iterator[Node | None]:
+def _offers(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type, block: Block) -> Iterator[Node | None]:
     values = variables(lanes)
     if not values:
         yield graph.constant(lanes, element, block)
@@ -63,39 +68,40 @@ def _offers(graph: Graph, lanes: Lanes, element: Type, block: Block) -> Iterator
         yield signed(graph, bare, flips, element, block)
     if len(values) > 1 and all(len(sources_of(graph, value, block)) < _MAX_COPIES for value in values):
         repeats = power_of_two(len(set(lanes) - {None})) < len(lanes)
-        first = repeats and graph.prefers("unique")
+        first = repeats and policy.prefers("unique")
         if first:
             yield _once_each(graph, lanes, element, block)
-        yield from _computed(graph, lanes, element, full, block)
+        yield from _computed(graph, policy, lanes, element, full, block)
         if repeats and not first:
             yield _once_each(graph, lanes, element, block)
     yield borrow(graph, lanes, element, block, partly=True)
     yield gather(graph, lanes, element, block)
 
 
-def _computed(graph: Graph, lanes: Lanes, element: Type, full: Type, block: Block) -> Iterator[Node | None]:
+def _computed(
+    graph: Graph, policy: PolicyView, lanes: Lanes, element: Type, full: Type, block: Block
+) -> Iterator[Node | None]:
     def by(maker: Maker) -> Node | None:
-        return _at_best_width(graph, maker, lanes, element, block)
+        return _at_best_width(graph, policy, maker, lanes, element, block)
 
-    yield joint_reduction(graph, lanes, element)
+    yield joint_reduction(graph, policy, lanes, element)
     yield by(idiom_pack)
     values = variables(lanes)
     sums = isinstance(full, IntType) and 2 * sum(map(is_sum, values)) > len(values)
-    ragged = sums and len({graph.shapes.of(value).shallow for value in values}) > 1
-    alike = len({graph.shapes.of(value).kind for value in values}) == 1
-    if sums and (dot := dot_pack(graph, lanes, element)) and graph.prefers("dots"):
+    ragged = sums and len({graph.context.shapes.of(value).shallow for value in values}) > 1
+    alike = len({graph.context.shapes.of(value).kind for value in values}) == 1
+    if sums and (dot := dot_pack(graph, policy, lanes, element)) and policy.prefers("dots"):
         yield dot
     if sums or not alike:
-        crossed = by(butterfly_sum_pack) if sums else butterfly_pack(graph, lanes, element)
-        if crossed and graph.prefers("butterflies"):
+        crossed = by(butterfly_sum_pack) if sums else butterfly_pack(graph, policy, lanes, element)
+        if crossed and policy.prefers("butterflies"):
             yield crossed
     if not alike:
-        graph.consulted.add("mixed")
-        if graph.policy.mixed == "regroup":
-            yield _regrouped(graph, lanes, element, block)
-        if graph.policy.mixed != "alternate":
+        if policy.way("mixed") == "regroup":
+            yield _regrouped(graph, policy, lanes, element, block)
+        if policy.way("mixed") != "alternate":
             yield _split(graph, lanes, element, block)
-    if ragged and graph.prefers("sums"):
+    if ragged and policy.prefers("sums"):
         yield by(sum_pack)
     yield by(like_pack)
     if not alike or len(values) < len(set(lanes) - {None}):
@@ -106,23 +112,29 @@ def _computed(graph: Graph, lanes: Lanes, element: Type, full: Type, block: Bloc
         yield by(sum_pack)
     if isinstance(full, IntType):
         for bits in (element.bits, *(each for each in WIDTHS if element.bits < each <= full.bits)):
-            wide = like_pack(graph, lanes, types.integer(bits))
+            wide = like_pack(graph, policy, lanes, types.integer(bits))
             yield wide and graph.resize(wide, element, False, block)
-    yield _reordered(graph, lanes, element, block)
+    yield _reordered(graph, policy, lanes, element, block)
     yield _halves(graph, lanes, element, block)
 
 
-def _at_best_width(graph: Graph, maker: Maker, lanes: Lanes, element: Type, block: Block) -> Node | None:
+def _at_best_width(
+    graph: Graph, policy: PolicyView, maker: Maker, lanes: Lanes, element: Type, block: Block
+) -> Node | None:
     """Compute in fewer bits and extend where the values allow; in more, and truncate, where the operation must."""
     model = variables(lanes)[0]
     if not isinstance(element, IntType) or element.bits == 1:
-        return maker(graph, lanes, element)
+        return maker(graph, policy, lanes, element)
     if element.bits > 8 and model.op not in ("zext", "sext", "trunc", "phi"):
-        bits = narrowest(graph, lanes, element.bits)
-        if bits < element.bits and graph.prefers("narrow") and (node := maker(graph, lanes, types.integer(bits))):
-            return graph.resize(node, element, graph.extension(lanes, bits) == "sext", block)
-    node = maker(graph, lanes, element)
-    if node is None and element is not model.type and (node := maker(graph, lanes, model.type)):
+        bits = narrowest(graph.context, lanes, element.bits)
+        if (
+            bits < element.bits
+            and policy.prefers("narrow")
+            and (node := maker(graph, policy, lanes, types.integer(bits)))
+        ):
+            return graph.resize(node, element, graph.context.extension(lanes, bits) == "sext", block)
+    node = maker(graph, policy, lanes, element)
+    if node is None and element is not model.type and (node := maker(graph, policy, lanes, model.type)):
         return graph.resize(node, element, False, block)
     return node
 
@@ -138,7 +150,7 @@ def _split(graph: Graph, lanes: Lanes, element: Type, block: Block) -> Node | No
     for key in _kind, _formula:
         groups: dict[Hashable, list[Value]] = {}
         for value in variables(lanes):
-            groups.setdefault(key(graph, value), []).append(value)
+            groups.setdefault(key(graph.context, value), []).append(value)
         if len(groups) > 1 or any(map(is_literal, lanes)):
             break
     else:
@@ -153,21 +165,25 @@ def _split(graph: Graph, lanes: Lanes, element: Type, block: Block) -> Node | No
     return complete(graph, lanes, [picks.get(lane) for lane in lanes], element, block) if picks else None
 
 
-def _kind(graph: Graph, value: Value) -> Hashable:
-    return graph.shapes.of(value).kind, getattr(value, "block", None)
+def _kind(context: SlpContext, value: Value) -> Hashable:
+    return context.shapes.of(value).kind, getattr(value, "block", None)
 
 
-def _formula(graph: Graph, value: Value) -> Hashable:
-    return graph.shapes.of(value).whole
+def _formula(context: SlpContext, value: Value) -> Hashable:
+    return context.shapes.of(value).whole
 
 
-def _regrouped(graph: Graph, lanes: Lanes, element: Type, block: Block) -> Node | None:
+def _regrouped(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type, block: Block) -> Node | None:
     """Each lane is computed beside the shifted copies of its own formula, wherever those are used: a transpose."""
     picks: dict[Value | None, Pick] = {}
     for value in variables(lanes):
         if value not in picks and isinstance(value, Instruction) and packable(value):
-            family = graph.regions.family(value, len(lanes))
-            node = _at_best_width(graph, like_pack, padded(family), element, value.parent) if len(family) > 1 else None
+            family = graph.context.regions.family(value, len(lanes))
+            node = (
+                _at_best_width(graph, policy, like_pack, padded(family), element, value.parent)
+                if len(family) > 1
+                else None
+            )
             picks.update({member: (node, position) for position, member in enumerate(family) if node})
     found = [picks.get(lane) for lane in lanes]
     return (
@@ -175,13 +191,13 @@ def _regrouped(graph: Graph, lanes: Lanes, element: Type, block: Block) -> Node 
     )
 
 
-def _reordered(graph: Graph, lanes: Lanes, element: Type, block: Block) -> Node | None:
+def _reordered(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type, block: Block) -> Node | None:
     """Compute in the order of memory, and shuffle once at the end."""
-    order = graph.shapes.in_memory_order(variables(lanes))
+    order = graph.context.shapes.in_memory_order(variables(lanes))
     if padded(order) == lanes or len(order) < len(set(lanes) - {None}):
         return None
-    node = _at_best_width(graph, like_pack, padded(order), element, block)
-    node = node or _at_best_width(graph, alternating_pack, padded(order), element, block)
+    node = _at_best_width(graph, policy, like_pack, padded(order), element, block)
+    node = node or _at_best_width(graph, policy, alternating_pack, padded(order), element, block)
     return node and graph.shuffle(node, None, [-1 if lane is None else order.index(lane) for lane in lanes], block)
 
 

@@ -7,9 +7,12 @@ from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
 from lanewise.ir.types import I16, I32, Type
 from lanewise.ir.values import Value, const_int, const_vector
+from lanewise.slp.graph.context import SlpContext
 from lanewise.slp.graph.graph import Graph
-from lanewise.slp.graph.nodes import Lanes, Node
-from lanewise.slp.packs.operations import cached
+from lanewise.slp.graph.lanes import Lanes
+from lanewise.slp.graph.nodes import Node
+from lanewise.slp.graph.policy import PolicyView
+from lanewise.slp.packs.cache import cached
 from lanewise.slp.packs.partial_sums import pair_products, pair_products_cost
 from lanewise.slp.packs.sums import flatten, is_sum
 
@@ -18,7 +21,7 @@ _MAX_TERMS = 16
 
 
 @cached
-def dot_pack(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
+def dot_pack(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type) -> Node | None:
     members = [lane for lane in dict.fromkeys(lanes) if isinstance(lane, Instruction) and is_sum(lane)]
     if graph.target.architecture != "x86" or element is not I32 or len(lanes) < 4:
         return None
@@ -28,9 +31,9 @@ def dot_pack(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
     products: dict[Value | None, list[Product]] = {}
     constants: dict[Value | None, int] = {}
     for member in members:
-        terms, constants[member] = flatten(member, block, lambda value: not _is_short(graph, value))
+        terms, constants[member] = flatten(member, block, lambda value: not _is_short(graph.context, value))
         factors = dict(terms)
-        found = [_product(graph, term, factors[term]) for term in graph.shapes.in_memory_order(factors)]
+        found = [_product(graph.context, term, factors[term]) for term in graph.context.shapes.in_memory_order(factors)]
         if not 0 < len(found) <= _MAX_TERMS or not all(found):
             return None
         products[member] = [each for each in found if each]
@@ -65,15 +68,15 @@ def dot_pack(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
     )
 
 
-def _is_short(graph: Graph, value: Value) -> bool:
-    return graph.ranges.of(value).signed_bits <= 16
+def _is_short(context: SlpContext, value: Value) -> bool:
+    return context.ranges.of(value).signed_bits <= 16
 
 
-def _product(graph: Graph, term: Value, factor: int) -> Product | None:
+def _product(context: SlpContext, term: Value, factor: int) -> Product | None:
     scale = const_int(I32, factor)
-    if _is_short(graph, term) and _is_short(graph, scale):
+    if _is_short(context, term) and _is_short(context, scale):
         return term, scale
     if factor == 1 and isinstance(term, Instruction) and term.op == "mul":
-        left, right = sorted(term.operands, key=lambda each: graph.shapes.of(each).anchor)
-        return (left, right) if _is_short(graph, left) and _is_short(graph, right) else None
+        left, right = sorted(term.operands, key=lambda each: context.shapes.of(each).anchor)
+        return (left, right) if _is_short(context, left) and _is_short(context, right) else None
     return None

@@ -10,6 +10,7 @@ from lanewise.ir.types import I1, IntType
 from lanewise.ir.values import ConstInt, Value, const_int, zero
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.nodes import Choice
+from lanewise.slp.graph.policy import PolicyView
 from lanewise.slp.packs.masks import as_bits
 from lanewise.slp.packs.trees import link, picks_by
 from lanewise.vector.elements import is_element, power_of_two
@@ -83,8 +84,8 @@ def search_at(root: Instruction, taken: set[Instruction]) -> ExtremumSearch | No
     return None
 
 
-def position(graph: Graph, search: ExtremumSearch) -> Choice | None:
-    if graph.layout.big_endian:
+def position(graph: Graph, policy: PolicyView, search: ExtremumSearch) -> Choice | None:
+    if graph.context.module.layout.big_endian:
         return None
     first, block, type = search.steps[0], search.root.parent, search.root.type
     predicate, element = first.predicate, first.value.type
@@ -96,7 +97,7 @@ def position(graph: Graph, search: ExtremumSearch) -> Choice | None:
     filled = [lane if lane < len(lanes) else 0 for lane in range(count)]
     needs = [graph.shuffle(graph.request(lanes, element, block), None, filled, block)]
     if not (with_start and is_integer):
-        needs += [graph.scalar(first.best, block), graph.scalar(first.earlier, block)]
+        needs += [graph.scalars.of(first.best, block), graph.scalars.of(first.earlier, block)]
 
     def build(builder: Builder, values: Value, *start: Value) -> Value:
         top = (

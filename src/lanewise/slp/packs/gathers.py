@@ -8,14 +8,10 @@ from lanewise.ir.builder import Builder
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.types import Type, VectorType
 from lanewise.ir.values import ConstInt, Value
-from lanewise.slp.graph.graph import Graph, constant_vector, is_literal, padded
-from lanewise.slp.graph.nodes import Lanes, Node, Pack
+from lanewise.slp.graph.graph import Graph
+from lanewise.slp.graph.lanes import Lanes, constant_vector, is_literal, padded, variables
+from lanewise.slp.graph.nodes import Node, Pack
 from lanewise.slp.packs.shuffles import Pick, assemble
-
-
-def variables(lanes: Lanes) -> list[Value]:
-    """The distinct lanes that are not constants, in order."""
-    return list({lane: None for lane in lanes if lane is not None and not is_literal(lane)})
 
 
 def gather(graph: Graph, lanes: Lanes, element: Type, block: Block) -> Node:
@@ -44,7 +40,7 @@ def _broadcast(graph: Graph, value: Value, type: VectorType, block: Block) -> No
     def build(builder: Builder, scalar: Value) -> Value:
         return builder.splat(builder.cast("trunc", scalar, type.scalar), type.count)
 
-    return graph.step("broadcast", type, block, cost, (graph.scalar(value, block),), build)
+    return graph.step("broadcast", type, block, cost, (graph.scalars.of(value, block),), build)
 
 
 def _inserts(graph: Graph, lanes: Lanes, element: Type, block: Block) -> Node:
@@ -60,7 +56,7 @@ def _inserts(graph: Graph, lanes: Lanes, element: Type, block: Block) -> Node:
             return made
 
         cost = graph.target.gather(type, [_kind(lane, element, block) for lane in lanes])
-        needs = [graph.scalar(value, block) for value in values]
+        needs = [graph.scalars.of(value, block) for value in values]
         node = Node(type, block, graph.choice(cost, block, needs, build, "gather"), lanes)
         graph.hold(node, set(values))
         return node
@@ -84,7 +80,7 @@ def sources_of(graph: Graph, value: Value, block: Block) -> list[tuple[Node, int
     if value.op == "extractelement" and isinstance(value, Instruction):
         vector, lane = value.operands
         if isinstance(vector.type, VectorType) and isinstance(lane, ConstInt) and lane.value < vector.type.count:
-            found.append((graph.scalar(vector, block), lane.value))
+            found.append((graph.scalars.of(vector, block), lane.value))
     return found
 
 
@@ -102,7 +98,7 @@ def borrow(graph: Graph, lanes: Lanes, element: Type, block: Block, partly: bool
         return None
     if held is not element:
         vector = assemble(graph, [picks.get(lane) if lane else None for lane in lanes], block)
-        vector = graph.resize(vector, element, graph.extension(list(picks), held.bits) == "sext", block)
+        vector = graph.resize(vector, element, graph.context.extension(list(picks), held.bits) == "sext", block)
         picks = {lane: (vector, position) for position, lane in enumerate(lanes) if lane in picks and lane}
     return complete(graph, lanes, [picks.get(lane) if lane else None for lane in lanes], element, block)
 
@@ -110,7 +106,7 @@ def borrow(graph: Graph, lanes: Lanes, element: Type, block: Block, partly: bool
 def _element_held(graph: Graph, offers: dict[Value, list[tuple[Node, int]]], wanted: Type) -> Type:
     """The element type in which most lanes can be had, of those from which `wanted` can be made."""
     counts = Counter(held for found in offers.values() for held in {node.type.scalar: None for node, _ in found})
-    usable = [held for held in counts if held.bits >= wanted.bits or graph.extension(list(offers), held.bits)]
+    usable = [held for held in counts if held.bits >= wanted.bits or graph.context.extension(list(offers), held.bits)]
     return max(usable, key=lambda held: (counts[held], held is wanted), default=wanted)
 
 
@@ -150,4 +146,4 @@ def _insert(graph: Graph, vector: Node, value: Value | None, position: int, bloc
     def build(builder: Builder, into: Value, scalar: Value) -> Value:
         return builder.insert(into, builder.cast("trunc", scalar, type.scalar), position)
 
-    return graph.step(("gather", position), type, block, cost, (vector, graph.scalar(value, block)), build)
+    return graph.step(("gather", position), type, block, cost, (vector, graph.scalars.of(value, block)), build)

@@ -10,9 +10,11 @@ from lanewise.ir.function import Instruction
 from lanewise.ir.types import I16, I32, FloatType, Type, VectorType
 from lanewise.ir.values import ConstInt, Value, const_int, splat
 from lanewise.slp.graph.graph import Graph
-from lanewise.slp.graph.nodes import Build, Lanes, Node
+from lanewise.slp.graph.lanes import Lanes
+from lanewise.slp.graph.nodes import Build, Node
+from lanewise.slp.graph.policy import PolicyView
+from lanewise.slp.packs.cache import cached
 from lanewise.slp.packs.operands import Reading, columns
-from lanewise.slp.packs.operations import cached
 from lanewise.slp.packs.partial_sums import difference
 from lanewise.slp.packs.sums import flatten
 from lanewise.slp.packs.trees import picks_by
@@ -30,7 +32,7 @@ Idiom = Callable[[Graph, Rows, VectorType], Form | None]
 
 
 @cached
-def idiom_pack(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
+def idiom_pack(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type) -> Node | None:
     rows = [lane if isinstance(lane, Instruction) else None for lane in lanes]
     members = [row for row in dict.fromkeys(rows) if row]
     if rows != list(lanes) or any(member.op != members[0].op for member in members):
@@ -69,7 +71,7 @@ def absolute_difference(graph: Graph, rows: Rows, type: VectorType) -> Form | No
     operands = _operands(graph, rows, difference)
     if not operands or type.scalar is next(filter(None, rows)).type:
         return None
-    if graph.extension(operands[0] + operands[1], type.scalar.bits) != "zext":
+    if graph.context.extension(operands[0] + operands[1], type.scalar.bits) != "zext":
         return None
 
     def build(builder: Builder, *values: Value) -> Value:
@@ -90,7 +92,7 @@ def rounding_average(graph: Graph, rows: Rows, type: VectorType) -> Form | None:
         return Reading(tuple(term for term, _ in terms), None, True) if is_pair else None
 
     operands = _operands(graph, rows, read) if type.scalar.bits in (8, 16) else None
-    if not operands or graph.extension(operands[0] + operands[1], type.scalar.bits) != "zext":
+    if not operands or graph.context.extension(operands[0] + operands[1], type.scalar.bits) != "zext":
         return None
     wide = _widened(type)
     one = splat(wide, const_int(wide.scalar, 1))
@@ -112,7 +114,7 @@ def high_product(graph: Graph, rows: Rows, type: VectorType) -> Form | None:
         return Reading(tuple(product.operands), None, True) if row.type.bits >= 32 else None
 
     operands = _operands(graph, rows, read) if type.scalar is I16 else None
-    extension = graph.extension(operands[0] + operands[1], 16) if operands else None
+    extension = graph.context.extension(operands[0] + operands[1], 16) if operands else None
     if not operands or not extension:
         return None
     wide = _widened(type)
@@ -149,7 +151,7 @@ def saturating_pack(graph: Graph, rows: Rows, type: VectorType) -> Form | None:
         return None
     low, high = limits.pop() or (0, 0)
     values = tuple(found[0] if row and (found := clamps[row]) else None for row in rows)
-    known = max(graph.ranges.of(each).signed_bits for each in values if each)
+    known = max(graph.context.ranges.of(each).signed_bits for each in values if each)
     source = I16 if known <= 16 and bits == 8 else I32
     if known > source.bits or source.bits > full.bits:
         return None

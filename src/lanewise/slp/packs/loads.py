@@ -12,10 +12,11 @@ from lanewise.ir.function import Block, Instruction
 from lanewise.ir.layout import alignment_at
 from lanewise.ir.rewrite import Readable
 from lanewise.ir.values import Value
-from lanewise.slp.graph.graph import Graph, padded
-from lanewise.slp.graph.nodes import Lanes, Node, Pack, Scalar
+from lanewise.slp.graph.graph import Graph
+from lanewise.slp.graph.lanes import Lanes, padded, variables
+from lanewise.slp.graph.nodes import Node, Pack, Scalar
 from lanewise.slp.graph.regions import LoadGroup
-from lanewise.slp.packs.gathers import complete, gather, variables
+from lanewise.slp.packs.gathers import complete, gather
 from lanewise.slp.packs.shuffles import Pick, assemble
 from lanewise.vector.elements import power_of_two
 
@@ -29,7 +30,7 @@ def load_offers(graph: Graph, lanes: Lanes, block: Block) -> list[Node]:
     element = loads[0].type
     wanted: dict[int, tuple[LoadGroup, list[Instruction]]] = {}
     for load in loads:
-        region = graph.regions.of(load)
+        region = graph.context.regions.of(load)
         is_open = region and graph.open_regions.setdefault(region.block, region) is region
         if region and is_open and (group := region.load_groups.get(load)):
             wanted.setdefault(id(group), (group, []))[1].append(load)
@@ -48,7 +49,7 @@ def load_offers(graph: Graph, lanes: Lanes, block: Block) -> list[Node]:
 
 def _layouts(graph: Graph, lanes: Lanes, bits: int) -> Iterator[tuple[int, bool]]:
     """The lanes of each vector load, and whether they lie on a grid that other requests will hit too."""
-    count, register = len(lanes), max(graph.vector_bits // bits, 2)
+    count, register = len(lanes), max(graph.context.vector_bits // bits, 2)
     yield min(max(count, register), _MAX_LANES), False
     if count < register:
         yield count, False
@@ -61,7 +62,7 @@ def _cover(
     graph: Graph, group: LoadGroup, loads: list[Instruction], width: int, grid: bool
 ) -> dict[Value | None, Pick]:
     size = loads[0].type.bits // 8
-    pending = sorted(((graph.aliasing.address(load).offset, load) for load in loads), key=lambda each: each[0])
+    pending = sorted(((graph.context.aliasing.address(load).offset, load) for load in loads), key=lambda each: each[0])
     origin, last = min(group.loads), max(group.loads)
     picks: dict[Value | None, Pick] = {}
     while pending:
@@ -92,14 +93,14 @@ def _window(graph: Graph, group: LoadGroup, start: int, end: int) -> tuple[Node,
 
 def _stall(graph: Graph, group: LoadGroup, start: int, end: int) -> Cost:
     """The wait for stores that cannot be forwarded. The back end splits an odd length, the longest part first."""
-    size = min(1 << (end - start).bit_length() - 1, graph.vector_bits // 8)
-    risk = graph.regions.recent_stores.risk(group.first, start, size)
+    size = min(1 << (end - start).bit_length() - 1, graph.context.vector_bits // 8)
+    risk = graph.context.regions.recent_stores.risk(group.first, start, size)
     return Cost(0, 0, _STALL * risk, _STALL * risk)
 
 
 def _load(graph: Graph, group: LoadGroup, start: int, end: int) -> Pack | None:
     first, element = group.first, group.first.type
-    origin, size = graph.aliasing.address(first).offset, element.bits // 8
+    origin, size = graph.context.aliasing.address(first).offset, element.bits // 8
     slots = [group.loads.get(offset, []) for offset in range(start, end, size)]
     members = [load for slot in slots for load in slot]
     has_gaps = not all(slots)
@@ -115,7 +116,7 @@ def _load(graph: Graph, group: LoadGroup, start: int, end: int) -> Pack | None:
         loaded = builder.load(type, builder.offset(base, start - origin), align, metadata)
         return builder.shuffle(loaded, None, [lane if lane < type.count else -1 for lane in range(len(lanes))])
 
-    base = graph.scalar(first.pointer, first.parent)
+    base = graph.scalars.of(first.pointer, first.parent)
     cost = graph.target.load(type).then(_stall(graph, group, start, end))
     node = graph.pack(lanes, members, types.vector(element, len(lanes)), cost, (base,), build)
     if has_gaps:
@@ -126,11 +127,13 @@ def _load(graph: Graph, group: LoadGroup, start: int, end: int) -> Pack | None:
 
 
 def _is_readable(graph: Graph, group: LoadGroup, member: Instruction, start: int, end: int) -> bool:
-    if is_sanitized(graph.function):
+    if is_sanitized(graph.context.regions.function):
         return False
-    low, high = group.extents.around(graph.aliasing.address(member).offset)
-    if declared := readable_around(group.first.pointer, graph.function, graph.aliasing.addresses):
-        origin = graph.aliasing.address(group.first).offset
+    low, high = group.extents.around(graph.context.aliasing.address(member).offset)
+    if declared := readable_around(
+        group.first.pointer, graph.context.regions.function, graph.context.aliasing.addresses
+    ):
+        origin = graph.context.aliasing.address(group.first).offset
         low, high = min(low, origin + declared.start), max(high, origin + declared.end)
     return low <= start and end <= high
 
@@ -138,7 +141,7 @@ def _is_readable(graph: Graph, group: LoadGroup, member: Instruction, start: int
 def access_metadata(graph: Graph, members: list[Instruction]) -> dict[str, str]:
     metadata = common_metadata(members)
     if "tbaa" not in metadata and all("tbaa" in member.metadata for member in members):
-        joined = graph.aliasing.types.joined([member.metadata["tbaa"] for member in members])
+        joined = graph.context.aliasing.types.joined([member.metadata["tbaa"] for member in members])
         metadata |= {"tbaa": joined} if joined else {}
     return metadata
 
@@ -149,7 +152,7 @@ def _estimate(graph: Graph, node: Node, used: set[Instruction], seen: set[Node])
         return 0.0
     seen.add(node)
     if isinstance(node, Scalar):
-        return graph.original(node).cost
+        return graph.scalars.original(node).cost
     if node.refs:
         return 0.0
     if type(node) is Pack:

@@ -9,9 +9,10 @@ from lanewise.ir.types import I1, IntType
 from lanewise.ir.values import ConstInt, Value, const_int, zero
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.nodes import Choice
+from lanewise.slp.graph.policy import PolicyView
 
 
-class Mask(NamedTuple):
+class BitMask(NamedTuple):
     root: Instruction
     bits: dict[int, Value]  # the condition of each bit
     extras: list[Value]  # the other values that are or-ed in
@@ -40,7 +41,7 @@ def _bit(value: Value) -> tuple[int, Value, Value | None] | None:
     return None
 
 
-def mask_at(root: Instruction, taken: set[Instruction]) -> Mask | None:
+def mask_at(root: Instruction, taken: set[Instruction]) -> BitMask | None:
     """The mask that ends in `root`. Its steps are added to `taken`."""
     if not isinstance(root.type, IntType) or root.type is I1 or root.op not in ("or", "select"):
         return None
@@ -60,30 +61,33 @@ def mask_at(root: Instruction, taken: set[Instruction]) -> Mask | None:
             stack += value.operands
         else:
             extras.append(value)
-    return Mask(root, bits, extras) if len(bits) >= 3 else None
+    return BitMask(root, bits, extras) if len(bits) >= 3 else None
 
 
-def bit_mask(graph: Graph, mask: Mask) -> Choice | None:
-    if graph.layout.big_endian:
+def bit_mask(graph: Graph, policy: PolicyView, mask: BitMask) -> Choice | None:
+    if graph.context.module.layout.big_endian:
         return None
     block, type = mask.root.parent, mask.root.type
     runs: list[list[int]] = []
     for position in sorted(mask.bits):
-        follows = runs and runs[-1][-1] == position - 1 and len(runs[-1]) < graph.policy.lanes
-        if follows and _alike(graph, mask.bits[position - 1], mask.bits[position]):
+        follows = runs and runs[-1][-1] == position - 1
+        if (
+            follows
+            and _alike(graph, policy, mask.bits[position - 1], mask.bits[position])
+            and policy.allows(len(runs[-1]) + 1)
+        ):
             runs[-1].append(position)
         else:
             runs.append([position])
     if all(len(run) == 1 for run in runs):
         return None
-    graph.widest = max(graph.widest, *map(len, runs))
     needs = [
         graph.request([mask.bits[each] for each in run], I1, block)
         if len(run) > 1
-        else graph.scalar(mask.bits[run[0]], block)
+        else graph.scalars.of(mask.bits[run[0]], block)
         for run in runs
     ]
-    needs += [graph.scalar(each, block) for each in mask.extras]
+    needs += [graph.scalars.of(each, block) for each in mask.extras]
 
     def build(builder: Builder, *values: Value) -> Value:
         total, *others = [
@@ -97,9 +101,9 @@ def bit_mask(graph: Graph, mask: Mask) -> Choice | None:
     return graph.choice(graph.price(build, needs), block, needs, build, "mask")
 
 
-def _alike(graph: Graph, first: Value, second: Value) -> bool:
-    same = graph.shapes.of(first).shallow == graph.shapes.of(second).shallow
-    return same or graph.prefers("by_address") is False
+def _alike(graph: Graph, policy: PolicyView, first: Value, second: Value) -> bool:
+    same = graph.context.shapes.of(first).shallow == graph.context.shapes.of(second).shallow
+    return same or not policy.prefers("by_address")
 
 
 def _placed(builder: Builder, conditions: Value, run: list[int], type: types.Type) -> Value:

@@ -8,8 +8,8 @@ from lanewise.cost.targets.interface import Operand
 from lanewise.ir import types
 from lanewise.ir.function import Instruction
 from lanewise.ir.values import Constant, ConstInt, Value
-from lanewise.slp.graph.graph import Graph
-from lanewise.slp.graph.nodes import Lanes
+from lanewise.slp.graph.context import SlpContext
+from lanewise.slp.graph.lanes import Lanes
 
 WIDTHS = (8, 16, 32, 64)
 _MODULAR = frozenset({"add", "sub", "mul", "and", "or", "xor", "select"})
@@ -18,40 +18,40 @@ _NARROWABLE = frozenset({*_MODULAR, *_UNSIGNED, *_UNSIGNED.values(), "shl", "abs
 _SOURCE_DEPTH = 12
 
 
-def narrow_operation(graph: Graph, op: str, operands: list[Lanes], bits: int, wanted: int) -> str | None:
+def narrow_operation(context: SlpContext, op: str, operands: list[Lanes], bits: int, wanted: int) -> str | None:
     """The operation that, done in `bits`, gives the low `wanted` bits of `op`. None if there is none."""
     if op in _MODULAR:
         return op
     if op in ("shl", "lshr", "ashr"):
-        amounts = [graph.ranges.of(lane) for lane in operands[1] if lane is not None]
+        amounts = [context.ranges.of(lane) for lane in operands[1] if lane is not None]
         most = max(amount.high for amount in amounts)
         if most >= bits or any(amount.low < 0 for amount in amounts):
             return None
         if op == "shl" or wanted + most <= bits:
             return "shl" if op == "shl" else "lshr"
-        fit = graph.extension(operands[0], bits)
+        fit = context.extension(operands[0], bits)
         return "lshr" if fit == "zext" else op if fit and op == "ashr" else None
     if op == "abs":
-        return op if _fit_signed(graph, operands[0], bits) else None
+        return op if _fit_signed(context, operands[0], bits) else None
     if op not in ("smin", "smax", "umin", "umax", "sdiv", "srem", "udiv", "urem"):
         return None
     both = operands[0] + operands[1]
-    if graph.extension(both, bits) == "zext":
+    if context.extension(both, bits) == "zext":
         return _UNSIGNED.get(op, op)
     if op in ("udiv", "urem"):
         return None
-    return op if _fit_signed(graph, both, bits - (op in ("sdiv", "srem"))) else None
+    return op if _fit_signed(context, both, bits - (op in ("sdiv", "srem"))) else None
 
 
-def _fit_signed(graph: Graph, lanes: Lanes, bits: int) -> bool:
-    return all(graph.ranges.of(lane).signed_bits <= bits for lane in lanes if lane is not None)
+def _fit_signed(context: SlpContext, lanes: Lanes, bits: int) -> bool:
+    return all(context.ranges.of(lane).signed_bits <= bits for lane in lanes if lane is not None)
 
 
-def narrowest(graph: Graph, lanes: Lanes, limit: int) -> int:
+def narrowest(context: SlpContext, lanes: Lanes, limit: int) -> int:
     """The least width that holds the values, and that their sources have already. `limit` if none is less."""
     values = [lane for lane in dict.fromkeys(lanes) if lane is not None]
     floor = max(_source_bits(value, _SOURCE_DEPTH, {}) for value in (values[0], values[-1]))
-    return next((bits for bits in WIDTHS if floor <= bits < limit and graph.extension(values, bits)), limit)
+    return next((bits for bits in WIDTHS if floor <= bits < limit and context.extension(values, bits)), limit)
 
 
 def _source_bits(value: Value, depth: int, seen: dict[Value, int]) -> int:

@@ -7,7 +7,7 @@ from lanewise.ir.operations import NO_FLAGS, OPERATIONS, identity, swapped_predi
 from lanewise.ir.types import IntType
 from lanewise.ir.values import ConstFloat, ConstInt, Value, const_int, float_from_bits
 from lanewise.slp.graph.graph import Graph
-from lanewise.slp.graph.nodes import Lanes
+from lanewise.slp.graph.lanes import Lanes
 
 
 class Reading(NamedTuple):
@@ -114,14 +114,14 @@ def butterfly(pairs: list[tuple[Value, Value]]) -> list[int] | None:
 
 def _fit(graph: Graph, previous: list[Value], left: Value, right: Value) -> int:
     score = affinity(graph, previous[0], left) + affinity(graph, previous[1], right)
-    step = graph.shapes.step(previous[0], left)
-    return score + 3 * (step is not None and step == graph.shapes.step(previous[1], right))
+    step = graph.context.shapes.step(previous[0], left)
+    return score + 3 * (step is not None and step == graph.context.shapes.step(previous[1], right))
 
 
 def affinity(graph: Graph, first: Value, second: Value) -> int:
     """How well two values would share a vector. A sign is no obstacle, and a pack that has both is a help."""
     first, second = without_sign(first)[0], without_sign(second)[0]
-    score = graph.shapes.likeness(first, second)
+    score = graph.context.shapes.likeness(first, second)
     if first is not second and first in graph.holders and second in graph.holders and first.op != "load":
         packs = {node for node, _ in graph.holders[first] if node.refs}
         score += 4 * any(node in packs for node, _ in graph.holders[second])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
 
 from lanewise.cost.targets.faults import may_rotate_by_nothing
 from lanewise.cost.targets.interface import FREE, Cost
@@ -14,8 +13,10 @@ from lanewise.ir.operations import FAST, NO_FLAGS, OPERATIONS
 from lanewise.ir.types import I1, FloatType, IntType, Type
 from lanewise.ir.values import Value, const_int
 from lanewise.slp.graph.graph import Graph
-from lanewise.slp.graph.nodes import Build, Lanes, Node, Pack
-from lanewise.slp.packs.gathers import variables
+from lanewise.slp.graph.lanes import Lanes, variables
+from lanewise.slp.graph.nodes import Build, Node, Pack
+from lanewise.slp.graph.policy import PolicyView
+from lanewise.slp.packs.cache import cached
 from lanewise.slp.packs.narrowing import WIDTHS, narrow_operation, narrowest, right_operand_kind
 from lanewise.slp.packs.operands import Reading, columns, read_as, read_as_idle
 from lanewise.slp.packs.signs import factors, signed, split_signs
@@ -26,45 +27,20 @@ _STAND_INS = {"or": ("add",), "shl": ("mul",), "zext": ("sext",), "sub": ("add",
 _UNSIGNED_PREDICATES = {"slt": "ult", "sle": "ule", "sgt": "ugt", "sge": "uge"}
 
 
-def cached(make: Callable[[Graph, Lanes, Type], Node | None]) -> Callable[[Graph, Lanes, Type], Node | None]:
-    """One node for each set of lanes, and none while it is banned."""
-
-    def lookup(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
-        key = make, lanes, element, isinstance(element, IntType) and graph.policy.narrow
-        if key not in graph.cache:
-            made = make(graph, lanes, element)
-            graph.cache[key] = made if made and all(_is_ready(graph, lane, made) for lane in lanes) else None
-        node = graph.cache[key]
-        return None if node is None or node.banned else node
-
-    return lookup
-
-
-def _is_ready(graph: Graph, lane: Value | None, pack: Node) -> bool:
-    """A lane that lacks the operation is an operand of the pack, so it may not be computed later."""
-    if not isinstance(lane, Instruction) or not pack.members:
-        return True
-    regions, member = graph.regions, pack.members[0]
-    if lane.block is pack.block:
-        return lane.order <= member.order or regions.of(lane) is regions.of(member)
-    loop = regions.loop(lane.parent)  # after its loop, a value may be extracted as late as its first use
-    return regions.dominators.available(lane, member) and (loop is None or pack.block in loop.blocks)
-
-
 @cached
-def like_pack(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
+def like_pack(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type) -> Node | None:
     """Every lane is, or can be spelt as, the same operation."""
     for model, op in _candidates(lanes):
         if op == "phi":
             return _phi(graph, lanes, element)
         readings = [read_as(lane, model, op) if lane else None for lane in lanes]
         if all(reading or lane is None for lane, reading in zip(lanes, readings)):
-            return _operation(graph, lanes, element, model, op, readings)
+            return _operation(graph, policy, lanes, element, model, op, readings)
     return None
 
 
 @cached
-def padded_pack(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
+def padded_pack(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type) -> Node | None:
     """Some lanes lack the operation, and take its identity."""
     for model, op in _candidates(lanes):
         if op != "phi" and OPERATIONS[op].identity is not None:
@@ -72,7 +48,7 @@ def padded_pack(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
             readings = [reading or (read_as_idle(lane, op) if lane else None) for lane, reading in zip(lanes, found)]
             busy = sum(lane is not None for lane in lanes)
             if sum(map(bool, readings)) == busy and 2 * sum(map(bool, found)) >= busy:
-                return _operation(graph, lanes, element, model, op, readings)
+                return _operation(graph, policy, lanes, element, model, op, readings)
     return None
 
 
@@ -89,7 +65,13 @@ def _candidates(lanes: Lanes) -> list[tuple[Instruction, str]]:
 
 
 def _operation(
-    graph: Graph, lanes: Lanes, element: Type, model: Instruction, op: str, readings: list[Reading | None]
+    graph: Graph,
+    policy: PolicyView,
+    lanes: Lanes,
+    element: Type,
+    model: Instruction,
+    op: str,
+    readings: list[Reading | None],
 ) -> Node | None:
     real = [(lane, reading.flags) for lane, reading in zip(lanes, readings) if reading and reading.flags is not None]
     members = [lane for lane in dict(real) if isinstance(lane, Instruction)]
@@ -99,7 +81,7 @@ def _operation(
     maker = PackMaker(graph, lanes, members, element, flags, columns(graph, readings))
     kind = OPERATIONS[op].kind
     if kind == "compare":
-        return maker.compare(model.predicate)
+        return maker.compare(model.predicate, policy)
     if op in _RESIZES:
         return maker.resize(op)
     if kind == "cast" or model.type is not model.operands[op == "select"].type:
@@ -165,7 +147,7 @@ class PackMaker:
             cost = self.target.operation(op, needs[0].type)
             return self.pack(cost, needs, lambda builder, *values: builder.operation(op, *values, type=type))
         if op in ("sitofp", "uitofp") and needs[0].type.scalar.bits > 32:
-            known = [self.graph.ranges.of(lane) for lane in self.operands[0] if lane]
+            known = [self.graph.context.ranges.of(lane) for lane in self.operands[0] if lane]
             if all(each.signed_bits <= 32 and (op == "sitofp" or each.low >= 0) for each in known):
                 op, needs, flags = "sitofp", [self.operand(0, types.I32)], NO_FLAGS
         elif op == "uitofp" and "nneg" in flags:
@@ -177,16 +159,16 @@ class PackMaker:
         """Whether the lanes are one vector in memory."""
         if not all(isinstance(lane, Instruction) and lane.op == "load" for lane in lanes) or not lanes[0]:
             return False
-        steps = {self.graph.shapes.step(one, other) for one, other in zip(lanes, lanes[1:]) if one and other}  # noqa: RUF007
+        steps = {self.graph.context.shapes.step(one, other) for one, other in zip(lanes, lanes[1:]) if one and other}  # noqa: RUF007
         return steps == {lanes[0].type.bits // 8}
 
-    def compare(self, predicate: str) -> Node:
+    def compare(self, predicate: str, policy: PolicyView) -> Node:
         both, flags = self.operands[0] + self.operands[1], self.flags
         element = next(lane.type for lane in both if lane)
         if isinstance(element, IntType) and element.bits > 8:
-            bits = min(element.bits, max(narrowest(self.graph, side, element.bits) for side in self.operands))
-            fit = self.graph.extension(both, bits) if bits < element.bits else None
-            if fit and self.graph.prefers("narrow"):
+            bits = min(element.bits, max(narrowest(self.graph.context, side, element.bits) for side in self.operands))
+            fit = self.graph.context.extension(both, bits) if bits < element.bits else None
+            if fit and policy.prefers("narrow"):
                 element, flags = types.integer(bits), NO_FLAGS
                 predicate = _UNSIGNED_PREDICATES.get(predicate, predicate) if fit == "zext" else predicate
         needs = [self.operand(0, element), self.operand(1, element)]
@@ -195,7 +177,7 @@ class PackMaker:
 
     def _select(self, flags: frozenset[str]) -> Node:
         condition, *_ = conditions = [lane for lane in dict.fromkeys(self.operands[0]) if lane]
-        test = self.graph.scalar(condition, self.block) if len(conditions) == 1 else self.operand(0)
+        test = self.graph.scalars.of(condition, self.block) if len(conditions) == 1 else self.operand(0)
         needs = [test, self.operand(1, self.element), self.operand(2, self.element)]
         cost = self.target.operation("select", self.type)
         if len(conditions) == 1:
@@ -249,7 +231,11 @@ class PackMaker:
         forms = []
         for bits in (self.element.bits, *(each for each in WIDTHS if self.element.bits < each <= self.full.bits)):
             is_full = bits == self.full.bits
-            if narrow := op if is_full else narrow_operation(self.graph, op, self.operands, bits, self.element.bits):
+            if (
+                narrow := op
+                if is_full
+                else narrow_operation(self.graph.context, op, self.operands, bits, self.element.bits)
+            ):
                 working = types.vector(types.integer(bits), len(self.lanes))
                 cost = self.target.operation(narrow, working, right_operand_kind(self.operands[count - 1], bits))
                 if working is not self.type:
@@ -263,7 +249,7 @@ def _phi(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
     first = members[0]
     if any(lane is not None and lane not in members for lane in lanes) or element is not first.type:
         return None
-    if not graph.region_of(members) or any(each not in graph.regions.dominators.rank for each in first.targets):
+    if not graph.region_of(members) or any(each not in graph.context.regions.dominators.rank for each in first.targets):
         return None
     if any(value is source.terminator for phi in members for value, source in zip(phi.operands, phi.targets)):
         return None

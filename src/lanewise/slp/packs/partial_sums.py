@@ -34,7 +34,7 @@ def _absolute_differences(graph: Graph, terms: Sequence[Value], block: Block) ->
     if not all(readings):
         return None
     left, right = columns(graph, readings)
-    if graph.extension(left + right, 8) != "zext":
+    if graph.context.extension(left + right, 8) != "zext":
         return None
     needs, type = [graph.request(each, I8, block) for each in (left, right)], types.vector(I32, len(terms))
 
@@ -58,7 +58,7 @@ def _products(graph: Graph, terms: Sequence[Value], block: Block) -> Node | None
     if not all(term.op == "mul" for term in terms) or graph.target.architecture != "x86":
         return None
     left, right = columns(graph, [Reading(tuple(each.operands), None, True) for each in terms])  # type: ignore[attr-defined]
-    if any(graph.ranges.of(lane).signed_bits > 16 for lane in left + right if lane):
+    if any(graph.context.ranges.of(lane).signed_bits > 16 for lane in left + right if lane):
         return None
     needs = [graph.request(each, I16, block) for each in (left, right)]
     type = types.vector(I32, len(terms) // 2)
@@ -70,7 +70,7 @@ def weighted_terms(graph: Graph, terms: Sequence[Value], weights: Sequence[int],
     full, count = terms[0].type, power_of_two(len(terms))
     idle = [const_int(full, 0)] * (count - len(terms))
     sides: list[list[Value]] = [[*terms, *idle], [*(const_int(full, each) for each in weights), *idle]]
-    is_short = all(graph.ranges.of(lane).signed_bits <= 16 for side in sides for lane in side)
+    is_short = all(graph.context.ranges.of(lane).signed_bits <= 16 for side in sides for lane in side)
     if is_short and full is I32 and count >= 4 and graph.target.architecture == "x86":
         needs, type = [graph.request(side, I16, block) for side in sides], types.vector(I32, count // 2)
         return graph.step("products", type, block, pair_products_cost(graph, count), needs, pair_products)

@@ -13,9 +13,11 @@ from lanewise.ir.operations import identity
 from lanewise.ir.types import I1, IntType, Type
 from lanewise.ir.values import Constant, ConstFloat, Value, const_float, const_int, splat
 from lanewise.slp.graph.graph import Graph
-from lanewise.slp.graph.nodes import Choice, Lanes, Node
+from lanewise.slp.graph.lanes import Lanes
+from lanewise.slp.graph.nodes import Choice, Node
+from lanewise.slp.graph.policy import PolicyView
+from lanewise.slp.packs.cache import cached
 from lanewise.slp.packs.narrowing import WIDTHS, narrowest
-from lanewise.slp.packs.operations import cached
 from lanewise.slp.packs.partial_sums import differences_reduction, partial_sums, weighted_terms
 from lanewise.slp.packs.trees import Tree, tree_at
 from lanewise.vector.elements import packable, power_of_two
@@ -31,16 +33,16 @@ class Part(NamedTuple):
     weights: tuple[int, ...] = ()  # a further factor for each
 
 
-def reduction(graph: Graph, tree: Tree) -> Choice | None:
+def reduction(graph: Graph, policy: PolicyView, tree: Tree) -> Choice | None:
     """The tree's root, computed from vectors."""
-    parts, extras = _parts(graph, tree)
+    parts, extras = _parts(graph, policy, tree)
     if not parts:
         return None
     block, full = tree.root.parent, tree.root.type
     counted = [part for part in parts if tree.op == "add" and not part.weights and all(map(_tested, part.terms))]
     parts = [part for part in parts if part not in counted]
-    op, element, signed = _working_form(graph, tree, parts)
-    vectors = [_vector(graph, tree, op, part, element) for part in parts]
+    op, element, signed = _working_form(graph, policy, tree, parts)
+    vectors = [_vector(graph, policy, tree, op, part, element) for part in parts]
     masks = [_filled(graph, [_tested(each) for each in part.terms], const_int(I1, 0), tree) for part in counted]
     floor = _floor(tree, extras)
     extras.pop(floor, None)  # type: ignore[arg-type]
@@ -66,7 +68,7 @@ def reduction(graph: Graph, tree: Tree) -> Choice | None:
 def _with_extras(graph: Graph, tree: Tree, reduced: Node, extras: dict[Value, int]) -> Choice:
     """A phi joins last, so that a loop's accumulator waits for one step only."""
     order, block = sorted(extras, key=lambda each: each.op == "phi"), tree.root.parent
-    needs = [reduced, *(graph.scalar(each, block) for each in order)]
+    needs = [reduced, *(graph.scalars.of(each, block) for each in order)]
 
     def build(builder: Builder, total: Value, *values: Value) -> Value:
         values = tuple(builder.operation("freeze", each) for each in values) if tree.lazy else values
@@ -76,22 +78,24 @@ def _with_extras(graph: Graph, tree: Tree, reduced: Node, extras: dict[Value, in
     return graph.choice(cost._replace(latency=cost.latency / max(len(order), 1)), block, needs, build, "reduction")
 
 
-def _parts(graph: Graph, tree: Tree) -> tuple[list[Part], dict[Value, int]]:
+def _parts(graph: Graph, policy: PolicyView, tree: Tree) -> tuple[list[Part], dict[Value, int]]:
     """The vectors to form, and the terms that are left over."""
     groups: dict[Hashable, list[Value]] = {}
     for term, factor in tree.terms.items():
         if tree.weighted and term.op == "phi":
             continue
         if isinstance(term, Instruction) and (packable(term) or term.op in ("load", "extractelement")):
-            groups.setdefault((graph.shapes.of(term).kind, term.block, 1 if tree.weighted else factor), []).append(term)
+            groups.setdefault(
+                (graph.context.shapes.of(term).kind, term.block, 1 if tree.weighted else factor), []
+            ).append(term)
     parts = []
     for group in groups.values():
         formulas: dict[int, list[Value]] = {}
         for term in group:
-            formulas.setdefault(graph.shapes.of(term).whole, []).append(term)
-        by_formula = len(formulas) > 1 and not graph.prefers("by_address")
+            formulas.setdefault(graph.context.shapes.of(term).whole, []).append(term)
+        by_formula = len(formulas) > 1 and not policy.prefers("by_address")
         for terms in formulas.values() if by_formula else [group]:
-            for each in graph.slices(graph.shapes.in_memory_order(terms)):
+            for each in policy.slices(graph.context.shapes.in_memory_order(terms)):
                 factors = [tree.terms[term] for term in each]
                 parts.append(Part(each, factors[0]) if len(set(factors)) == 1 else Part(each, 1, tuple(factors)))
     taken = {term for part in parts for term in part.terms}
@@ -113,20 +117,22 @@ def _count(builder: Builder, mask: Value, type: Type) -> Value:
     return builder.resize(builder.operation("ctpop", wide), type, False)
 
 
-def _working_form(graph: Graph, tree: Tree, parts: list[Part]) -> tuple[str, Type, bool]:
+def _working_form(graph: Graph, policy: PolicyView, tree: Tree, parts: list[Part]) -> tuple[str, Type, bool]:
     """The operation and the element in which the vectors are joined, and whether the result extends by its sign."""
     full, terms = tree.root.type, tuple(term for part in parts for term in part.terms)
     if not isinstance(full, IntType) or full.bits <= 8 or not terms or any(part.weights for part in parts):
         return tree.op, full, False
-    least = narrowest(graph, terms, full.bits)
-    if least == full.bits or tree.op == "mul" or not graph.prefers("narrow"):
+    least = narrowest(graph.context, terms, full.bits)
+    if least == full.bits or tree.op == "mul" or not policy.prefers("narrow"):
         return tree.op, full, False
     if tree.op != "add":
-        signed = graph.extension(terms, least) == "sext"
+        signed = graph.context.extension(terms, least) == "sext"
         return tree.op if signed else _UNSIGNED.get(tree.op, tree.op), types.integer(least), signed
     if any(partial_sums(graph, part.terms, tree.root.parent) for part in parts):
         return tree.op, full, False
-    ends = [sorted(end * part.factor for end in graph.ranges.of(term)[:2]) for part in parts for term in part.terms]
+    ends = [
+        sorted(end * part.factor for end in graph.context.ranges.of(term)[:2]) for part in parts for term in part.terms
+    ]
     low, high = sum(each[0] for each in ends), sum(each[1] for each in ends)
     for bits in WIDTHS:
         if least <= bits < full.bits and (high >> bits == 0 if low >= 0 else max(~low, high) >> bits - 1 == 0):
@@ -134,11 +140,11 @@ def _working_form(graph: Graph, tree: Tree, parts: list[Part]) -> tuple[str, Typ
     return tree.op, full, False
 
 
-def _vector(graph: Graph, tree: Tree, op: str, part: Part, element: Type) -> Node:
+def _vector(graph: Graph, policy: PolicyView, tree: Tree, op: str, part: Part, element: Type) -> Node:
     if part.weights:
         return weighted_terms(graph, part.terms, part.weights, tree.root.parent)
-    if op == "add" and element is tree.root.type and graph.policy.narrow:
-        if sums := partial_sums(graph, part.terms, tree.root.parent):
+    if op == "add" and element is tree.root.type:
+        if (sums := partial_sums(graph, part.terms, tree.root.parent)) and policy.prefers("narrow"):
             return sums
     return _filled(graph, part.terms, identity(op, element), tree, element)
 
@@ -206,7 +212,7 @@ def join_vectors(
 
 
 @cached
-def joint_reduction(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
+def joint_reduction(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type) -> Node | None:
     """Each lane is a reduction along memory. Their vectors are folded into one another, as in a transpose."""
     roots = [lane for lane in lanes if isinstance(lane, Instruction)]
     if len(roots) != len(set(lanes) - {None}) or lanes[: len(roots)] != tuple(roots) or element is not roots[0].type:
@@ -220,11 +226,13 @@ def joint_reduction(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
     op, flags, block = trees[0].op, frozenset.intersection(*(tree.flags for tree in trees)), roots[0].parent
     if any(tree.op != op for tree in trees) or not graph.region_of(roots):
         return None
-    split = [_runs(graph, tree, len(lanes)) for tree in trees]
+    split = [_runs(graph, policy, tree, len(lanes)) for tree in trees]
     if not all(parts and len(extras) <= 2 and set(extras.values()) <= {1} for parts, extras in split):
         return None
     neutral = identity(op, element)
-    needs = [_vector(graph, tree, op, part, element) for tree, (parts, _) in zip(trees, split) for part in parts]
+    needs = [
+        _vector(graph, policy, tree, op, part, element) for tree, (parts, _) in zip(trees, split) for part in parts
+    ]
     widths = [node.type.count for node in needs]
     if min(widths) < len(lanes) or differences_reduction(graph, needs):
         return None
@@ -242,11 +250,11 @@ def joint_reduction(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
     return graph.pack(lanes, roots, types.vector(element, len(lanes)), graph.price(build, needs), needs, build)
 
 
-def _runs(graph: Graph, tree: Tree, least: int) -> tuple[list[Part], dict[Value, int]]:
+def _runs(graph: Graph, policy: PolicyView, tree: Tree, least: int) -> tuple[list[Part], dict[Value, int]]:
     """The tree's parts, in one width, if the terms of each follow one another in memory."""
-    parts, extras = _parts(graph, tree)
+    parts, extras = _parts(graph, policy, tree)
     width = min((power_of_two(len(part.terms)) for part in parts), default=0)
-    steps = {graph.shapes.step(*pair) for part in parts for pair in zip(part.terms, part.terms[1:])}
+    steps = {graph.context.shapes.step(*pair) for part in parts for pair in zip(part.terms, part.terms[1:])}
     is_dense = len(steps) == 1 and 0 < (steps.pop() or 0) <= tree.root.type.bits // 8
     return parts if is_dense and width >= least else [], extras
 

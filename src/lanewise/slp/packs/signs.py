@@ -9,7 +9,8 @@ from lanewise.ir.function import Block
 from lanewise.ir.types import Type
 from lanewise.ir.values import ConstFloat, Local, Value, const_int, const_vector
 from lanewise.slp.graph.graph import Graph
-from lanewise.slp.graph.nodes import Lanes, Node
+from lanewise.slp.graph.lanes import Lanes
+from lanewise.slp.graph.nodes import Node
 from lanewise.slp.packs.operands import negated, without_sign
 
 

@@ -12,9 +12,11 @@ from lanewise.ir.function import Block, Instruction
 from lanewise.ir.types import IntType, Type, VectorType
 from lanewise.ir.values import ConstInt, Value, const_int, const_vector, zero
 from lanewise.slp.graph.graph import Graph
-from lanewise.slp.graph.nodes import Lanes, Node
+from lanewise.slp.graph.lanes import Lanes
+from lanewise.slp.graph.nodes import Node
+from lanewise.slp.graph.policy import PolicyView
+from lanewise.slp.packs.cache import cached
 from lanewise.slp.packs.operands import affinity, butterfly
-from lanewise.slp.packs.operations import cached
 
 _MAX_TERMS = 16
 Term = tuple[Value, int]
@@ -63,12 +65,12 @@ def flatten(root: Value, block: Block, opens: Callable[[Value], bool] | None = N
 
 
 @cached
-def sum_pack(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
+def sum_pack(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type) -> Node | None:
     return _sum_pack(graph, lanes, element, _lined_up)
 
 
 @cached
-def butterfly_sum_pack(graph: Graph, lanes: Lanes, element: Type) -> Node | None:
+def butterfly_sum_pack(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type) -> Node | None:
     return _sum_pack(graph, lanes, element, _crossed)
 
 

@@ -9,7 +9,7 @@ from lanewise.ir.operations import OPERATIONS
 from lanewise.ir.printer import Printer
 from lanewise.ir.rewrite import Rewrite
 from lanewise.ir.values import Local, Value
-from lanewise.slp.graph.graph import Graph
+from lanewise.slp.graph.context import SlpContext
 
 _MAX_SIZE = 400  # the back end takes about 25 ms for this many instructions
 _LONG = ("fdiv", "sqrt")  # one instruction each, which a count would take for cheap
@@ -19,13 +19,13 @@ _FOLDED_LOAD = re.compile(r"(?!v?mov|v?p?broadcast|lea).*\(")
 _MOVE = re.compile(r"v?mov[a-z]*\t%[xyz]mm\d+, %[xyz]mm\d+$|mov\tv\d+\.16b, |vzeroupper|ret")
 
 
-def measured_price(graph: Graph, rewrite: Rewrite) -> float | None:
+def measured_price(context: SlpContext, rewrite: Rewrite) -> float | None:
     """The machine instructions that `rewrite` adds, weighted as a plan's price is. None if counting cannot tell."""
     spans = [each for each in rewrite.spans if each.old]  # the others are what is hoisted out of loops
-    if graph.target.architecture not in ("x86", "aarch64") or len(spans) != 1:
+    if context.target.architecture not in ("x86", "aarch64") or len(spans) != 1:
         return None
     (span,) = spans
-    if len(span.old) > _MAX_SIZE or not all(_is_countable(graph, it) for it in (*span.old, *span.new)):
+    if len(span.old) > _MAX_SIZE or not all(_is_countable(context, it) for it in (*span.old, *span.new)):
         return None
     inside = set(span.old)
     outputs = [it for it in span.old if not inside.issuperset(it.users)]
@@ -35,26 +35,26 @@ def measured_price(graph: Graph, rewrite: Rewrite) -> float | None:
     ]
     if any(each not in inside for each in rewrite.replacements):
         return None
-    features = ",".join(f"+{each}" for each in sorted(graph.target.features))
-    triple = graph.options.triple or graph.module.triple
+    features = ",".join(f"+{each}" for each in sorted(context.target.features))
+    triple = context.options.triple or context.module.triple
     before, after = (
         _count(_standalone(body, inputs, outputs, replaced), triple, features)
         for body, replaced in ((span.old, {}), (span.new, rewrite.replacements))
     )
     long_before, long_after = (
-        sum(graph.target.cost(it).weight - 1 for it in body if it.op in _LONG) for body in (span.old, span.new)
+        sum(context.target.cost(it).weight - 1 for it in body if it.op in _LONG) for body in (span.old, span.new)
     )
-    return (after + long_after - before - long_before) * graph.regions.frequency(span.block)
+    return (after + long_after - before - long_before) * context.regions.frequency(span.block)
 
 
-def _is_countable(graph: Graph, it: Instruction) -> bool:
+def _is_countable(context: SlpContext, it: Instruction) -> bool:
     if it.op not in OPERATIONS and it.op not in ("load", "store"):
         return False
     type_texts = "".join([it.element_type.text, *(each.type.text for each in (it, *it.operands))])
     if "%" in type_texts or "addrspace" in type_texts or "vscale" in type_texts:
         return False
     is_cheap = it.op in ("load", "store", "shufflevector", *_LONG) or it.op.startswith("reduce")
-    return is_cheap or graph.target.cost(it).weight <= _MAX_WEIGHT
+    return is_cheap or context.target.cost(it).weight <= _MAX_WEIGHT
 
 
 def _standalone(

@@ -5,6 +5,7 @@ from lanewise.ir.function import Instruction
 from lanewise.ir.rewrite import Assumption, InRange, Rewrite, Span
 from lanewise.ir.types import VOID, IntType
 from lanewise.ir.values import Constant, Value
+from lanewise.slp.graph.context import SlpContext
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.nodes import Node, Scalar
 from lanewise.slp.plan.schedule import Schedule, is_changed
@@ -54,18 +55,18 @@ def emit(graph: Graph, schedules: list[Schedule]) -> Rewrite:
             assumptions += region.dependences.assumptions(each.old)
     for phi, node in phis.items():
         phi.rewire([value_of(need) for need in node.choice.needs], node.members[0].targets)
-    assumptions += _ranges(graph, spans)
+    assumptions += _ranges(graph.context, spans)
     return Rewrite("plan", spans, replacements, assumptions, {phi: node.lanes for phi, node in phis.items()})
 
 
-def _ranges(graph: Graph, spans: list[Span]) -> list[Assumption]:
+def _ranges(context: SlpContext, spans: list[Span]) -> list[Assumption]:
     """What the plan may have taken for granted of the integers that come from outside it."""
     old = {it: None for span in spans for it in span.old}
     computed = {it for it in old if it.op not in ("phi", "load", "call")}
     found: list[Assumption] = []
     for value in {operand: None for it in old for operand in it.operands}:
         if value not in computed and isinstance(value.type.scalar, IntType) and not isinstance(value, Constant):
-            known = graph.ranges.known(value)
+            known = context.ranges.known(value)
             if known and known.high - known.low < (1 << value.type.scalar.bits) - 1:
                 found.append(InRange(value, known.low, known.high))
     return found

@@ -24,7 +24,7 @@ class Finalist(NamedTuple):
 def best_finalist(throttle: Throttle, attempts: list[Attempt], may_measure: bool) -> Finalist | None:
     """None if the scalar code wins. The plan is left as it was."""
     graph, plan = throttle.graph, throttle.plan
-    limit, start = -graph.options.slp_threshold - EPSILON, plan.mark()
+    limit, start = -graph.context.options.slp_threshold - EPSILON, plan.mark()
     finalists: list[Finalist] = []
     distinct = {each.price: each for each in reversed(attempts)}
     for attempt in sorted(distinct.values(), key=lambda each: each.price)[:_FINALISTS]:
@@ -33,12 +33,17 @@ def best_finalist(throttle: Throttle, attempts: list[Attempt], may_measure: bool
         ):
             plan.restore(attempt.outcome)
             if schedules := scheduled(throttle, start):
-                price = plan.cost - start.cost + latency_penalty(graph, plan, start) + spill_penalty(graph, schedules)
+                price = (
+                    plan.cost
+                    - start.cost
+                    + latency_penalty(graph, plan, start)
+                    + spill_penalty(graph.context, schedules)
+                )
                 if price < limit:
                     finalists.append(Finalist(price, plan.outcome(start)))
             plan.undo(start)
     finalists.sort(key=lambda each: each.price)
-    if finalists and may_measure and not graph.options.slp_threshold:
+    if finalists and may_measure and not graph.context.options.slp_threshold:
         return _by_back_end(throttle, finalists)
     return next(iter(finalists), None)
 
@@ -48,7 +53,9 @@ def _live(outcome: Outcome) -> set[Node]:
 
 
 def _margin(throttle: Throttle, finalist: Finalist) -> float:
-    frequency = max((throttle.graph.regions.frequency(node.block) for node in _live(finalist.outcome)), default=1)
+    frequency = max(
+        (throttle.graph.context.regions.frequency(node.block) for node in _live(finalist.outcome)), default=1
+    )
     return max(_CLOSE * frequency, -_CLOSE_PART * finalist.price)
 
 
@@ -63,7 +70,7 @@ def _by_back_end(throttle: Throttle, finalists: list[Finalist]) -> Finalist | No
     prices = []
     for each in close:
         plan.restore(each.outcome)
-        measured = measured_price(graph, emit(graph, schedule(graph, plan.touched(START))))
+        measured = measured_price(graph.context, emit(graph, schedule(graph, plan.touched(START))))
         penalties = each.price - plan.cost
         plan.undo(START)
         if measured is None:

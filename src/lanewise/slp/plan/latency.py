@@ -5,6 +5,7 @@ from collections.abc import Callable
 from lanewise.analysis.loops import Loop
 from lanewise.ir.function import Block
 from lanewise.ir.types import FloatType, VectorType
+from lanewise.slp.graph.context import SlpContext
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.nodes import Choice, Mark, Node, Pack, Plan, Scalar
 from lanewise.slp.graph.regions import COLD, TRIPS
@@ -18,35 +19,40 @@ _MAX_SIZE, _TEMPORARIES = 2000, 2
 def latency_penalty(graph: Graph, plan: Plan, since: Mark) -> float:
     """What must be added to the plan's cost for it to stand for the time of the loops that it changes."""
     touched = plan.touched(since)
-    loops = {graph.regions.loop(node.block): None for node in touched if type(node) is Pack and node.refs}
+    loops = {graph.context.regions.loop(node.block): None for node in touched if type(node) is Pack and node.refs}
     return sum(_penalty(graph, plan, loop, touched) for loop in loops if loop and not loop.children)
 
 
 def _penalty(graph: Graph, plan: Plan, loop: Loop, touched: list[Node]) -> float:
     blocks = {block for block in loop.blocks if COLD not in block.terminator.metadata}
-    body, frequency = [it for it in loop.instructions() if it.block in blocks], graph.regions.frequency(loop.header)
+    body, frequency = (
+        [it for it in loop.instructions() if it.block in blocks],
+        graph.context.regions.frequency(loop.header),
+    )
     if len(body) > _MAX_SIZE:
         return 0.0
-    phis = [graph.scalar(phi, loop.header) for phi in loop.header.phis]
+    phis = [graph.scalars.of(phi, loop.header) for phi in loop.header.phis]
     inside = [node for node in touched if node.block in blocks]
     old_work = sum(graph.target.cost(each).weight for each in body)
     change = sum(plan.current(node).cost for node in inside if node.refs)
-    change = (change - sum(graph.original(node).cost for node in inside if isinstance(node, Scalar))) / frequency
+    change = (
+        change - sum(graph.scalars.original(node).cost for node in inside if isinstance(node, Scalar))
+    ) / frequency
 
     def original(node: Node) -> Choice:
-        return graph.original(node) if isinstance(node, Scalar) else node.choice
+        return graph.scalars.original(node) if isinstance(node, Scalar) else node.choice
 
     carried = [node for node in phis if node.refs and node.choice.kind == "scalar"]
     carried += [node for node in inside if node.refs and node.choice.kind == "phi" and node.block is loop.header]
-    before = _time(graph, old_work, _chain(blocks, phis, original), phis)
-    after = _time(graph, old_work + change, _chain(blocks, carried, plan.current), carried)
+    before = _time(graph.context, old_work, _chain(blocks, phis, original), phis)
+    after = _time(graph.context, old_work + change, _chain(blocks, carried, plan.current), carried)
     hidden = max(after - before - change, 0.0)
     return frequency * hidden * (1 if after > before else _HIDDEN)
 
 
-def _time(graph: Graph, work: float, chain: float, carried: list[Node]) -> float:
+def _time(context: SlpContext, work: float, chain: float, carried: list[Node]) -> float:
     """One iteration, as weight. The shorter the whole loop, the more of its chain is hidden behind other code."""
-    target, total = graph.target, TRIPS * max(work, 1.0)
+    target, total = context.target, TRIPS * max(work, 1.0)
     integers = [node for node in carried if not isinstance(node.type, VectorType | FloatType)]
     if (excess := len(integers) - target.scalar_registers) > 0:  # these go round through memory
         spill = target.spill(integers[0].type)

@@ -6,30 +6,30 @@ from itertools import accumulate
 from lanewise.ir import types
 from lanewise.ir.function import Instruction
 from lanewise.ir.types import FloatType, VectorType
-from lanewise.slp.graph.graph import Graph
+from lanewise.slp.graph.context import SlpContext
 from lanewise.slp.graph.nodes import Node, Request, Scalar
 from lanewise.slp.plan.schedule import Item, Schedule
 
 
-def spill_penalty(graph: Graph, schedules: list[Schedule]) -> float:
+def spill_penalty(context: SlpContext, schedules: list[Schedule]) -> float:
     """A plan earns nothing for spills that it may save: the back end's own order often avoids those."""
-    target, total = graph.target, 0.0
+    target, total = context.target, 0.0
     for each in schedules:
-        if len(each.items) > target.vector_registers and (peak := _peak(graph, each.items)) > target.vector_registers:
-            added = max(peak - max(_peak(graph, each.old), target.vector_registers), 0)
-            whole = types.vector(types.I32, graph.vector_bits // 32)
-            total += added * target.spill(whole).weight * graph.regions.frequency(each.block)
+        if len(each.items) > target.vector_registers and (peak := _peak(context, each.items)) > target.vector_registers:
+            added = max(peak - max(_peak(context, each.old), target.vector_registers), 0)
+            whole = types.vector(types.I32, context.vector_bits // 32)
+            total += added * target.spill(whole).weight * context.regions.frequency(each.block)
     return total
 
 
-def _peak(graph: Graph, items: Sequence[Item]) -> int:
+def _peak(context: SlpContext, items: Sequence[Item]) -> int:
     """The most vector registers that computed values hold at once. A load or a constant can be had again."""
     made = {_identity(item): position for position, item in enumerate(items) if _is_held(item)}
     last = {need: position for position, item in enumerate(items) for need in _needs(item) if need in made}
     changes = [0] * len(items)
     for value, end in last.items():
         if made[value] < end:
-            registers = graph.target.registers(value.type)
+            registers = context.target.registers(value.type)
             changes[made[value]] += registers
             changes[end] -= registers
     return max(accumulate(changes), default=0)

@@ -46,7 +46,7 @@ def schedule(graph: Graph, touched: list[Node]) -> list[Schedule]:
             type(node) is Scalar and not node.refs
         ):
             blocks.setdefault(node.block, []).append(node)
-    rank = graph.regions.dominators.rank
+    rank = graph.context.regions.dominators.rank
     return [_Scheduler(graph, block, blocks[block]).run() for block in sorted(blocks, key=rank.__getitem__)]
 
 
@@ -68,7 +68,7 @@ class _Scheduler:
 
     def _span(self) -> list[Instruction]:
         concerned = [*self.gone, *self.packs]
-        if self.region and len(self.graph.regions.of_block(self.block)) > 1:
+        if self.region and len(self.graph.context.regions.of_block(self.block)) > 1:
             concerned = [it for it in concerned if it in self.region.dependences.index]  # the rest are erased as unused
         at_start = any(isinstance(node, Scalar) and (node.inside or node.instruction.op == "phi") for node in self.live)
         start = self.block.start

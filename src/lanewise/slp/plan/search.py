@@ -7,8 +7,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from lanewise.ir.function import Instruction
-from lanewise.slp.graph.graph import Policy, padded
+from lanewise.slp.graph.lanes import padded
 from lanewise.slp.graph.nodes import UNDECIDED, Choice, Node, Outcome, Pack, Request, via
+from lanewise.slp.graph.policy import Policy, PolicyView
 from lanewise.slp.packs.candidates import computed_pack, offers
 from lanewise.slp.packs.stores import store_packs
 from lanewise.slp.plan.latency import latency_penalty
@@ -40,6 +41,9 @@ class Search:
         self.limit = self.plan.steps + _ATTEMPTS * self.allowance
         self.start = self.plan.mark()
         self.attempts: dict[Policy, Attempt] = {}
+        self.consulted: set[str] = set()  # the fields of the policy that made a difference to some attempt
+        self.granted = 0  # the most lanes that some attempt gave a seed
+        self.blocked: list[list[Instruction]] = []  # adjacent stores that have to wait for one another
 
     def run(self) -> list[Attempt]:
         """The attempts, the best first. The plan is left as it was."""
@@ -56,9 +60,8 @@ class Search:
         """Find the best policy for the widest vectors, then halve the width for as long as that may gain."""
         if (lanes := self._widest()) < 2:
             return
-        self.graph.widest = 0
         best = self._vary(Policy(lanes), _FIELDS)
-        lanes, limit = power_of_two(self.graph.widest) // 2, self.limit
+        lanes, limit = power_of_two(self.granted) // 2, self.limit
         while lanes >= 2:
             self.limit = max(limit, self.plan.steps + self.allowance)
             narrower = self._attempt(replace(best.policy, lanes=lanes))
@@ -70,9 +73,9 @@ class Search:
 
     def _finish(self) -> None:
         """Refine the best attempt, and add to it what like operations with no root can gain."""
-        graph, plan = self.graph, self.plan
+        plan, throttle = self.plan, self.throttle
         best = next(iter(self._ranked()), None) or Attempt(0.0, Policy(2), plan.outcome(self.start), None)
-        graph.policy = best.policy
+        throttle.policy = PolicyView(best.policy)
         plan.restore(best.outcome)
         self._refine()
         refined, price = plan.outcome(self.start), self._price()
@@ -82,26 +85,27 @@ class Search:
         alike = [seed for seed in self.seeds if seed.kind == "like"]
         lanes = self._widest()
         while alike and lanes >= 2:
-            graph.policy, graph.widest = replace(best.policy, lanes=lanes, rootless=True), 0
-            self.throttle.deadline = plan.steps + 2 * self.allowance
+            policy = replace(best.policy, lanes=lanes, rootless=True)
+            throttle.policy = PolicyView(policy)
+            throttle.deadline = plan.steps + 2 * self.allowance
             if best.price < 0:
                 plan.restore(best.outcome)
             rooted = plan.mark()
             for seed in alike:
                 self._try_like(seed)
-            self.throttle.deadline = plan.steps + self.allowance
-            self.throttle.throttle(rooted)
-            self.attempts[graph.policy] = Attempt(self._price(), graph.policy, plan.outcome(self.start), best.adopted)
+            throttle.deadline = plan.steps + self.allowance
+            throttle.throttle(rooted)
+            self.attempts[policy] = Attempt(self._price(), policy, plan.outcome(self.start), best.adopted)
             plan.undo(self.start)
-            lanes = min(lanes, power_of_two(graph.widest)) // 2
+            lanes = min(lanes, power_of_two(throttle.policy.widest)) // 2
 
     def _widest(self) -> int:
         stored = sum(len(seed.lanes) for seed in self.seeds if seed.kind == "stores")
         most = 0
         for seed in self.seeds:
             count = power_of_two(stored if seed.kind == "stores" else len(seed.lanes))
-            most = max(most, min(count, self.graph.register_lanes(seed.lanes[-1].type, seed.lanes[-1])))
-        return min(most, self.graph.options.slp_max_vf or most)
+            most = max(most, min(count, self.graph.context.register_lanes(seed.lanes[-1].type, seed.lanes[-1])))
+        return min(most, self.graph.context.options.slp_max_vf or most)
 
     def _ranked(self) -> list[Attempt]:
         return sorted(self.attempts.values(), key=lambda attempt: attempt.price)
@@ -110,7 +114,7 @@ class Search:
         """Try each other value of those `fields` that made a difference, and keep it if it is better."""
         best = self._attempt(policy)
         for field in fields:
-            for value in _VALUES.get(field, (True, False)) if field in self.graph.consulted else ():
+            for value in _VALUES.get(field, (True, False)) if field in self.consulted else ():
                 if self.plan.steps < self.limit:
                     other = self._attempt(replace(best.policy, **{field: value}))  # type: ignore[arg-type]
                     best = other if other.price < best.price - EPSILON else best
@@ -119,15 +123,17 @@ class Search:
     def _attempt(self, policy: Policy) -> Attempt:
         if policy not in self.attempts:
             graph, plan, throttle = self.graph, self.plan, self.throttle
-            graph.policy, throttle.deadline = policy, plan.steps + self.allowance
+            throttle.policy, throttle.deadline = PolicyView(policy), plan.steps + self.allowance
             self._adopt_stores()
             for seed in self.seeds:
                 self._adopt_root(seed)
             throttle.settle(self.start)
-            adopted = plan.outcome(self.start) if graph.options.explain else None
+            adopted = plan.outcome(self.start) if graph.context.options.explain else None
             throttle.deadline = plan.steps + self.allowance
             throttle.throttle(self.start)
             self.attempts[policy] = Attempt(self._shorten_chains(), policy, plan.outcome(self.start), adopted)
+            self.consulted.update(throttle.policy.read)
+            self.granted = max(self.granted, throttle.policy.widest)
             plan.undo(self.start)
         return self.attempts[policy]
 
@@ -135,7 +141,7 @@ class Search:
         """Throttling sees no latency: where that undoes the gain, try carried vectors as scalars. Returns the price."""
         plan, price = self.plan, self._price()
         if price > 0 > plan.cost - self.start.cost:
-            loop_of = self.graph.regions.loop
+            loop_of = self.graph.context.regions.loop
             phis = (pack for pack in self.throttle.packs(self.start) if pack.choice.kind == "phi")
             carried = [pack for pack in phis if (loop := loop_of(pack.block)) and loop.header is pack.block]
             for pack in carried if len(carried) <= _MAX_CARRIED else ():
@@ -152,10 +158,14 @@ class Search:
         return self.plan.cost - self.start.cost + latency_penalty(self.graph, self.plan, self.start)
 
     def _adopt_stores(self) -> None:
-        for pack in store_packs(self.graph, [seed.instructions for seed in self.seeds if seed.kind == "stores"]):
+        runs = [seed.instructions for seed in self.seeds if seed.kind == "stores"]
+        found = store_packs(self.graph, self.throttle.policy, runs)
+        self.blocked += found.blocked
+        self.granted = max(self.granted, found.widest)
+        for pack in found.packs:
             stored = Choice(0.0, (pack,), None, 0.0, "stored")
             for store in pack.members:
-                self.plan.choose(self.graph.scalar(store, store.parent), stored)
+                self.plan.choose(self.graph.scalars.of(store, store.parent), stored)
 
     def _adopt_root(self, seed: Seed) -> None:
         root = seed.instructions[0]
@@ -163,31 +173,31 @@ class Search:
             seed.choose
             and self._is_scalar(root)
             and self.graph.region_of([root])
-            and (choice := seed.choose(self.graph))
+            and (choice := seed.choose(self.graph, self.throttle.policy))
         ):
-            self.plan.choose(self.graph.scalar(root, root.parent), choice)
+            self.plan.choose(self.graph.scalars.of(root, root.parent), choice)
 
     def _is_scalar(self, it: Instruction) -> bool:
-        node = self.graph.scalar(it, it.parent)
+        node = self.graph.scalars.of(it, it.parent)
         return node.refs > 0 and node.choice.kind in ("scalar", "reduction")
 
     def _try_like(self, seed: Seed) -> None:
         """Pack operations that no root leads to, where that pays for extracting them."""
-        graph, plan = self.graph, self.plan
+        graph, plan, policy = self.graph, self.plan, self.throttle.policy
         left = [it for it in seed.instructions if self._is_scalar(it)]
         for layer in self._layers(left) if len(left) > 1 and not self.throttle.spent else ():
-            for lanes in graph.slices(graph.shapes.in_memory_order(layer)):
-                if not self.throttle.spent and (pack := computed_pack(graph, padded(lanes))):
+            for lanes in policy.slices(graph.context.shapes.in_memory_order(layer)):
+                if not self.throttle.spent and (pack := computed_pack(graph, policy, padded(lanes))):
                     mark = plan.mark()
                     plan.acquire([pack])
                     self.throttle.settle(mark)
                     plan.release([pack])
-                    if plan.cost < mark.cost + EPSILON and not graph.regions.loop(pack.block):
+                    if plan.cost < mark.cost + EPSILON and not graph.context.regions.loop(pack.block):
                         continue  # it is throttled last: a later pack may read as vectors what is extracted now
                     self.throttle.throttle(mark)
                     if plan.cost > mark.cost - EPSILON:
                         plan.undo(mark)
-                    elif graph.regions.loop(pack.block):
+                    elif graph.context.regions.loop(pack.block):
                         price, outcome = self._price(), plan.outcome(mark)
                         plan.undo(mark)
                         if price < self._price() - EPSILON:
@@ -218,7 +228,7 @@ class Search:
         plan, before, tried = self.plan, self.plan.mark(), {request.choice.needs[0]}
         plan.choose(request, UNDECIDED)
         released, best = plan.mark(), None
-        for offer in islice(offers(self.graph, request), _MAX_OFFERS + 1) if request.refs else ():
+        for offer in islice(offers(self.graph, self.throttle.policy, request), _MAX_OFFERS + 1) if request.refs else ():
             if offer not in tried:
                 tried.add(offer)
                 plan.choose(request, via(offer))

@@ -12,6 +12,7 @@ from lanewise.ir.types import VectorType
 from lanewise.ir.values import Value
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.nodes import UNDECIDED, Choice, Mark, Node, Pack, Plan, Request, Scalar, via
+from lanewise.slp.graph.policy import Policy, PolicyView
 from lanewise.slp.packs.candidates import fallbacks, offers
 
 EPSILON = 1e-6
@@ -23,7 +24,8 @@ class Throttle:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.plan = Plan(self._decide, graph.original)
+        self.plan = Plan(self._decide, graph.scalars.original)
+        self.policy = PolicyView(Policy(2))  # under which requests are met
         self.deadline = 0  # the step after which no further move is tried
 
     @property
@@ -33,8 +35,8 @@ class Throttle:
     def _decide(self, node: Node) -> Choice:
         if not isinstance(node, Scalar):
             self.plan.steps += len(node.lanes)
-            return via(next(offers(self.graph, node)))
-        original, extract = self.graph.original(node), self._extraction(node)
+            return via(next(offers(self.graph, self.policy, node)))
+        original, extract = self.graph.scalars.original(node), self._extraction(node)
         if extract is None:
             return original
         at_hand = all(need.refs or need.type.bits == 0 for need in original.needs)
@@ -50,7 +52,7 @@ class Throttle:
             if type(pack) is Pack and pack.refs and not pack.banned and not node.banned:
                 assert isinstance(pack.type, VectorType)
                 held = pack.type.scalar
-                if extension := "none" if held is it.type else graph.extension([it], held.bits):
+                if extension := "none" if held is it.type else graph.context.extension([it], held.bits):
                     found.append(
                         (graph.target.extract(pack.type, lane, to_store and held is it.type), pack, lane, extension)
                     )
@@ -70,10 +72,10 @@ class Throttle:
         """Extract each lane of the new packs that is used outside; then let it stay scalar where that is cheaper."""
         graph, plan = self.graph, self.plan
         members = {member for pack in self.packs(since) for member in pack.members if member in graph.holders}
-        rank, extracted = graph.regions.dominators.rank, []
+        rank, extracted = graph.context.regions.dominators.rank, []
         for member in sorted(members, key=lambda each: (each.op == "phi", rank[each.parent], each.order), reverse=True):
-            inside = graph.scalar(member, member.parent)
-            for node in graph.exits.get(member), inside:
+            inside = graph.scalars.of(member, member.parent)
+            for node in graph.scalars.exits.get(member), inside:
                 if isinstance(node, Scalar) and node.refs and plan.current(node).kind != "extract":
                     if choice := self._extraction(node):
                         plan.choose(node, choice)
@@ -81,7 +83,7 @@ class Throttle:
         for node in reversed(extracted):
             if node.refs and node.instruction.op != "freeze":
                 mark = plan.mark()
-                plan.choose(node, graph.original(node))
+                plan.choose(node, graph.scalars.original(node))
                 if plan.cost > mark.cost + EPSILON * (node.instruction.op == "load") - EPSILON / 2:
                     plan.undo(mark)
 
@@ -130,7 +132,7 @@ class Throttle:
         for reader in sorted(readers, key=lambda each: type(each) is Request):
             if reader.refs and reader.choice is UNDECIDED:
                 if isinstance(reader, Scalar):
-                    plan.choose(reader, graph.original(reader))
+                    plan.choose(reader, graph.scalars.original(reader))
                 else:
                     self.choose_best(reader, fallbacks(graph, reader))
         plan.release(held)
@@ -184,21 +186,21 @@ class Margins:
                     order.append(node)
                 elif node not in seen and node in units:
                     seen.add(node)
-                    stack += [(node, True), *((each, False) for each in _supply(node)[1])]
+                    stack += [(node, True), *((each, False) for each in _operand_cost(node)[1])]
         return order
 
     def of(self, node: Node) -> tuple[float, float]:
-        supply, below = _supply(node)
-        own = -node.choice.cost - supply
+        moves, below = _operand_cost(node)
+        own = -node.choice.cost - moves
         if isinstance(node, Scalar):
-            own += self.graph.original(node).cost * sum(
+            own += self.graph.scalars.original(node).cost * sum(
                 len(need.lanes) or need.type.count for need in node.choice.needs[:1]
             )
         for member in node.members:
-            scalar = self.graph.scalar(member, member.parent)
+            scalar = self.graph.scalars.of(member, member.parent)
             assert isinstance(scalar, Scalar)
             choice = self.plan.current(scalar)
-            own += self.graph.original(scalar).cost - (choice.cost if scalar.refs else 0)
+            own += self.graph.scalars.original(scalar).cost - (choice.cost if scalar.refs else 0)
         for each in below:
             margin = self._whole.get(each, 0.0)
             self._whole[node] = self._whole.get(node, 0.0) + (margin if len(readers_of(each)) == 1 else min(margin, 0))
@@ -210,7 +212,7 @@ def _is_root(node: Node) -> bool:
     return type(node) is Scalar and node.choice.kind not in ("scalar", "extract", "stored", "")
 
 
-def _supply(node: Node) -> tuple[float, list[Node]]:
+def _operand_cost(node: Node) -> tuple[float, list[Node]]:
     """The price of the shuffles and gathers that feed `node`, and the packs that feed those."""
     packs: list[Node] = []
     cost, seen, pending = 0.0, set(), list(node.choice.needs)

@@ -12,6 +12,7 @@ from lanewise.ir.types import IntType, VectorType
 from lanewise.ir.values import ConstInt, Poison, Value
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.nodes import Choice
+from lanewise.slp.graph.policy import PolicyView
 from lanewise.slp.graph.regions import Region, Regions
 from lanewise.slp.packs.extrema import position, search_at
 from lanewise.slp.packs.masks import bit_mask, mask_at
@@ -32,7 +33,7 @@ class Seed(NamedTuple):
     kind: str
     instructions: list[Instruction]
     lanes: Sequence[Value]
-    choose: Callable[[Graph], Choice | None] | None = None
+    choose: Callable[[Graph, PolicyView], Choice | None] | None = None
 
 
 def seeds_of(region: Region, regions: Regions, horizontal: bool) -> list[Seed]:
@@ -96,7 +97,9 @@ def _insertions(region: Region) -> Iterator[Seed]:
             yield from (Seed("like", each, each) for each in fields.values() if len(set(each)) == len(each) > 1)
 
 
-def _built_vector(graph: Graph, last: Instruction, base: Value, lanes: dict[int, Value]) -> Choice | None:
+def _built_vector(
+    graph: Graph, policy: PolicyView, last: Instruction, base: Value, lanes: dict[int, Value]
+) -> Choice | None:
     type, block = last.type, last.parent
     assert isinstance(type, VectorType)
     if any(isinstance(each, Instruction) and not each.block for each in (base, *lanes.values())):
@@ -107,7 +110,7 @@ def _built_vector(graph: Graph, last: Instruction, base: Value, lanes: dict[int,
     made = graph.shuffle(values, None, mask, block)
     if len(lanes) < type.count and not isinstance(base, Poison):
         blend = [index + type.count * (index not in lanes) for index in range(type.count)]
-        made = graph.shuffle(made, graph.scalar(base, block), blend, block)
+        made = graph.shuffle(made, graph.scalars.of(base, block), blend, block)
     return Choice(0.0, (made,), lambda _, value: value, 0.0, "vector")
 
 
