@@ -10,7 +10,7 @@ from lanewise.ir.values import Constant, Value
 from lanewise.report.records import Remark
 from lanewise.slp.graph.context import SlpContext
 from lanewise.slp.graph.regions import Region
-from lanewise.slp.packs.trees import picks_by, tree_at
+from lanewise.vector.trees import picks_by, tree_at
 
 _KINDS = {"fadd": "sum", "fsub": "sum", "fmuladd": "sum", "fmul": "product", "minnum": "minimum", "maxnum": "maximum"}
 _LEAST_TERMS = 4

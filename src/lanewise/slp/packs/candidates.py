@@ -22,8 +22,9 @@ from lanewise.slp.packs.operations import like_pack, padded_pack
 from lanewise.slp.packs.reductions import joint_reduction
 from lanewise.slp.packs.shuffles import Pick
 from lanewise.slp.packs.signs import signed, split_signs
-from lanewise.slp.packs.sums import butterfly_sum_pack, is_sum, sum_pack
+from lanewise.slp.packs.sums import butterfly_sum_pack, sum_pack
 from lanewise.vector.elements import packable, power_of_two
+from lanewise.vector.sums import is_sum
 
 _MAX_COPIES = 3  # the packs that may compute one scalar
 

@@ -1,11 +1,11 @@
-"""Lanes that are 32-bit sums of products of 16-bit values: x86 multiplies and adds two terms with one instruction."""
+"""Lanes that are 32-bit sums of products of 16-bit values, of which one instruction does two terms."""
 
 from collections.abc import Sequence
 
 from lanewise.ir import types
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
-from lanewise.ir.types import I16, I32, Type
+from lanewise.ir.types import I32, Type
 from lanewise.ir.values import Value, const_int, const_vector
 from lanewise.slp.graph.context import SlpContext
 from lanewise.slp.graph.graph import Graph
@@ -13,17 +13,16 @@ from lanewise.slp.graph.lanes import Lanes
 from lanewise.slp.graph.nodes import Node
 from lanewise.slp.graph.policy import PolicyView
 from lanewise.slp.packs.cache import cached
-from lanewise.slp.packs.partial_sums import pair_products, pair_products_cost
-from lanewise.slp.packs.sums import flatten, is_sum
+from lanewise.vector.idioms import PAIR_PRODUCTS
+from lanewise.vector.sums import MAX_TERMS, flatten, is_sum
 
 Product = tuple[Value, Value]
-_MAX_TERMS = 16
 
 
 @cached
 def dot_pack(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type) -> Node | None:
     members = [lane for lane in dict.fromkeys(lanes) if isinstance(lane, Instruction) and is_sum(lane)]
-    if graph.target.architecture != "x86" or element is not I32 or len(lanes) < 4:
+    if not PAIR_PRODUCTS.is_on(graph.target) or element is not I32 or len(lanes) < 4:
         return None
     if len(members) != len(set(lanes) - {None}) or members[0].type is not I32:
         return None
@@ -34,7 +33,7 @@ def dot_pack(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type) -> N
         terms, constants[member] = flatten(member, block, lambda value: not _is_short(graph.context, value))
         factors = dict(terms)
         found = [_product(graph.context, term, factors[term]) for term in graph.context.shapes.in_memory_order(factors)]
-        if not 0 < len(found) <= _MAX_TERMS or not all(found):
+        if not 0 < len(found) <= MAX_TERMS or not all(found):
             return None
         products[member] = [each for each in found if each]
     is_scaled = any(
@@ -52,24 +51,23 @@ def dot_pack(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type) -> N
                 if row
                 else [(None, None)] * 2
             )
-        needs += [graph.request(side, I16, block) for side in zip(*pairs)]
+        needs += [graph.request(side, PAIR_PRODUCTS.operands.element, block) for side in zip(*pairs)]
     offset = const_vector([const_int(I32, constants.get(lane, 0)) for lane in lanes])
 
     def build(builder: Builder, *values: Value) -> Value:
-        total, *others = (pair_products(builder, *pair) for pair in zip(values[::2], values[1::2]))
+        total, *others = (PAIR_PRODUCTS.emit(builder, *pair) for pair in zip(values[::2], values[1::2]))
         for other in others + [offset] * any(constants.values()):
             total = builder.operation("add", total, other)
         return total
 
     type, count = types.vector(I32, len(lanes)), len(needs) // 2
     additions = graph.target.operation("add", type).times(count - 1 + any(constants.values()))
-    return graph.pack(
-        lanes, members, type, pair_products_cost(graph, 2 * len(lanes)).times(count).then(additions), needs, build
-    )
+    cost = PAIR_PRODUCTS.cost(graph.target, 2 * len(lanes)).times(count).then(additions)
+    return graph.pack(lanes, members, type, cost, needs, build)
 
 
 def _is_short(context: SlpContext, value: Value) -> bool:
-    return context.ranges.of(value).signed_bits <= 16
+    return PAIR_PRODUCTS.operands.holds(value, context.ranges)
 
 
 def _product(context: SlpContext, term: Value, factor: int) -> Product | None:

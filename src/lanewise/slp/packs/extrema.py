@@ -12,8 +12,8 @@ from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.nodes import Choice
 from lanewise.slp.graph.policy import PolicyView
 from lanewise.slp.packs.masks import as_bits
-from lanewise.slp.packs.trees import link, picks_by
 from lanewise.vector.elements import is_element, power_of_two
+from lanewise.vector.trees import link, picks_by
 
 _MAX_LANES = 64
 

@@ -1,184 +1,78 @@
-"""Short expressions that a machine computes with one instruction. Each emits the IR that the back end matches."""
+"""Lanes, or the terms of a sum, that are all one row of the idiom table."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from lanewise.cost.targets.interface import Cost
 from lanewise.ir import types
-from lanewise.ir.builder import Builder
-from lanewise.ir.function import Instruction
-from lanewise.ir.types import I16, I32, FloatType, Type, VectorType
-from lanewise.ir.values import ConstInt, Value, const_int, splat
+from lanewise.ir.function import Block, Instruction
+from lanewise.ir.types import Type
+from lanewise.ir.values import Value, const_int
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.lanes import Lanes
-from lanewise.slp.graph.nodes import Build, Node
+from lanewise.slp.graph.nodes import Node
 from lanewise.slp.graph.policy import PolicyView
 from lanewise.slp.packs.cache import cached
 from lanewise.slp.packs.operands import Reading, columns
-from lanewise.slp.packs.partial_sums import difference
-from lanewise.slp.packs.sums import flatten
-from lanewise.slp.packs.trees import picks_by
+from lanewise.vector.elements import power_of_two
+from lanewise.vector.idioms import IDIOMS, PAIR_PRODUCTS, Idiom, candidates
 
-
-class Form(NamedTuple):
-    operands: list[Lanes]
-    element: Type  # of the operands
-    cost: Cost
-    build: Build
-
-
-Rows = list[Instruction | None]
-Idiom = Callable[[Graph, Rows, VectorType], Form | None]
+_LEAST_TERMS = 8
+_BELOW_REDUCTIONS = {idiom.name: idiom for idiom in IDIOMS if idiom.needs_reduction}
 
 
 @cached
 def idiom_pack(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type) -> Node | None:
-    rows = [lane if isinstance(lane, Instruction) else None for lane in lanes]
-    members = [row for row in dict.fromkeys(rows) if row]
-    if rows != list(lanes) or any(member.op != members[0].op for member in members):
-        return None
-    type = types.vector(element, len(lanes))
-    for idiom in IDIOMS.get(members[0].op, ()) if graph.target.architecture in ("x86", "aarch64") else ():
-        if (form := idiom(graph, rows, type)) and graph.region_of(members):
-            needs = [graph.request(each, form.element, members[0].parent) for each in form.operands]
-            return graph.pack(lanes, members, type, form.cost, needs, form.build)
+    members = [lane for lane in dict.fromkeys(lanes) if isinstance(lane, Instruction)]
+    for idiom in candidates(graph.target, members[0].op) if members else ():
+        if idiom.result is element and (operands := _operands(graph, idiom, lanes)) and graph.region_of(members):
+            needs = [graph.request(each, idiom.operands.element, members[0].parent) for each in operands]
+            count = len(lanes)
+            return graph.pack(
+                lanes, members, idiom.result_type(count), idiom.cost(graph.target, count), needs, idiom.emit
+            )
     return None
 
 
-def _operands(graph: Graph, rows: Rows, read: Callable[[Instruction], Reading | None]) -> list[Lanes] | None:
-    readings = [read(row) if row else None for row in rows]
-    return columns(graph, readings) if all(reading or not row for reading, row in zip(readings, rows)) else None
+def partial_sums(graph: Graph, terms: Sequence[Value], block: Block) -> Node | None:
+    """A vector whose lanes add up to the sum of `terms`."""
+    if len(terms) >= _LEAST_TERMS and len(terms) == power_of_two(len(terms)):
+        for idiom in candidates(graph.target, terms[0].op, summed=True):
+            if operands := _operands(graph, idiom, tuple(terms)):
+                return _summed(graph, idiom, operands, block)
+    return None
 
 
-def float_extreme(graph: Graph, rows: Rows, type: VectorType) -> Form | None:
-    """a < b ? a : b  ->  minps"""
-    predicates = {picks_by(row) for row in rows if row}
-    predicate = predicates.pop()
-    if predicates or predicate not in ("olt", "ogt") or graph.target.architecture != "x86":
-        return None
-    operands = _operands(graph, rows, lambda row: Reading(tuple(row.operands[1:]), None))
-    if not operands or not isinstance(type.scalar, FloatType):
-        return None
-
-    def build(builder: Builder, left: Value, right: Value) -> Value:
-        return builder.select(builder.compare(predicate, left, right), left, right)
-
-    return Form(operands, type.scalar, graph.target.operation("minnum.nnan", type), build)
+def weighted_terms(graph: Graph, terms: Sequence[Value], weights: Sequence[int], block: Block) -> Node:
+    """A vector whose lanes add up to the sum of `terms`, each times its weight."""
+    full, count, idiom = terms[0].type, power_of_two(len(terms)), PAIR_PRODUCTS
+    idle = [const_int(full, 0)] * (count - len(terms))
+    sides: list[tuple[Value, ...]] = [(*terms, *idle), (*(const_int(full, each) for each in weights), *idle)]
+    if idiom.is_on(graph.target) and full is idiom.result and count > idiom.group:
+        if all(idiom.operands.holds(lane, graph.context.ranges) for side in sides for lane in side):
+            return _summed(graph, idiom, sides, block)
+    needs, type = [graph.request(side, full, block) for side in sides], types.vector(full, count)
+    cost = graph.target.operation("mul", type, "constant")
+    return graph.step("weights", type, block, cost, needs, lambda builder, *values: builder.operation("mul", *values))
 
 
-def absolute_difference(graph: Graph, rows: Rows, type: VectorType) -> Form | None:
-    """abs(zext a - zext b)  ->  max(a, b) - min(a, b), in the width of a and b"""
-    operands = _operands(graph, rows, difference)
-    if not operands or type.scalar is next(filter(None, rows)).type:
-        return None
-    if graph.context.extension(operands[0] + operands[1], type.scalar.bits) != "zext":
-        return None
-
-    def build(builder: Builder, *values: Value) -> Value:
-        return builder.operation("sub", builder.operation("umax", *values), builder.operation("umin", *values))
-
-    cost = graph.target.operation("umax", type).times(1 if graph.target.architecture == "aarch64" else 3)
-    return Form(operands, type.scalar, cost, build)
+def fused_reduction(graph: Graph, vectors: Sequence[Node]) -> Cost | None:
+    """The price of adding up `vectors`, if the back end selects their idiom together with the reduction."""
+    kinds = {each.choice.kind for each in vectors}
+    idiom = _BELOW_REDUCTIONS.get(kinds.pop()) if len(kinds) == 1 else None
+    return idiom.reduction_cost(graph.target, max(each.type.count for each in vectors), len(vectors)) if idiom else None
 
 
-def rounding_average(graph: Graph, rows: Rows, type: VectorType) -> Form | None:
-    """(a + b + 1) >> 1  ->  pavg, urhadd"""
-
-    def read(row: Instruction) -> Reading | None:
-        if row.operands[1] is not const_int(row.type, 1) or row.type.bits <= type.scalar.bits + 1:
+def _operands(graph: Graph, idiom: Idiom, lanes: Lanes) -> list[Lanes] | None:
+    readings: list[Reading | None] = []
+    for lane in lanes:
+        operands = idiom.read(lane, graph.context.ranges) if lane else None
+        if lane and not operands:
             return None
-        terms, constant = flatten(row.operands[0], row.parent)
-        is_pair = constant == 1 and [factor for _, factor in terms] == [1, 1]
-        return Reading(tuple(term for term, _ in terms), None, True) if is_pair else None
-
-    operands = _operands(graph, rows, read) if type.scalar.bits in (8, 16) else None
-    if not operands or graph.context.extension(operands[0] + operands[1], type.scalar.bits) != "zext":
-        return None
-    wide = _widened(type)
-    one = splat(wide, const_int(wide.scalar, 1))
-
-    def build(builder: Builder, *values: Value) -> Value:
-        total = builder.operation("add", *(builder.cast("zext", each, wide) for each in values))
-        return builder.cast("trunc", builder.operation("lshr", builder.operation("add", total, one), one), type)
-
-    return Form(operands, type.scalar, graph.target.operation("add", type), build)
+        readings.append(Reading(operands, None, idiom.commutes) if operands else None)
+    return columns(graph, readings)
 
 
-def high_product(graph: Graph, rows: Rows, type: VectorType) -> Form | None:
-    """(a * b) >> 16  ->  pmulhw, pmulhuw"""
-
-    def read(row: Instruction) -> Reading | None:
-        product, amount = row.operands
-        if not isinstance(product, Instruction) or product.op != "mul" or amount is not const_int(row.type, 16):
-            return None
-        return Reading(tuple(product.operands), None, True) if row.type.bits >= 32 else None
-
-    operands = _operands(graph, rows, read) if type.scalar is I16 else None
-    extension = graph.context.extension(operands[0] + operands[1], 16) if operands else None
-    if not operands or not extension:
-        return None
-    wide = _widened(type)
-
-    def build(builder: Builder, *values: Value) -> Value:
-        product = builder.operation("mul", *(builder.cast(extension, each, wide) for each in values))
-        return builder.cast("trunc", builder.operation("lshr", product, splat(wide, const_int(I32, 16))), type)
-
-    cost = graph.target.operation("mul", type).times(1 if graph.target.architecture == "x86" else 3)
-    return Form(operands, I16, cost, build)
-
-
-def _limit(value: Value, ops: tuple[str, ...]) -> tuple[Value, int] | None:
-    if isinstance(value, Instruction) and value.op in ops and isinstance(value.operands[1], ConstInt):
-        return value.operands[0], value.operands[1].signed
-    return None
-
-
-def _clamp(row: Instruction) -> tuple[Value, int, int] | None:
-    """`row` as a value between two signed limits."""
-    if (upper := _limit(row, ("smin", "umin"))) and (lower := _limit(upper[0], ("smax",))):
-        return (lower[0], lower[1], upper[1]) if row.op == "smin" or lower[1] >= 0 else None
-    if (lower := _limit(row, ("smax",))) and (upper := _limit(lower[0], ("smin",))):
-        return upper[0], lower[1], upper[1]
-    return None
-
-
-def saturating_pack(graph: Graph, rows: Rows, type: VectorType) -> Form | None:
-    """trunc(clamp(a, least, most))  ->  packus, packss, sqxtun, sqxtn"""
-    bits, full = type.scalar.bits, next(filter(None, rows)).type
-    clamps = {row: _clamp(row) for row in rows if row}
-    limits = {each and each[1:] for each in clamps.values()}
-    if bits not in (8, 16) or limits not in ({(0, (1 << bits) - 1)}, {(-1 << bits - 1, (1 << bits - 1) - 1)}):
-        return None
-    low, high = limits.pop() or (0, 0)
-    values = tuple(found[0] if row and (found := clamps[row]) else None for row in rows)
-    known = max(graph.context.ranges.of(each).signed_bits for each in values if each)
-    source = I16 if known <= 16 and bits == 8 else I32
-    if known > source.bits or source.bits > full.bits:
-        return None
-    wide = types.vector(source, type.count)
-
-    def build(builder: Builder, value: Value) -> Value:
-        if source.bits > 2 * bits and graph.target.architecture == "aarch64":  # NEON saturates by halves
-            value = _saturated(builder, value, -1 << 15, (1 << 15) - 1, I16)
-        return _saturated(builder, value, low, high, type.scalar)
-
-    cost = graph.target.cast("trunc", wide, type).then(graph.target.operation("add", type))
-    return Form([values], source, cost, build)
-
-
-def _saturated(builder: Builder, value: Value, low: int, high: int, element: Type) -> Value:
-    for op, limit in ("smax", low), ("smin", high):
-        value = builder.operation(op, value, splat(value.type, const_int(value.type.scalar, limit)))
-    return builder.cast("trunc", value, types.vector(element, value.type.count))
-
-
-def _widened(type: VectorType) -> VectorType:
-    return types.vector(types.integer(2 * type.scalar.bits), type.count)
-
-
-IDIOMS: dict[str, tuple[Idiom, ...]] = {
-    "select": (float_extreme,),
-    "abs": (absolute_difference,),
-    **dict.fromkeys(("lshr", "ashr"), (rounding_average, high_product)),
-    **dict.fromkeys(("smin", "umin", "smax"), (saturating_pack,)),
-}
+def _summed(graph: Graph, idiom: Idiom, operands: Sequence[Lanes], block: Block) -> Node:
+    needs, count = [graph.request(each, idiom.operands.element, block) for each in operands], len(operands[0])
+    key = idiom.name, idiom
+    return graph.step(key, idiom.result_type(count), block, idiom.cost(graph.target, count), needs, idiom.emit)

@@ -17,10 +17,10 @@ from lanewise.slp.graph.lanes import Lanes
 from lanewise.slp.graph.nodes import Choice, Node
 from lanewise.slp.graph.policy import PolicyView
 from lanewise.slp.packs.cache import cached
+from lanewise.slp.packs.idioms import fused_reduction, partial_sums, weighted_terms
 from lanewise.slp.packs.narrowing import WIDTHS, narrowest
-from lanewise.slp.packs.partial_sums import differences_reduction, partial_sums, weighted_terms
-from lanewise.slp.packs.trees import Tree, tree_at
 from lanewise.vector.elements import packable, power_of_two
+from lanewise.vector.trees import Tree, tree_at
 
 _UNSIGNED = {"smin": "umin", "smax": "umax"}
 
@@ -60,7 +60,7 @@ def reduction(graph: Graph, policy: PolicyView, tree: Tree) -> Choice | None:
             totals.append((builder.resize(total, full, signed), 1))
         return _chain(builder, tree.op, totals, tree.flags)
 
-    cost = differences_reduction(graph, inputs) or graph.price(reduce, inputs)
+    cost = fused_reduction(graph, inputs) or graph.price(reduce, inputs)
     reduced = Node(full, block, graph.choice(cost, block, inputs, reduce, "reduce"))
     return _with_extras(graph, tree, reduced, extras)
 
@@ -234,7 +234,7 @@ def joint_reduction(graph: Graph, policy: PolicyView, lanes: Lanes, element: Typ
         _vector(graph, policy, tree, op, part, element) for tree, (parts, _) in zip(trees, split) for part in parts
     ]
     widths = [node.type.count for node in needs]
-    if min(widths) < len(lanes) or differences_reduction(graph, needs):
+    if min(widths) < len(lanes) or fused_reduction(graph, needs):
         return None
     for index in range(max(len(extras) for _, extras in split)):
         column = [[*extras][index] if index < len(extras) else neutral for _, extras in split]

@@ -1,67 +1,24 @@
 """Integer sums whose lanes group, sign and scale their terms differently.
 
-Each lane is flattened to `constant + sum(factor * term)`, which wraps alike in any order, and the terms are lined up.
+Each lane is flattened, and the terms are lined up.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from lanewise.ir import types
 from lanewise.ir.builder import Builder
-from lanewise.ir.function import Block, Instruction
-from lanewise.ir.types import IntType, Type, VectorType
-from lanewise.ir.values import ConstInt, Value, const_int, const_vector, zero
+from lanewise.ir.function import Instruction
+from lanewise.ir.types import Type, VectorType
+from lanewise.ir.values import Value, const_int, const_vector, zero
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.lanes import Lanes
 from lanewise.slp.graph.nodes import Node
 from lanewise.slp.graph.policy import PolicyView
 from lanewise.slp.packs.cache import cached
 from lanewise.slp.packs.operands import affinity, butterfly
+from lanewise.vector.sums import MAX_TERMS, Sum, Term, flatten, is_sum
 
-_MAX_TERMS = 16
-Term = tuple[Value, int]
 Rows = list[list[Term | None]]
-
-
-class Sum(NamedTuple):
-    terms: list[Term]
-    constant: int
-
-
-def is_sum(value: Value | None) -> bool:
-    if not isinstance(value, Instruction) or not isinstance(value.type, IntType):
-        return False
-    return value.op in ("add", "sub") or (value.op == "or" and "disjoint" in value.flags)
-
-
-def _scaling(value: Instruction) -> int | None:
-    amount = value.operands[1] if value.op in ("mul", "shl") else None
-    if not isinstance(amount, ConstInt) or (value.op == "shl" and amount.value >= value.type.bits):
-        return None
-    return amount.signed if value.op == "mul" else 1 << amount.value
-
-
-def flatten(root: Value, block: Block, opens: Callable[[Value], bool] | None = None) -> Sum:
-    """A shared part stays a term, unless it only scales or shifts another, or `opens` says so."""
-    factors: dict[Value, int] = {}
-    constant, stack, opened = 0, [(root, 1)], 0
-    while stack:
-        value, factor = stack.pop()
-        if isinstance(value, ConstInt):
-            constant += factor * value.signed
-            continue
-        if isinstance(value, Instruction) and value.block is block and opened < (8 if opens else 2) * _MAX_TERMS:
-            opened += 1
-            if (scale := _scaling(value)) is not None:
-                stack.append((value.operands[0], factor * scale))
-                continue
-            is_affine = any(isinstance(operand, ConstInt) for operand in value.operands)
-            is_own = value is root or is_affine or (value.has_one_use and abs(factor) == 1)
-            if is_sum(value) and (is_own or (opens and opens(value))):
-                stack += [(value.operands[1], -factor if value.op == "sub" else factor), (value.operands[0], factor)]
-                continue
-        factors[value] = factors.get(value, 0) + factor
-    return Sum([term for term in factors.items() if term[1]], constant)
 
 
 @cached
@@ -111,7 +68,7 @@ def _crossed(graph: Graph, sums: list[Sum | None]) -> Rows:
 def _lined_up(graph: Graph, sums: list[Sum | None]) -> Rows:
     """For each column, each lane's term. A lane's terms go where they best match the lane before."""
     longest = max((each.terms for each in sums if each), key=len)
-    if len(longest) > _MAX_TERMS:
+    if len(longest) > MAX_TERMS:
         return []
     previous = list(longest)
     rows: Rows = [[None] * len(sums) for _ in longest]

@@ -6,9 +6,10 @@ from heapq import heappop, heappush
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import NO_FLAGS
 from lanewise.ir.types import IntType
-from lanewise.ir.values import ConstInt, Value, const_int
-from lanewise.slp.packs.trees import Tree
+from lanewise.ir.values import Value, const_int
 from lanewise.vector.elements import is_element
+from lanewise.vector.sums import scaling
+from lanewise.vector.trees import Tree
 
 _LEAST_TERMS, _MAX_STEPS = 8, 256
 
@@ -42,7 +43,4 @@ def _operands(step: Instruction) -> list[tuple[Value, int]]:
     """Those of a linear step, each with its factor."""
     if step.op in ("add", "sub"):
         return [(step.operands[0], 1), (step.operands[1], -1 if step.op == "sub" else 1)]
-    if step.op in ("mul", "shl") and isinstance(amount := step.operands[1], ConstInt):
-        if step.op == "mul" or amount.value < step.type.bits:
-            return [(step.operands[0], amount.signed if step.op == "mul" else 1 << amount.value)]
-    return []
+    return [] if (factor := scaling(step)) is None else [(step.operands[0], factor)]

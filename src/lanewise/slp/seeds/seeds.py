@@ -17,10 +17,10 @@ from lanewise.slp.graph.regions import Region, Regions
 from lanewise.slp.packs.extrema import position, search_at
 from lanewise.slp.packs.masks import bit_mask, mask_at
 from lanewise.slp.packs.reductions import reduction
-from lanewise.slp.packs.trees import Tree, is_root, tree_at
 from lanewise.slp.packs.weighted_sums import weighted_tree
 from lanewise.vector.elements import is_element, packable
 from lanewise.vector.store_runs import store_runs
+from lanewise.vector.trees import Tree, is_root, tree_at
 
 _DEAR = frozenset({"fdiv", "sqrt", "sdiv", "udiv", "srem", "urem"})
 _SPELT_AS = {"or": "add"}
