@@ -79,7 +79,7 @@ def test_each_change_of_the_tools_is_a_miss(cached):
     assert hits(cached, f"{command} -flanewise-slp-max-vf=2") == 0
     assert hits(cached, command, LANEWISE_STRICT="0") == 0
     assert hits(cached, command, CCC_OVERRIDE_OPTIONS="# +-fno-plt") == 0
-    for changed in (package / "targets/data/x86-sse2.json", package / "pipeline.py", cached / "own/clang"):
+    for changed in (next(package.rglob("*.json")), package / "pipeline.py", cached / "own/clang"):
         changed.write_text(changed.read_text() + "\n")
         assert hits(cached, command) == 0
 
