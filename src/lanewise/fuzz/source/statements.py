@@ -9,10 +9,24 @@ from random import Random
 from lanewise.fuzz.source.drawing import Draft, Rules, Scope
 from lanewise.fuzz.source.expressions import ORDERS, condition, convert, element, leaf, literal, operand, small, value
 from lanewise.fuzz.source.inputs import LAYOUTS
-from lanewise.fuzz.source.model import I64, Node, Program, Type, apply, assign, block, cast, test
+from lanewise.fuzz.source.model import (
+    I32,
+    I64,
+    INTEGERS,
+    Node,
+    Program,
+    Type,
+    apply,
+    assign,
+    block,
+    cast,
+    constant,
+    test,
+)
 from lanewise.fuzz.source.printing import VIEWS
 
 STATEMENTS = Rules[Callable[[Scope], Node | None]]()
+NESTS = Rules[Callable[[Scope], Node | None]]()  # the outermost loops
 _MAX_NESTING = 4
 
 
@@ -28,9 +42,9 @@ def generate(seed: int, is_numba: bool, size: int) -> Program:
 def _program(name: str, draft: Draft) -> Program:
     scope = Scope(draft, depth=draft.random.choice((1, 2, 2, 3, 3) if draft.is_numba else (1, 1, 2, 2, 3)))
     _declare_arrays(scope)
-    loops = [_rows(scope) if scope.chance(0.94) else columns(scope) for _ in range(1 + scope.chance(0.08))]
+    loops = [NESTS.draw(scope) for _ in range(1 + scope.chance(0.08))]
     starts = [assign(each, literal(scope, each.type)) for each in draft.results if scope.chance(0.3) and not each.args]
-    body = block(*starts, *filter(None, loops), *_keep_results(scope))
+    body = block(*starts, *loops, *_keep_results(scope))
     variables = tuple((each.name, each.type) for each in draft.variables)
     program = Program(name, tuple(draft.arrays), variables, body, draft.index, draft.width)
     if not draft.is_numba:
@@ -72,7 +86,8 @@ def _walked_plainly(program: Program) -> list[str]:
     return [each.name for each in program.parameters if each.name not in longer and not each.view]
 
 
-def _rows(scope: Scope) -> Node:
+@NESTS.add(80, share=1)
+def any_rows(scope: Scope) -> Node:
     counter = scope.draft.variable("i", scope.draft.index)
     steps = body(scope.inside(row=counter))
     # A loop that is kept from the loop vectorizers leaves its unrolled rows to the other passes.
@@ -158,11 +173,16 @@ def reduction(scope: Scope) -> Node:
 def column_totals(scope: Scope) -> Node | None:
     if not scope.column:
         return None
+    total = _column_total(scope)
+    return assign(total, _combine(scope, total))
+
+
+def _column_total(scope: Scope) -> Node:
     draft = scope.draft
+    assert scope.column
     array = draft.array("v", scope.pick(draft.types), local=draft.width + 2)
     draft.results += [Node("load", (scope.number(at),), array.type, array.name) for at in range(draft.width)]
-    total = Node("load", (scope.column,), array.type, array.name)
-    return assign(total, _combine(scope, total))
+    return Node("load", (scope.column,), array.type, array.name)
 
 
 @STATEMENTS.add(2, share=0.25)
@@ -221,6 +241,7 @@ def leave(scope: Scope) -> Node | None:
     return block(*scope.draft.random.sample([Node("if", (condition(scope), block(jump))), store(scope)], 2))
 
 
+@NESTS.add(4, share=1)
 @STATEMENTS.add(90, share=0.6)
 def columns(scope: Scope) -> Node | None:
     """A short loop along a row, which compilers unroll where they know its length."""
@@ -311,3 +332,94 @@ def scratch(scope: Scope) -> Node | None:
     fill = along(assign(at(scope.pick((counter, *orders))), value(inside, array.type)))
     read = along(assign(variable, _combine(inside, at(scope.pick(orders)))), _keep(inside, variable))
     return block(Node(scope.pick(("clear", "renew")), name=array.name), fill, read)
+
+
+def _table(scope: Scope, type: Type, prefix: str) -> Node:
+    """The current element of a new array with a row for each iteration."""
+    draft = scope.draft
+    assert scope.row and scope.column
+    array = draft.array(prefix, type, columns=draft.width, apart=not draft.is_numba and scope.chance(0.8))
+    return Node("load", (scope.row, scope.column), type, array.name)
+
+
+def _short_rows(scope: Scope, step: Callable[[Scope], Node]) -> Node:
+    """A loop over unrolled rows. It is mostly kept from the loop vectorizers, so that the other passes get them."""
+    draft = scope.draft
+    row, column = draft.variable("i", draft.index), draft.variable("k", draft.index)
+    steps = step(scope.inside(row=row).inside(column=column, depth=min(scope.depth, 1)))
+    along = Node("unrolled", (scope.number(0), scope.number(draft.width), block(steps)), name=column.name)
+    op = "scalar" if scope.chance(0.8) else "up"
+    return Node(op, (scope.number(0), scope.scalar("n"), block(along)), name=row.name)
+
+
+def _term(scope: Scope, sample: Node) -> Node:
+    type = sample.type
+    other = _table(scope, type, "a") if scope.chance(0.6) else operand(scope, type)
+    return apply(scope.pick("**+-"), sample, other)
+
+
+@NESTS.add(8, share=1)
+def channel_filter(scope: Scope) -> Node:
+    """Each row is made of the row before it."""
+
+    def step(inside: Scope) -> Node:
+        earlier = _table(inside, inside.pick(inside.draft.types), "b")
+        later = earlier._replace(args=(apply("exact+", earlier.args[0], inside.number(1)), earlier.args[1]))
+        return assign(later, _term(inside, earlier) if inside.chance(0.7) else _combine(inside, earlier))
+
+    return _short_rows(scope, step)
+
+
+@NESTS.add(5, share=1)
+def table_total(scope: Scope) -> Node:
+    """One integer gathers all rows."""
+
+    def step(inside: Scope) -> Node:
+        narrow = inside.pick(INTEGERS)
+        total = _result(inside, narrow._replace(bits=max(narrow.bits, 32)))
+        sample, other = (cast(_table(inside, narrow, "a"), total.type) for _ in range(2))
+        distance = apply("abs", apply("-", cast(sample, I32), cast(other, I32)))
+        term = inside.pick((cast(distance, total.type), apply("*", sample, other), _term(inside, sample)))
+        return assign(total, apply(inside.pick("+++^|"), total, term))
+
+    return _short_rows(scope, step)
+
+
+@NESTS.add(12, share=1)
+def branching_columns(scope: Scope) -> Node:
+    """Each element of a row branches on its own data."""
+
+    def step(inside: Scope) -> Node:
+        type = inside.pick(inside.draft.types)
+        type = type._replace(bits=max(type.bits, 32)) if inside.chance(0.8) else type
+        sample, target = _table(inside, type, "a"), _table(inside, type, "b")
+        is_taken = test(inside.pick(ORDERS), sample, constant(type, inside.pick((1, 2, 5))))
+        arms = [block(assign(target, _term(inside, sample))) for _ in range(1 + inside.chance(0.5))]
+        return Node("if" if len(arms) == 1 else "if-else", (is_taken, *arms))
+
+    return _short_rows(scope, step)
+
+
+@NESTS.add(5, share=1)
+def totals_by_column(scope: Scope) -> Node:
+    """The loop has a result for each column."""
+
+    def step(inside: Scope) -> Node:
+        total = _column_total(inside)
+        return assign(total, apply(inside.pick("++-*"), total, _term(inside, _table(inside, total.type, "a"))))
+
+    return _short_rows(scope, step)
+
+
+@NESTS.add(7, share=1)
+def sliding_rows(scope: Scope) -> Node:
+    """Each row is made of a window that moves along a signal, so compilers carry its elements in registers."""
+
+    def step(inside: Scope) -> Node:
+        draft = inside.draft
+        assert inside.row and inside.column
+        signal = draft.array("a", inside.pick(draft.types), apart=not draft.is_numba and inside.chance(0.9))
+        sample = Node("load", (apply("exact+", inside.row, inside.column),), signal.type, signal.name)
+        return assign(_table(inside, signal.type, "b"), _term(inside, sample))
+
+    return _short_rows(scope, step)
