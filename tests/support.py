@@ -20,12 +20,16 @@ from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
+from extents import extents_of
 from filecheck.finput import FInput
 from filecheck.matcher import Matcher
 from filecheck.options import parse_argv_options
 from filecheck.parser import Parser, pattern_for_opts
 
+from lanewise.drivers.clang.jobs import list_jobs
+from lanewise.drivers.clang.stages import first_stage
 from lanewise.drivers.opt import optimize_source
+from lanewise.fuzz.source.pages import Fenced
 from lanewise.ir.module import Module
 from lanewise.ir.types import DOUBLE, FLOAT, HALF, VOID, ArrayType, FloatType, PointerType, StructType
 from lanewise.llvm import exchange
@@ -88,6 +92,8 @@ def check(ir, passes=None, *, prefix="CHECK", run=True, **options):
 def assert_same_behaviour(before, after, function=None, *, arguments=None, overlap=False, fill=None, seeds=4):
     """Run `function` (by default, each one) of both modules on this machine; compare results and memory bit for bit.
 
+    Each buffer is cut down to what `before` needs, and set against a guard page: once at its end, once at its start.
+
     arguments  {name or position: value}. Otherwise integers named n, count or len are 0 to 40, and the rest random.
     overlap    point all pointer arguments into one buffer, a few elements apart.
     fill       what buffers and arguments hold: "f32", "f64", "bytes", or "small" (32-bit integers from 1 to 100).
@@ -97,14 +103,16 @@ def assert_same_behaviour(before, after, function=None, *, arguments=None, overl
     for name in [function] if function else module.function_names:
         parsed = module.parse(name)
         cases = [_case(parsed, random.Random(seed), arguments or {}, overlap, fill) for seed in range(seeds)]
-        expected, found = (_outcomes(ir, parsed, cases) for ir in (before, after))
-        for seed, (wanted, got) in enumerate(zip(expected, found)):
-            for what in wanted:
-                if wanted[what] != got[what]:
-                    at = next(index for index, pair in enumerate(zip(wanted[what], got[what])) if len(set(pair)) > 1)
-                    shown = " became ".join(each[what][at & ~3 :][:16].hex(" ", 4) for each in (wanted, got))
-                    offset = at if what == "the result" else at - BUFFER_BYTES // 2
-                    raise AssertionError(f"@{name}, seed {seed}: {what} differs at byte {offset}: {shown}\n{after}")
+        calls = list(_fenced_calls(str(module), parsed, cases))
+        expected, found = (_outcomes(ir, parsed, calls) for ir in (before, after))
+        for call, wanted, got in zip(calls, expected, found):
+            for what, (data, origin) in wanted.items():
+                if (other := got[what][0]) != data:
+                    at = next((at for at, pair in enumerate(zip(data, other)) if len(set(pair)) > 1), len(data))
+                    shown = " became ".join(each[at & ~3 :][:16].hex(" ", 4) for each in (data, other))
+                    raise AssertionError(
+                        f"@{name}, seed {call.seed}: {what} differs at byte {at + origin}: {shown}\n{after}"
+                    )
 
 
 def lanewise(*arguments, input=None, cwd=None, env=None, text=True):
@@ -122,11 +130,12 @@ def lanewise(*arguments, input=None, cwd=None, env=None, text=True):
 
 
 def ir_from_c(clang, source, *flags, language="c"):
-    """The scalar IR that clang's -O3 makes of `source` with both of its vectorizers off."""
+    """The IR that `lanewise cc -O3`, with these flags, makes of `source` for the passes."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "input").write_text(source)
-        command = [clang, "-O3", "-fno-slp-vectorize", "-fno-vectorize", *flags, "-S", "-emit-llvm", "-o", "-"]
-        return subprocess.check_output([*command, "-x", language, "input"], cwd=folder, text=True)
+        (job,) = list_jobs([clang], ["-O3", *flags, "-c", "-x", language, f"{folder}/input"], folder).jobs
+        subprocess.run(first_stage(job, f"{folder}/scalar.ll").arguments, check=True)
+        return Path(folder, "scalar.ll").read_text()
 
 
 def _case(function, rng, given, overlap, fill):
@@ -189,27 +198,66 @@ def _entry(function):
     return "\n".join(["\ndefine void @test.entry(ptr %slots, ptr %result) {", *lines, "ret void", "}"])
 
 
-def _outcomes(ir, function, cases):
-    def run():
-        portable = re.sub(r'"(target-cpu|target-features|tune-cpu)"="[^"]*"', r'"was-\1"', ir)
-        entry = Program(portable + _entry(function)).function("test.entry", None, ctypes.c_char_p, ctypes.c_char_p)
-        arena = ctypes.create_string_buffer(BUFFER_BYTES * (len(function.arguments) + 2))
-        base = -(-ctypes.addressof(arena) // 4096) * 4096
-        outcomes = []
-        for slots, buffers in cases:
-            starts = [base + index * BUFFER_BYTES for index in range(len(buffers))]
-            for start, contents in zip(starts, buffers):
-                ctypes.memmove(start, contents, BUFFER_BYTES)
-            raw = [each if isinstance(each, bytes) else struct.pack("P", starts[each[0]] + each[1]) for each in slots]
-            result = ctypes.create_string_buffer(_SLOT_BYTES)
-            entry(b"".join(each.ljust(_SLOT_BYTES, b"\0") for each in raw), result)
-            returned = result.raw
-            if isinstance(function.return_type, PointerType):
-                returned = struct.pack("q", (address := struct.unpack_from("q", returned)[0]) and address - base)
-            memory = {f"buffer {index}": ctypes.string_at(start, BUFFER_BYTES) for index, start in enumerate(starts)}
-            outcomes.append({"the result": returned, **memory})
-        return outcomes
+@dataclass
+class _Call:
+    seed: int
+    slots: list  # as from `_case`
+    buffers: list[Fenced]
+    lows: list[int]  # how many bytes were cut from the start of each
 
+    def run(self, entry):
+        """The result and each buffer, with the offset by which messages name its first byte."""
+        starts = [each.base + each.start - low for each, low in zip(self.buffers, self.lows)]
+        raw = [each if isinstance(each, bytes) else struct.pack("P", starts[each[0]] + each[1]) for each in self.slots]
+        result = ctypes.create_string_buffer(_SLOT_BYTES)
+        entry(b"".join(each.ljust(_SLOT_BYTES, b"\0") for each in raw), result)
+        memory = zip(self.buffers, self.lows)
+        return {
+            "the result": (result.raw, 0),
+            **{f"buffer {index}": (each.read(), low - BUFFER_BYTES // 2) for index, (each, low) in enumerate(memory)},
+        }
+
+
+def _fenced_calls(ir, function, cases):
+    """Two for each case. A cut keeps the largest alignment that the module states."""
+    whole = [
+        _Call(seed, slots, [Fenced(each, at_end=True) for each in buffers], [0] * len(buffers))
+        for seed, (slots, buffers) in enumerate(cases)
+    ]
+
+    def run(traced):
+        entry = _compiled(traced, function)
+        for call in whole:
+            call.run(entry)
+
+    every = [each for call in whole for each in call.buffers]
+    extents = iter(_isolated(lambda: extents_of(ir, every, run), function, ir) if every else ())
+    unit = max(map(int, re.findall(r"\balign (\d+)", ir)), default=1)
+    for seed, (slots, buffers) in enumerate(cases):
+        cuts = []
+        for index, touched in zip(range(len(buffers)), extents):
+            ends = [*touched, *(each[1] for each in slots if isinstance(each, tuple) and each[0] == index)]
+            cuts.append(slice(min(ends) // unit * unit, -(-max(ends) // unit) * unit))
+        for at_end in True, False:
+            fenced = [Fenced(data[cut], at_end) for data, cut in zip(buffers, cuts)]
+            yield _Call(seed, slots, fenced, [cut.start for cut in cuts])
+
+
+def _compiled(ir, function):
+    portable = re.sub(r'"(target-cpu|target-features|tune-cpu)"="[^"]*"', r'"was-\1"', ir)
+    return Program(portable + _entry(function)).function("test.entry", None, ctypes.c_char_p, ctypes.c_char_p)
+
+
+def _outcomes(ir, function, calls):
+    def run():
+        entry = _compiled(ir, function)
+        return [each.run(entry) for each in calls]
+
+    return _isolated(run, function, ir)
+
+
+def _isolated(run, function, ir):
+    """The child writes to its own copy of the buffers, so each run finds them as they were."""
     try:
         return isolated(run)[0]
     except Crash as crash:

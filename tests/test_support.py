@@ -1,7 +1,7 @@
 """The shared checks can fail."""
 
 import pytest
-from support import assert_same_behaviour, check, filecheck
+from support import assert_same_behaviour, check, filecheck, ir_from_c, lanewise
 
 IR = """
 ; CHECK: fadd float
@@ -25,6 +25,8 @@ def test_unchanged_code_passes():
         ("1.0", "2.0", "buffer 0 differs at byte"),
         ("i32 1", "i32 2", "the result differs"),
         ("%y, ptr %p", "%y, ptr inttoptr (i64 8 to ptr)", "crashed"),
+        ("ret i32", "%next = getelementptr i8, ptr %q, i64 4  load volatile i8, ptr %next  ret i32", "crashed"),
+        ("ret i32", "%last = getelementptr i8, ptr %q, i64 -1  load volatile i8, ptr %last  ret i32", "crashed"),
     ],
 )
 def test_a_difference_is_caught(old, new, message):
@@ -36,3 +38,19 @@ def test_a_difference_is_caught(old, new, message):
 def test_a_mismatch_is_caught(checks):
     with pytest.raises(AssertionError):
         filecheck(IR, checks)
+
+
+def test_bytes_that_an_argument_promises_may_be_read():
+    before = IR.replace("ptr %q,", "ptr dereferenceable(8) %q,")
+    read = "%next = getelementptr i8, ptr %q, i64 {}  load volatile i8, ptr %next  ret i32"
+    assert_same_behaviour(before, before.replace("ret i32", read.format(7)))
+    with pytest.raises(AssertionError, match="crashed"):
+        assert_same_behaviour(before, before.replace("ret i32", read.format(8)))
+
+
+def test_the_passes_get_the_ir_that_the_command_gives_them(clang, tmp_path):
+    source = "void f(int *a, int n) { for (int i = 0; i < n; i++) a[i] = a[i] * 3 + a[n]; }"
+    (tmp_path / "k.c").write_text(source)
+    assert lanewise("cc", "-O3", "-c", "k.c", "-flanewise-save-ir=.", cwd=tmp_path).returncode == 0
+    saved = (tmp_path / "k.before.ll").read_text()
+    assert ir_from_c(clang, source).partition("\ndefine")[2] == saved.partition("\ndefine")[2] != ""

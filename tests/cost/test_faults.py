@@ -27,7 +27,7 @@ def test_floats_are_vectorized_only_where_vectors_keep_their_bits(clang, triple,
     [("i", "x86-64-v3", False), ("a[i]", "x86-64-v3", False), ("k", "x86-64-v3", True), ("i", "x86-64-v4", True)],
 )
 def test_a_loop_gets_no_rotation_whose_lanes_could_fold_to_zero(clang, amount, cpu, is_vectorized):
-    ir = ir_from_c(clang, ROTATE, f"-DAMOUNT={amount}", f"-march={cpu}", "-fno-unroll-loops")
+    ir = ir_from_c(clang, ROTATE, f"-DAMOUNT={amount}", f"-march={cpu}", "-fno-unroll-loops", "-fno-vectorize")
     assert ("fshl.v" in optimize(ir, slp_threshold=-100).text) is is_vectorized
 
 

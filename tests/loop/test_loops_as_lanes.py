@@ -1,5 +1,7 @@
 """Iterations of a loop as lanes: each kind of loop that is taken, and each that must not be."""
 
+import re
+
 import pytest
 from random_loops import random_loop
 from support import AARCH64, assert_same_behaviour, ir_from_c, optimize
@@ -54,7 +56,8 @@ def test_a_place_that_moves_with_a_position_in_memory_is_not_kept_in_a_register(
 
 
 def lanes(clang, source, *flags, **options):
-    ir = ir_from_c(clang, HEAD + source, *FLAGS, *flags)
+    """LLVM's loop vectorizer is off, or it would take the simple loops first."""
+    ir = ir_from_c(clang, HEAD + source, *FLAGS, "-fno-vectorize", *flags)
     return ir, optimize(ir, "iteration-lanes", **options)
 
 
@@ -65,6 +68,15 @@ def test_taken(clang, kind):
     assert_same_behaviour(ir, result.text, seeds=12)
     if " *R " not in TAKEN[kind] and "int *" not in TAKEN[kind]:
         assert_same_behaviour(ir, result.text, overlap=True, seeds=30)
+
+
+@pytest.mark.parametrize("kind", TAKEN)
+def test_a_loop_is_vector_code_in_an_ordinary_build(clang, kind):
+    """Whether LLVM's loop vectorizer takes it or leaves it to ours."""
+    ir = ir_from_c(clang, HEAD + TAKEN[kind], "-fno-discard-value-names", "-fno-math-errno", "-march=x86-64-v3")
+    text = optimize(ir).text
+    assert re.search(r"= (fdiv|fadd|mul) <\d+ x ", text)
+    assert_same_behaviour(ir, text)
 
 
 @pytest.mark.parametrize("cause", REFUSED)

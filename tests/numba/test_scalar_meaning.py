@@ -135,7 +135,7 @@ def test_views_that_reach_past_an_argument(view):
         memory = np.zeros(101)
         return memory[:1], memory[1:]
 
-    Pair(count).agree(arguments)
+    Pair(count).agree(arguments, stays_in_arrays=False)
 
 
 def test_functions_that_call_each_other_go_as_deep():

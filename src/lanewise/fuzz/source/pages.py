@@ -12,7 +12,7 @@ class Fenced:
     def __init__(self, data: bytes, at_end: bool, writable: bool = True) -> None:
         page = mmap.PAGESIZE
         size = -(-len(data) // page) * page
-        self.memory = mmap.mmap(-1, size + 2 * page)
+        self.memory = mmap.mmap(-1, size + 2 * page, mmap.MAP_PRIVATE)
         self.start = page + (size - len(data) if at_end else 0)
         self.end = self.start + len(data)
         self.memory[self.start : self.end] = data
