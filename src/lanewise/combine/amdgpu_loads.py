@@ -8,6 +8,7 @@ from lanewise.ir.function import Instruction
 from lanewise.ir.module import Module
 from lanewise.ir.types import I32, Type, vector
 from lanewise.ir.values import ConstInt, Value, const_int, global_address
+from lanewise.vector.elements import power_of_two
 
 _BUFFER = re.compile(r"llvm\.amdgcn\.((?:(?:raw|struct)\.(?:ptr\.)?|s\.)?t?buffer\.load(?:\.format)?)\.v\d+\w+")
 # Gathers and `msaa.load` give one channel of four texels, so their mask does not choose lanes.
@@ -61,7 +62,7 @@ def _buffer_lanes(family: str, type: Type, demanded: Lanes, policy: int) -> list
         first -= first % per_word
     count = end - first
     if count != 3 or type.scalar.bits != 32:
-        count = 1 << (count - 1).bit_length()
+        count = power_of_two(count)
     return list(range(first, first + count) if first + count <= type.count else range(type.count))
 
 

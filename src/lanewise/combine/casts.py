@@ -8,6 +8,7 @@ from lanewise.ir import types
 from lanewise.ir.function import Instruction
 from lanewise.ir.types import I1, IntType, Type, VectorType
 from lanewise.ir.values import ConstInt, Poison, Value, const_int, const_vector, lanes_of, poison, uniform_int
+from lanewise.vector.masks import as_bits
 
 _MAX_MASKS = 16
 
@@ -118,7 +119,5 @@ def concatenate_masks(root: Instruction, context: Context) -> Iterator[Candidate
         lanes += [(mask, at) for at in range(mask.type.count)]
     permuter = Permuter(root, context)
     if start + len(lanes) <= root.type.bits and (joined := permuter.gather(tuple(lanes), I1)):
-        build = permuter.build
-        value = build.cast("zext", build.cast("bitcast", joined, types.integer(len(lanes))), root.type)
-        value = build.operation("shl", value, const_int(root.type, start)) if start else value
+        value = as_bits(permuter.build, joined, root.type, shift=start)
         yield Candidate("masks-concatenated", {root: value}, wins_ties=True)

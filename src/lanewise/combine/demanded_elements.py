@@ -7,7 +7,7 @@ from lanewise.analysis.loops import loops_of
 from lanewise.combine.amdgpu_loads import narrow_intrinsic
 from lanewise.combine.candidates import EPSILON, as_lanewise, lane_index
 from lanewise.combine.demand import Lanes, demanded_lanes, every_lane, listed, may_be
-from lanewise.ir.builder import Builder, common_metadata
+from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
 from lanewise.ir.layout import alignment_at
 from lanewise.ir.operations import OPERATIONS, identity
@@ -15,6 +15,7 @@ from lanewise.ir.rewrite import Rewrite, UnreadLanes
 from lanewise.ir.types import IntType, VectorType, vector
 from lanewise.ir.values import Poison, Value, lanes_of, poison
 from lanewise.session import Session
+from lanewise.vector.accesses import partial_metadata
 
 _BYPASSED = {"insertelement": "dead-insert", "shufflevector": "dead-shuffle"}
 _WHOLE_REGISTER = 128  # bits; a narrower load no longer folds into the instruction that uses it
@@ -106,7 +107,7 @@ class _Simplification:
             part = build.add(value.copy([parts.get(each, each) for each in value.operands], type))
         elif self.session.layout.is_dense(type.scalar) and "nontemporal" not in value.metadata:
             offset = kept[0] * self.session.layout.stride(type.scalar)
-            metadata = {kind: node for kind, node in common_metadata([value]).items() if kind != "tbaa"}
+            metadata = partial_metadata(value)
             part = build.load(type, build.offset(value.pointer, offset), alignment_at(value.align, offset), metadata)
         else:
             return

@@ -7,15 +7,12 @@ from lanewise.analysis.effects import Effect, effects
 from lanewise.analysis.readable import readable_around
 from lanewise.combine.candidates import MAX_DISTANCE, MAX_USERS, Candidate, Context, as_operation, between, lane_index
 from lanewise.combine.scalarization import sole_extracts
-from lanewise.ir import types
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
 from lanewise.ir.layout import alignment_at
 from lanewise.ir.types import I64, VectorType
 from lanewise.ir.values import Poison, Undef, Value, const_int
-
-# Metadata that stays true of a part of an access. Type-based alias tags describe the whole.
-_OF_A_PART = ("alias.scope", "noalias", "invariant.load", "llvm.access.group")
+from lanewise.vector.accesses import load_lanes, partial_metadata
 
 
 def widen_load(root: Instruction, context: Context) -> Iterator[Candidate]:
@@ -62,8 +59,8 @@ def narrow_load(root: Instruction, context: Context) -> Iterator[Candidate]:
         return
     first = min(min(lanes), root.type.count - count)
     build, offset = context.builder(root), first * context.layout.stride(root.type.scalar)
-    type, address = types.vector(root.type.scalar, count), build.offset(root.pointer, offset)
-    part = build.load(type, address, alignment_at(root.align, offset), _metadata_of_part(root))
+    address, align = build.offset(root.pointer, offset), alignment_at(root.align, offset)
+    part = load_lanes(build, root.type.scalar, count, address, align, partial_metadata(root))
     replacements = {each: build.shuffle(part, None, [max(at - first, -1) for at in each.indices]) for each in users}
     yield Candidate("load-narrowed", replacements, before=root)
 
@@ -83,7 +80,7 @@ def scalarize_load(root: Instruction, context: Context) -> Iterator[Candidate]:
     for each in extracts:
         if each.operands[1] not in loads:
             address, align = _lane_address(build, root, each, context)
-            loads[each.operands[1]] = build.load(each.type, address, align, _metadata_of_part(root))
+            loads[each.operands[1]] = build.load(each.type, address, align, partial_metadata(root))
     yield Candidate("load-scalarized", {each: loads[each.operands[1]] for each in extracts}, before=before, reads=root)
 
 
@@ -97,7 +94,7 @@ def store_one_lane(root: Instruction, context: Context) -> Iterator[Candidate]:
     if run and not _writes(run[:-1], context):
         build = context.builder(root)
         address, align = _lane_address(build, root, insert, context)
-        store = build.store(insert.operands[1], address, align, _metadata_of_part(root))
+        store = build.store(insert.operands[1], address, align, partial_metadata(root))
         yield Candidate("store-of-one-lane", {root: store}, reads=load)
 
 
@@ -120,10 +117,6 @@ def _is_plain(access: Instruction, context: Context) -> bool:
     if not isinstance(type, VectorType) and not any(isinstance(each.type, VectorType) for each in access.users):
         return False
     return context.layout.is_dense(type.scalar) and "nontemporal" not in access.metadata
-
-
-def _metadata_of_part(access: Instruction) -> dict[str, str]:
-    return {kind: access.metadata[kind] for kind in _OF_A_PART if kind in access.metadata}
 
 
 def _writes(run: list[Instruction], context: Context) -> bool:

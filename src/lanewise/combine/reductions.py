@@ -9,10 +9,9 @@ from lanewise.ir.function import Instruction
 from lanewise.ir.operations import OPERATIONS, REDUCTIONS, identity
 from lanewise.ir.types import FloatType, VectorType
 from lanewise.ir.values import Value
+from lanewise.vector.reductions import IDEMPOTENT, may_regroup
 
 _JOINED_BY = {reduction: op for op, reduction in REDUCTIONS.items()}
-_IDEMPOTENT = frozenset(REDUCTIONS) - {"add", "mul", "xor", "fadd", "fmul"}
-_NEEDED_FLAG = {"fadd": "reassoc", "fmul": "reassoc", "minnum": "nsz", "maxnum": "nsz"}
 # The reductions that give the same result before a cast as after it.
 _COMMUTING = {
     "trunc": ("add", "mul", "and", "or", "xor"),
@@ -20,10 +19,6 @@ _COMMUTING = {
     "sext": ("and", "or", "xor", "umin", "umax", "smin", "smax"),
 }
 _MAX_TERMS, _MAX_DEPTH = 192, 8
-
-
-def _may_regroup(op: str, instruction: Instruction) -> bool:
-    return op not in _NEEDED_FLAG or _NEEDED_FLAG[op] in instruction.flags
 
 
 def form_reduction(root: Instruction, context: Context) -> Iterator[Candidate]:
@@ -40,7 +35,7 @@ def form_reduction(root: Instruction, context: Context) -> Iterator[Candidate]:
     # Expanding the latest instruction first stops at the vector that is reduced, even if `op` made that too.
     for _ in range(_MAX_TERMS):
         distinct = list(dict.fromkeys(terms))
-        if len(distinct) < len(terms) and op not in _IDEMPOTENT:
+        if len(distinct) < len(terms) and op not in IDEMPOTENT:
             return
         terms, vector = distinct, terms[0][0]
         if joints and 1 < vector.type.count == len(terms) and all(value is vector for value, _ in terms):
@@ -53,7 +48,7 @@ def form_reduction(root: Instruction, context: Context) -> Iterator[Candidate]:
         latest = max(local, key=lambda each: each.order)
         lanes_taken = [lane for value, lane in terms if value is latest]
         terms = [term for term in terms if term[0] is not latest]
-        if latest.op == op and _may_regroup(op, latest):
+        if latest.op == op and may_regroup(op, latest):
             joints[latest] = None
             terms += [(operand, lane) for operand in latest.operands for lane in lanes_taken]
         elif source := as_extract(latest):
@@ -70,7 +65,7 @@ def form_reduction(root: Instruction, context: Context) -> Iterator[Candidate]:
 def ignore_lane_order(root: Instruction, context: Context) -> Iterator[Candidate]:
     """reduce (op (shuffle a), splat)  ->  reduce (op a, splat), or the same with a simpler shuffle"""
     op, source = _JOINED_BY[root.op], root.operands[-1]
-    if not isinstance(source.type, VectorType) or not _may_regroup(op, root):
+    if not isinstance(source.type, VectorType) or not may_regroup(op, root):
         return
     for shuffle in _shuffles_under(source):
         order = sorted(range(source.type.count), key=shuffle.indices.__getitem__)
@@ -104,7 +99,7 @@ def merge_reductions(root: Instruction, context: Context) -> Iterator[Candidate]
     """op (reduce a), (reduce b)  ->  reduce (op a, b); also a difference of sums"""
     op = "add" if root.op == "sub" else root.op
     first, second = (as_operation(each, REDUCTIONS[op]) for each in root.operands)
-    if not first or not second or not all(_may_regroup(op, each) for each in (root, first, second)):
+    if not first or not second or not all(may_regroup(op, each) for each in (root, first, second)):
         return
     left, right = first.operands[-1], second.operands[-1]
     if left.type is not right.type or not isinstance(left.type, VectorType):

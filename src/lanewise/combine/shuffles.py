@@ -18,6 +18,7 @@ from lanewise.ir.function import Instruction
 from lanewise.ir.operations import OPERATIONS
 from lanewise.ir.types import VectorType
 from lanewise.ir.values import Constant, Poison, Value, const_vector, lanes_of, poison
+from lanewise.vector.elements import power_of_two
 
 
 def rebuild_permutation(root: Instruction, context: Context) -> Iterator[Candidate]:
@@ -81,7 +82,7 @@ def split_alternation(root: Instruction, context: Context) -> Iterator[Candidate
         return  # the back end makes one instruction of the three
     lanes = [origin((root, at)) for at in range(root.type.count)]
     halves = [list(dict.fromkeys(lane for lane in lanes if lane and lane[0] is each)) for each in (first, second)]
-    count = 1 << (max(map(len, halves)) - 1).bit_length()
+    count = power_of_two(max(map(len, halves)))
     if count >= first.type.count or len(sources_of(lanes)) < 2:
         return
     permuter = Permuter(root, context)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from lanewise.ir.builder import Builder
 from lanewise.ir.values import Poison, Value, poison
+from lanewise.vector.shuffles import assemble
 
 
 def deinterleave(build: Builder, chunks: Sequence[Value]) -> list[Value]:
@@ -38,13 +39,6 @@ def concatenate(build: Builder, parts: Sequence[Value]) -> Value:
 
 def _pick(build: Builder, sources: Sequence[Value], wanted: Sequence[int]) -> Value:
     """The elements `wanted` of all `sources` laid end to end."""
-    width = len(wanted)
-    used = [at for at in dict.fromkeys(each // width for each in wanted) if not isinstance(sources[at], Poison)]
-    if not used:
-        return poison(sources[0].type)
-    result, mask = sources[used[0]], [each % width if each // width == used[0] else -1 for each in wanted]
-    for at in used[1:]:
-        mask = [width + each % width if each // width == at else had for each, had in zip(wanted, mask)]
-        result = build.shuffle(result, sources[at], mask)
-        mask = [lane if had >= 0 else -1 for lane, had in enumerate(mask)]
-    return result if used[1:] else build.shuffle(result, None, mask)
+    places = [divmod(each, len(wanted)) for each in wanted]
+    picks = [None if isinstance(sources[at], Poison) else (sources[at], lane) for at, lane in places]
+    return assemble(build.shuffle, picks) if any(picks) else poison(sources[0].type)

@@ -8,8 +8,8 @@ from lanewise.ir.operations import FAST, NO_FLAGS, REDUCTIONS, swapped_predicate
 from lanewise.ir.types import I1, FloatType
 from lanewise.ir.values import ConstFloat, Value, const_int
 from lanewise.vector.elements import is_element
+from lanewise.vector.reductions import IDEMPOTENT
 
-IDEMPOTENT = frozenset({"and", "or", "smin", "smax", "umin", "umax", "minnum", "maxnum", "minimum", "maximum"})
 _EXTREMES = {"slt": "smin", "sle": "smin", "sgt": "smax", "sge": "smax", "ult": "umin", "ule": "umin"}
 _EXTREMES |= {"ugt": "umax", "uge": "umax"}
 _SUBTRACTIONS = {"sub": "add", "fsub": "fadd"}

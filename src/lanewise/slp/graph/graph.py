@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 
 from lanewise.cost.targets.interface import FREE, Cost
 from lanewise.ir import types
@@ -16,6 +17,7 @@ from lanewise.slp.graph.nodes import Build, Choice, Node, Pack, Request, priced
 from lanewise.slp.graph.policy import Traced
 from lanewise.slp.graph.regions import Region
 from lanewise.slp.graph.scalars import Scalars
+from lanewise.vector.shuffles import Pick, assemble
 
 
 class Graph:
@@ -130,6 +132,10 @@ class Graph:
             )
             node = self.cache[key] = Node(types.vector(first.type.scalar, len(mask)), block, choice)
         return node
+
+    def assemble(self, picks: Sequence[Pick[Node]], block: Block, far_first: bool = False) -> Node:
+        """`picks` side by side, by a tree of shuffles that other requests can share."""
+        return assemble(partial(self.shuffle, block=block), picks, shared=True, far_first=far_first)
 
     def resize(self, source: Node, element: Type, signed: bool, block: Block) -> Node:
         """Truncate or extend each lane."""

@@ -20,10 +20,10 @@ from lanewise.slp.packs.loads import load_offers
 from lanewise.slp.packs.narrowing import WIDTHS, narrowest
 from lanewise.slp.packs.operations import like_pack, padded_pack
 from lanewise.slp.packs.reductions import joint_reduction
-from lanewise.slp.packs.shuffles import Pick
 from lanewise.slp.packs.signs import signed, split_signs
 from lanewise.slp.packs.sums import butterfly_sum_pack, sum_pack
 from lanewise.vector.elements import packable, power_of_two
+from lanewise.vector.shuffles import Pick
 from lanewise.vector.sums import is_sum
 
 _MAX_COPIES = 3  # the packs that may compute one scalar
@@ -156,7 +156,7 @@ def _split(graph: Graph, lanes: Lanes, element: Type, block: Block) -> Node | No
             break
     else:
         return None
-    picks: dict[Value | None, Pick] = {}
+    picks: dict[Value | None, Pick[Node]] = {}
     for group in groups.values():
         if len(group) > 1 and (packable(group[0]) or group[0].op in ("load", "extractelement")):
             members = set(group)
@@ -176,7 +176,7 @@ def _formula(context: SlpContext, value: Value) -> Hashable:
 
 def _regrouped(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type, block: Block) -> Node | None:
     """Each lane is computed beside the shifted copies of its own formula, wherever those are used: a transpose."""
-    picks: dict[Value | None, Pick] = {}
+    picks: dict[Value | None, Pick[Node]] = {}
     for value in variables(lanes):
         if value not in picks and isinstance(value, Instruction) and packable(value):
             family = graph.context.regions.family(value, len(lanes))

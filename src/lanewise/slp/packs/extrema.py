@@ -2,17 +2,17 @@
 
 from typing import NamedTuple
 
-from lanewise.ir import types
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import swapped_predicate
-from lanewise.ir.types import I1, IntType
+from lanewise.ir.types import IntType
 from lanewise.ir.values import ConstInt, Value, const_int, zero
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.nodes import Choice
 from lanewise.slp.graph.policy import PolicyView
-from lanewise.slp.packs.masks import as_bits
 from lanewise.vector.elements import is_element, power_of_two
+from lanewise.vector.masks import true_lane
+from lanewise.vector.reductions import float_extreme
 from lanewise.vector.trees import link, picks_by
 
 _MAX_LANES = 64
@@ -103,26 +103,11 @@ def position(graph: Graph, policy: PolicyView, search: ExtremumSearch) -> Choice
         top = (
             builder.reduce(_extreme(predicate), values)
             if is_integer
-            else _best_float(builder, predicate, values, start[0])
+            else float_extreme(builder, predicate, values, start[0])
         )
         equal = builder.compare("eq" if is_integer else "oeq", values, builder.splat(top, count))
-        bits = as_bits(builder, equal, len(lanes), types.integer(max(count, 32)))
-        found: Value = builder.operation("cttz" if predicate[2] == "t" else "ctlz", bits, const_int(I1, 1))
-        if predicate[2] == "e":
-            found = builder.operation("xor", found, const_int(bits.type, bits.type.bits - 1))
-        found = builder.resize(found, type, False)
+        found = true_lane(builder, equal, type, len(lanes), last=predicate[2] == "e")
         found = builder.operation("add", found, const_int(type, index)) if index else found
         return builder.select(builder.compare(predicate, top, start[0]), found, start[1]) if start else found
 
     return graph.choice(graph.price(build, needs), block, needs, build, "extremum")
-
-
-def _best_float(builder: Builder, predicate: str, values: Value, start: Value) -> Value:
-    """The extreme of `start` and the lanes that are numbers. It is a NaN only if `start` is."""
-    count, other = values.type.count, builder.splat(start, values.type.count)
-    while True:
-        values = builder.select(builder.compare(predicate, values, other), values, other)
-        if count == 1:
-            return builder.extract(values, 0)
-        count //= 2
-        values, other = (builder.shuffle(values, None, range(low, low + count)) for low in (0, count))

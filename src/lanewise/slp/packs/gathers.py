@@ -11,7 +11,7 @@ from lanewise.ir.values import ConstInt, Value
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.lanes import Lanes, constant_vector, is_literal, padded, variables
 from lanewise.slp.graph.nodes import Node, Pack
-from lanewise.slp.packs.shuffles import Pick, assemble
+from lanewise.vector.shuffles import Pick
 
 
 def gather(graph: Graph, lanes: Lanes, element: Type, block: Block) -> Node:
@@ -97,7 +97,7 @@ def borrow(graph: Graph, lanes: Lanes, element: Type, block: Block, partly: bool
     if len(picks) < (2 if partly else len(offers)) or not picks:
         return None
     if held is not element:
-        vector = assemble(graph, [picks.get(lane) if lane else None for lane in lanes], block)
+        vector = graph.assemble([picks.get(lane) if lane else None for lane in lanes], block)
         vector = graph.resize(vector, element, graph.context.extension(list(picks), held.bits) == "sext", block)
         picks = {lane: (vector, position) for position, lane in enumerate(lanes) if lane in picks and lane}
     return complete(graph, lanes, [picks.get(lane) if lane else None for lane in lanes], element, block)
@@ -121,7 +121,7 @@ def _cover(offers: dict[Value, list[tuple[Node, int]]]) -> dict[Value, tuple[Nod
     return picks
 
 
-def complete(graph: Graph, lanes: Lanes, picks: Sequence[Pick], element: Type, block: Block) -> Node:
+def complete(graph: Graph, lanes: Lanes, picks: Sequence[Pick[Node]], element: Type, block: Block) -> Node:
     """Assemble `picks`, and fill in the lanes that have none from constants and scalars."""
     rest = tuple(None if pick else lane for lane, pick in zip(lanes, picks))
     loose = [position for position, lane in enumerate(rest) if lane is not None and not is_literal(lane)]
@@ -132,7 +132,7 @@ def complete(graph: Graph, lanes: Lanes, picks: Sequence[Pick], element: Type, b
     filled = [
         pick or (None if rest[index] is None or index in loose else (filler, index)) for index, pick in enumerate(picks)
     ]
-    vector = assemble(graph, filled, block)
+    vector = graph.assemble(filled, block)
     for position in loose:
         vector = _insert(graph, vector, rest[position], position, block)
     return vector

@@ -7,9 +7,8 @@ from lanewise.analysis.aliasing import GUARD
 from lanewise.analysis.readable import is_sanitized, readable_around
 from lanewise.cost.targets.interface import Cost
 from lanewise.ir import types
-from lanewise.ir.builder import Builder, common_metadata
+from lanewise.ir.builder import Builder
 from lanewise.ir.function import Block, Instruction
-from lanewise.ir.layout import alignment_at
 from lanewise.ir.rewrite import Readable
 from lanewise.ir.values import Value
 from lanewise.slp.graph.graph import Graph
@@ -17,8 +16,9 @@ from lanewise.slp.graph.lanes import Lanes, padded, variables
 from lanewise.slp.graph.nodes import Node, Pack, Scalar
 from lanewise.slp.graph.regions import LoadGroup
 from lanewise.slp.packs.gathers import complete, gather
-from lanewise.slp.packs.shuffles import Pick, assemble
+from lanewise.vector.accesses import joint_alignment, joint_metadata, load_lanes
 from lanewise.vector.elements import power_of_two
+from lanewise.vector.shuffles import Pick
 
 _MAX_LANES = 64
 _STALL = 12.0  # cycles; other work hides most of them, so it counts as the same weight
@@ -36,11 +36,11 @@ def load_offers(graph: Graph, lanes: Lanes, block: Block) -> list[Node]:
             wanted.setdefault(id(group), (group, []))[1].append(load)
     offers = {gather(graph, lanes, element, block): None}
     for width, shared in _layouts(graph, lanes, element.bits):
-        picks: dict[Value | None, Pick] = {}
+        picks: dict[Value | None, Pick[Node]] = {}
         for group, members in wanted.values():
             picks.update(_cover(graph, group, members, width, shared))
         if len(picks) == sum(lane is not None for lane in dict.fromkeys(lanes)) and 2 * width == len(lanes):
-            offers[assemble(graph, [picks.get(lane) for lane in lanes], block, far_first=True)] = None
+            offers[graph.assemble([picks.get(lane) for lane in lanes], block, far_first=True)] = None
         if picks:
             offers[complete(graph, lanes, [picks.get(lane) for lane in lanes], element, block)] = None
     used = set(loads)
@@ -60,11 +60,11 @@ def _layouts(graph: Graph, lanes: Lanes, bits: int) -> Iterator[tuple[int, bool]
 
 def _cover(
     graph: Graph, group: LoadGroup, loads: list[Instruction], width: int, grid: bool
-) -> dict[Value | None, Pick]:
+) -> dict[Value | None, Pick[Node]]:
     size = loads[0].type.bits // 8
     pending = sorted(((graph.context.aliasing.address(load).offset, load) for load in loads), key=lambda each: each[0])
     origin, last = min(group.loads), max(group.loads)
-    picks: dict[Value | None, Pick] = {}
+    picks: dict[Value | None, Pick[Node]] = {}
     while pending:
         start = pending[0][0] - (pending[0][0] - origin) % (width * size) * grid
         inside = [each for each in pending if each[0] < start + width * size]
@@ -107,14 +107,13 @@ def _load(graph: Graph, group: LoadGroup, start: int, end: int) -> Pack | None:
     if has_gaps and not _is_readable(graph, group, members[0], start, end):
         return None
     type, lanes = types.vector(element, len(slots)), padded([slot[0] if slot else None for slot in slots])
-    align = max(alignment_at(load.align, index * size) for index, slot in enumerate(slots) for load in slot)
+    align = joint_alignment((index * size, load) for index, slot in enumerate(slots) for load in slot)
 
     def build(builder: Builder, base: Value) -> Value:
-        metadata = access_metadata(graph, members)
+        metadata = joint_metadata(members, graph.context.aliasing)
         if has_gaps:
             metadata = {kind: node for kind, node in metadata.items() if kind == GUARD}
-        loaded = builder.load(type, builder.offset(base, start - origin), align, metadata)
-        return builder.shuffle(loaded, None, [lane if lane < type.count else -1 for lane in range(len(lanes))])
+        return load_lanes(builder, element, len(slots), builder.offset(base, start - origin), align, metadata)
 
     base = graph.scalars.of(first.pointer, first.parent)
     cost = graph.target.load(type).then(_stall(graph, group, start, end))
@@ -136,14 +135,6 @@ def _is_readable(graph: Graph, group: LoadGroup, member: Instruction, start: int
         origin = graph.context.aliasing.address(group.first).offset
         low, high = min(low, origin + declared.start), max(high, origin + declared.end)
     return low <= start and end <= high
-
-
-def access_metadata(graph: Graph, members: list[Instruction]) -> dict[str, str]:
-    metadata = common_metadata(members)
-    if "tbaa" not in metadata and all("tbaa" in member.metadata for member in members):
-        joined = graph.context.aliasing.types.joined([member.metadata["tbaa"] for member in members])
-        metadata |= {"tbaa": joined} if joined else {}
-    return metadata
 
 
 def _estimate(graph: Graph, node: Node, used: set[Instruction], seen: set[Node]) -> float:

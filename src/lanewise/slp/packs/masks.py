@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from lanewise.ir import types
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
 from lanewise.ir.types import I1, IntType
-from lanewise.ir.values import ConstInt, Value, const_int, zero
+from lanewise.ir.values import ConstInt, Value, zero
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.nodes import Choice
 from lanewise.slp.graph.policy import PolicyView
+from lanewise.vector.masks import as_bits
 
 
 class BitMask(NamedTuple):
@@ -91,7 +91,7 @@ def bit_mask(graph: Graph, policy: PolicyView, mask: BitMask) -> Choice | None:
 
     def build(builder: Builder, *values: Value) -> Value:
         total, *others = [
-            *(_placed(builder, value, run, type) for value, run in zip(values, runs)),
+            *(as_bits(builder, value, type, len(run), run[0]) for value, run in zip(values, runs)),
             *values[len(runs) :],
         ]
         for other in others:
@@ -104,17 +104,3 @@ def bit_mask(graph: Graph, policy: PolicyView, mask: BitMask) -> Choice | None:
 def _alike(graph: Graph, policy: PolicyView, first: Value, second: Value) -> bool:
     same = graph.context.shapes.of(first).shallow == graph.context.shapes.of(second).shallow
     return same or not policy.prefers("by_address")
-
-
-def _placed(builder: Builder, conditions: Value, run: list[int], type: types.Type) -> Value:
-    bits = as_bits(builder, conditions, len(run), type)
-    return builder.operation("shl", bits, const_int(type, run[0])) if run[0] else bits
-
-
-def as_bits(builder: Builder, conditions: Value, busy: int, type: types.Type) -> Value:
-    """The first `busy` lanes as the low bits of an integer."""
-    count = conditions.type.count
-    if busy < count:  # one poison lane would spoil all bits
-        conditions = builder.operation("freeze", conditions)
-    bits = builder.resize(builder.cast("bitcast", conditions, types.integer(count)), type, False)
-    return builder.operation("and", bits, const_int(type, (1 << busy) - 1)) if busy < count else bits

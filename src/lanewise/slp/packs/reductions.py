@@ -11,7 +11,7 @@ from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import identity
 from lanewise.ir.types import I1, IntType, Type
-from lanewise.ir.values import Constant, ConstFloat, Value, const_float, const_int, splat
+from lanewise.ir.values import Constant, ConstFloat, Value, const_int, splat
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.lanes import Lanes
 from lanewise.slp.graph.nodes import Choice, Node
@@ -20,6 +20,8 @@ from lanewise.slp.packs.cache import cached
 from lanewise.slp.packs.idioms import fused_reduction, partial_sums, weighted_terms
 from lanewise.slp.packs.narrowing import WIDTHS, narrowest
 from lanewise.vector.elements import packable, power_of_two
+from lanewise.vector.masks import count_true
+from lanewise.vector.reductions import chain, join_vectors, reduce_each
 from lanewise.vector.trees import Tree, tree_at
 
 _UNSIGNED = {"smin": "umin", "smax": "umax"}
@@ -53,12 +55,12 @@ def reduction(graph: Graph, policy: PolicyView, tree: Tree) -> Choice | None:
         joined, flags = values[: len(vectors)], tree.flags
         if floor:
             joined, flags = tuple(_at_least(builder, op, each, floor) for each in joined), flags | {"nnan"}
-        totals = [(_count(builder, mask, full), part.factor) for mask, part in zip(values[len(vectors) :], counted)]
+        totals = [(count_true(builder, mask, full), part.factor) for mask, part in zip(values[len(vectors) :], counted)]
         if joined:
             scaled = [(value, part.factor) for value, part in zip(joined, parts)]
             total = builder.reduce(op, join_vectors(builder, op, scaled, flags), flags)
             totals.append((builder.resize(total, full, signed), 1))
-        return _chain(builder, tree.op, totals, tree.flags)
+        return chain(builder, tree.op, totals, tree.flags)
 
     cost = fused_reduction(graph, inputs) or graph.price(reduce, inputs)
     reduced = Node(full, block, graph.choice(cost, block, inputs, reduce, "reduce"))
@@ -72,7 +74,7 @@ def _with_extras(graph: Graph, tree: Tree, reduced: Node, extras: dict[Value, in
 
     def build(builder: Builder, total: Value, *values: Value) -> Value:
         values = tuple(builder.operation("freeze", each) for each in values) if tree.lazy else values
-        return _chain(builder, tree.op, [(total, 1), *zip(values, map(extras.__getitem__, order))], tree.flags)
+        return chain(builder, tree.op, [(total, 1), *zip(values, map(extras.__getitem__, order))], tree.flags)
 
     cost = graph.price(build, needs)
     return graph.choice(cost._replace(latency=cost.latency / max(len(order), 1)), block, needs, build, "reduction")
@@ -109,12 +111,6 @@ def _tested(term: Value) -> Value | None:
         if isinstance(term, Instruction) and term.op == "zext" and term.operands[0].type is I1
         else None
     )
-
-
-def _count(builder: Builder, mask: Value, type: Type) -> Value:
-    bits = builder.cast("bitcast", mask, types.integer(mask.type.count))
-    wide = builder.resize(bits, types.integer(max(mask.type.count, 32)), False)
-    return builder.resize(builder.operation("ctpop", wide), type, False)
 
 
 def _working_form(graph: Graph, policy: PolicyView, tree: Tree, parts: list[Part]) -> tuple[str, Type, bool]:
@@ -176,41 +172,6 @@ def _at_least(builder: Builder, op: str, value: Value, floor: ConstFloat) -> Val
     return builder.select(builder.compare("ogt" if op == "maxnum" else "olt", value, limit), value, limit)
 
 
-def _chain(builder: Builder, op: str, terms: Sequence[tuple[Value, int]], flags: frozenset[str]) -> Value:
-    """Join values of one type in order, each as often as its factor says."""
-    total: Value | None = None
-    for value, factor in terms:
-        step = op
-        if op in ("add", "fadd"):
-            if factor < 0 and total is not None:
-                step, factor = {"add": "sub", "fadd": "fsub"}[op], -factor
-            if factor != 1:
-                scale = (const_int if op == "add" else const_float)(value.type.scalar, factor)
-                value = builder.operation(
-                    "mul" if op == "add" else "fmul", value, splat(value.type, scale), flags=flags
-                )
-            factor = 1
-        for _ in range(factor):
-            total = value if total is None else builder.operation(step, total, value, flags=flags)
-    assert total is not None
-    return total
-
-
-def join_vectors(
-    builder: Builder, op: str, vectors: Sequence[tuple[Value, int]], flags: frozenset[str], count: int = 0
-) -> Value:
-    """One vector of `count` lanes, by default as many as the shortest has, whose lanes join to the same result."""
-    total: list[tuple[Value, int]] = []
-    width, count = max(each.type.count for each, _ in vectors), count or min(each.type.count for each, _ in vectors)
-    while True:
-        total += sorted((each for each in vectors if each[0].type.count == width), key=lambda each: each[1] < 0)
-        joined = _chain(builder, op, total, flags)
-        if width == count:
-            return joined
-        width //= 2
-        total = [(builder.shuffle(joined, None, range(start, start + width)), 1) for start in (0, width)]
-
-
 @cached
 def joint_reduction(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type) -> Node | None:
     """Each lane is a reduction along memory. Their vectors are folded into one another, as in a transpose."""
@@ -244,8 +205,8 @@ def joint_reduction(graph: Graph, policy: PolicyView, lanes: Lanes, element: Typ
         given = iter(values)
         rows = [[(next(given), part.factor) for part in parts] for parts, _ in split]
         vectors = [join_vectors(builder, op, row, flags, min(widths)) for row in rows]
-        folded = _fold(builder, op, vectors + vectors[-1:] * (len(lanes) - len(roots)), flags)
-        return _chain(builder, op, [(each, 1) for each in (folded, *given)], flags)
+        folded = reduce_each(builder, op, vectors + vectors[-1:] * (len(lanes) - len(roots)), flags)
+        return chain(builder, op, [(each, 1) for each in (folded, *given)], flags)
 
     return graph.pack(lanes, roots, types.vector(element, len(lanes)), graph.price(build, needs), needs, build)
 
@@ -257,25 +218,3 @@ def _runs(graph: Graph, policy: PolicyView, tree: Tree, least: int) -> tuple[lis
     steps = {graph.context.shapes.step(*pair) for part in parts for pair in zip(part.terms, part.terms[1:])}
     is_dense = len(steps) == 1 and 0 < (steps.pop() or 0) <= tree.root.type.bits // 8
     return parts if is_dense and width >= least else [], extras
-
-
-def _fold(builder: Builder, op: str, vectors: list[Value], flags: frozenset[str]) -> Value:
-    """Lane i of the result joins all lanes of vector i."""
-    count, width = len(vectors), vectors[0].type.count
-    chunk = min(width, max(count, 128 // vectors[0].type.scalar.bits))
-    while len(vectors) > 1:
-        half = len(vectors) // 2
-        masks = [
-            [
-                side + base + start + lane
-                for base in range(0, width, chunk)
-                for lane in range(chunk // 2)
-                for side in (0, width)
-            ]
-            for start in (0, chunk // 2)
-        ]
-        vectors = [
-            builder.operation(op, *(builder.shuffle(first, second, mask) for mask in masks), flags=flags)
-            for first, second in zip(vectors[:half], vectors[half:])
-        ]
-    return join_vectors(builder, op, [(vectors[0], 1)], flags, count)

@@ -7,14 +7,13 @@ from typing import NamedTuple
 from lanewise.ir import types
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
-from lanewise.ir.layout import alignment_at
 from lanewise.ir.values import Value
 from lanewise.slp.graph.context import SlpContext
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.lanes import padded
 from lanewise.slp.graph.nodes import Node, Pack
 from lanewise.slp.graph.policy import PolicyView
-from lanewise.slp.packs.loads import access_metadata
+from lanewise.vector.accesses import joint_alignment, joint_metadata, store_lanes
 from lanewise.vector.elements import power_of_two
 from lanewise.vector.store_runs import Run
 
@@ -98,13 +97,11 @@ def _store(graph: Graph, stores: Run, value: Node) -> Pack:
     first = min(stores, key=lambda store: store.order)
     size = first.access_type.bits // 8
     type = types.vector(first.access_type, len(stores))
-    align = max(alignment_at(store.align, index * size) for index, store in enumerate(stores))
+    align = joint_alignment((index * size, store) for index, store in enumerate(stores))
 
     def build(builder: Builder, vector: Value, base: Value) -> Value:
         address = builder.offset(base, -size * stores.index(first))
-        return builder.store(
-            builder.shuffle(vector, None, range(len(stores))), address, align, access_metadata(graph, stores)
-        )
+        return store_lanes(builder, vector, len(stores), address, align, joint_metadata(stores, graph.context.aliasing))
 
     return graph.pack(
         (), stores, type, graph.target.store(type), (value, graph.scalars.of(first.pointer, first.parent)), build
