@@ -15,9 +15,9 @@ from lanewise.fuzz.__main__ import main
 from lanewise.fuzz.machines import MACHINES
 from lanewise.fuzz.source import c_programs
 from lanewise.fuzz.source.batches import Subject
+from lanewise.fuzz.source.functions import generate
 from lanewise.fuzz.source.inputs import draw_inputs
 from lanewise.fuzz.source.model import F32, I32, I64, Array, Node, Program, apply, assign, block, constant
-from lanewise.fuzz.source.statements import generate
 
 CPU = [each.cpu for each in MACHINES if each.can_run and not each.is_emulated][0]  # noqa: RUF015
 PLAIN = c_programs.Setting((f"-march={CPU}",), ("-O2", "-fno-vectorize", "-fno-unroll-loops"), ())
@@ -53,7 +53,7 @@ def with_mistake(monkeypatch, mistake):
 def test_generated_c_keeps_its_behaviour(clang, tmp_path, capsys):
     assert main(["--language", "c", "--start", "50", "--count", "20", "--jobs", "2", "--out", str(tmp_path)]) == 0
     said = capsys.readouterr().out
-    assert "programs with iteration-lanes: loops" in said
+    assert "programs with iteration-lanes\n" in said
     assert "20 programs from seed 50" in said
 
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import lanewise
 from lanewise.fuzz.campaign import REACHED, Outcome, Request, Saved, write
+from lanewise.fuzz.source.functions import generate
 from lanewise.fuzz.source.inputs import Input, draw_inputs
 from lanewise.fuzz.source.model import Program
 from lanewise.fuzz.source.shrinking import shrink
-from lanewise.fuzz.source.statements import generate
 
 SIZE = 160  # nodes
 THRESHOLDS = (0, -4, 0, -20, 0, -60, -10)  # below zero, plans that lose are taken too
@@ -57,7 +57,8 @@ def check_seeds(request: Request, seeds: range, language: Language) -> Outcome:
     for program, (runs, changes, failure) in zip(programs, verdicts):
         outcome.counts["runs" if runs else "programs without a valid input"] += runs or 1
         if runs:
-            outcome.counts.update(REACHED + each for each in changes)
+            outcome.counts.update({REACHED + each.partition(":")[0] for each in changes})
+            outcome.counts.update(f"programs in detail, {each}" for each in changes)
             outcome.counts["vectorized"] += any(each.startswith(("iteration-lanes", "slp-")) for each in changes)
         if failure:
             failure = _shrunk(program, failure, language) if request.shrink and failure.is_ours else failure

@@ -1,100 +1,25 @@
-"""The grammar of statements and of whole programs. A new shape of loop is one more rule."""
+"""The grammar of statements. A new shape of loop or branch is one more rule."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from random import Random
 
-from lanewise.fuzz.source.drawing import Draft, Rules, Scope
+from lanewise.fuzz.source.drawing import Rules, Scope
 from lanewise.fuzz.source.expressions import ORDERS, condition, convert, element, leaf, literal, operand, small, value
-from lanewise.fuzz.source.inputs import LAYOUTS
 from lanewise.fuzz.source.model import (
-    I32,
     I64,
-    INTEGERS,
     Node,
-    Program,
     Type,
     apply,
     assign,
     block,
     cast,
-    constant,
     test,
 )
-from lanewise.fuzz.source.printing import VIEWS
 
 STATEMENTS = Rules[Callable[[Scope], Node | None]]()
-NESTS = Rules[Callable[[Scope], Node | None]]()  # the outermost loops
 _MAX_NESTING = 4
-
-
-def generate(seed: int, is_numba: bool, size: int) -> Program:
-    """A program of at most `size` nodes."""
-    random = Random(f"{seed} {is_numba}")
-    while True:
-        program = _program(f"program{seed}", Draft(random, is_numba))
-        if sum(1 for _ in program.body.walk()) <= size:
-            return program
-
-
-def _program(name: str, draft: Draft) -> Program:
-    scope = Scope(draft, depth=draft.random.choice((1, 2, 2, 3, 3) if draft.is_numba else (1, 1, 2, 2, 3)))
-    _declare_arrays(scope)
-    loops = [NESTS.draw(scope) for _ in range(1 + scope.chance(0.08))]
-    starts = [assign(each, literal(scope, each.type)) for each in draft.results if scope.chance(0.3) and not each.args]
-    body = block(*starts, *loops, *_keep_results(scope))
-    variables = tuple((each.name, each.type) for each in draft.variables)
-    program = Program(name, tuple(draft.arrays), variables, body, draft.index, draft.width)
-    if not draft.is_numba:
-        return program
-    count_from = scope.pick(["", *_walked_plainly(program) * 3])
-    return program._replace(count_from=count_from, options=scope.pick(("", "", "error_model='numpy'")))
-
-
-def _declare_arrays(scope: Scope) -> None:
-    draft = scope.draft
-    apart, rows = scope.pick((0, 0, 0.5, 1, 1)), scope.pick((0, 0.6, 0.6, 1))
-    length = "m" if scope.chance(0.8 if draft.is_numba else 0.2) else draft.width
-    for group, prefix, counts in ((draft.inputs, "a", (1, 2, 2, 3)), (draft.outputs, "b", (1, 1, 2))):
-        for _ in range(scope.pick(counts)):
-            array = draft.array(
-                prefix,
-                scope.pick(draft.types),
-                columns=length if scope.chance(rows + 0.2 * (prefix == "b")) else 0,
-                apart=not draft.is_numba and scope.chance(apart),
-                layout=scope.pick(list(LAYOUTS)) if draft.is_numba and scope.chance(0.15) else "dense",
-                view=scope.pick(list(VIEWS)) if draft.is_numba and scope.chance(0.12) else "",
-            )
-            group.append(array)
-
-
-def _keep_results(scope: Scope) -> list[Node]:
-    draft, stores = scope.draft, []
-    for type in dict.fromkeys(each.type for each in draft.results):
-        array = draft.array("r", type, apart=True)
-        for at, result in enumerate(each for each in draft.results if each.type == type):
-            stores.append(assign(Node("load", (scope.number(at),), type, array.name), result))
-    return stores
-
-
-def _walked_plainly(program: Program) -> list[str]:
-    """The arrays that need no more than `n` rows."""
-    accesses = [each for each in program.body.walk() if each.op in ("load", "store")]
-    longer = {each.name for each in accesses if not each.args[0].name.startswith("i")}
-    return [each.name for each in program.parameters if each.name not in longer and not each.view]
-
-
-@NESTS.add(80, share=1)
-def any_rows(scope: Scope) -> Node:
-    counter = scope.draft.variable("i", scope.draft.index)
-    steps = body(scope.inside(row=counter))
-    # A loop that is kept from the loop vectorizers leaves its unrolled rows to the other passes.
-    is_scalar = any(each.op == "unrolled" for each in steps.args) and scope.chance(0.6)
-    op = "scalar" if is_scalar else scope.pick(("up",) * 9 + ("down", "by-two", "until"))
-    start = scope.number(0) if op == "until" else scope.number(0, 0, 0, 0, 1)
-    return Node(op, (start, scope.scalar("n"), steps), name=counter.name)
 
 
 def body(scope: Scope) -> Node:
@@ -102,7 +27,7 @@ def body(scope: Scope) -> Node:
     return block(*(STATEMENTS.draw(scope) for _ in range(count)))
 
 
-def _combine(scope: Scope, old: Node) -> Node:
+def next_value(scope: Scope, old: Node) -> Node:
     """The next value of something that is carried from one iteration to the next."""
     type = old.type
     op = scope.pick(("+", "+", "+", "+", "-", "*", "min", "max", "chain", "chain", "+" if type.is_float else "^"))
@@ -111,7 +36,7 @@ def _combine(scope: Scope, old: Node) -> Node:
     return apply(op, old, value(scope.leaves() if op in ("min", "max") else scope, type))
 
 
-def _result(scope: Scope, type: Type) -> Node:
+def new_result(scope: Scope, type: Type) -> Node:
     scope.draft.results.append(scope.draft.variable("t", type))
     return scope.draft.results[-1]
 
@@ -134,7 +59,7 @@ def _keep(scope: Scope, variable: Node) -> Node:
 @STATEMENTS.add(6, share=0.8)
 def store(scope: Scope) -> Node:
     target = _output(scope)
-    return assign(target, _combine(scope, target) if scope.chance(0.15) else value(scope, target.type))
+    return assign(target, next_value(scope, target) if scope.chance(0.15) else value(scope, target.type))
 
 
 @STATEMENTS.add(24, share=0.35)
@@ -155,15 +80,15 @@ def update(scope: Scope) -> Node | None:
     if not scope.values:
         return None
     variable = scope.pick(scope.values)
-    return assign(variable, _combine(scope, variable))
+    return assign(variable, next_value(scope, variable))
 
 
 @STATEMENTS.add(5, share=0.4)
 def reduction(scope: Scope) -> Node:
     """Whose running value is now and then read, as in a prefix sum."""
     type = scope.pick(scope.draft.types)
-    total = _result(scope, type._replace(bits=max(type.bits, 32)) if scope.chance(0.7) else type)
-    step = assign(total, _combine(scope, total))
+    total = new_result(scope, type._replace(bits=max(type.bits, 32)) if scope.chance(0.7) else type)
+    step = assign(total, next_value(scope, total))
     if scope.chance(0.15):
         scope.values.append(total)
     return step
@@ -173,11 +98,11 @@ def reduction(scope: Scope) -> Node:
 def column_totals(scope: Scope) -> Node | None:
     if not scope.column:
         return None
-    total = _column_total(scope)
-    return assign(total, _combine(scope, total))
+    total = new_column_total(scope)
+    return assign(total, next_value(scope, total))
 
 
-def _column_total(scope: Scope) -> Node:
+def new_column_total(scope: Scope) -> Node:
     draft = scope.draft
     assert scope.column
     array = draft.array("v", scope.pick(draft.types), local=draft.width + 2)
@@ -190,7 +115,7 @@ def best_so_far(scope: Scope) -> Node | None:
     """An extreme or a last match, and where it was."""
     if not scope.counters:
         return None
-    best, place = _result(scope, scope.pick(scope.draft.types)), _result(scope, scope.draft.index)
+    best, place = new_result(scope, scope.pick(scope.draft.types)), new_result(scope, scope.draft.index)
     candidate = leaf(scope, best.type)
     is_better = test(scope.pick(ORDERS), candidate, best) if scope.chance(0.6) else condition(scope)
     return Node("if", (is_better, block(assign(best, candidate), assign(place, scope.pick(scope.counters)))))
@@ -199,7 +124,7 @@ def best_so_far(scope: Scope) -> Node | None:
 @STATEMENTS.add(2, share=0.2)
 def delayed(scope: Scope) -> Node:
     """A value is used in the iteration after its own."""
-    previous = _result(scope, scope.pick(scope.draft.types))
+    previous = new_result(scope, scope.pick(scope.draft.types))
     use = STATEMENTS.draw(replace(scope, values=[*scope.values, previous]))
     return block(use, assign(previous, value(scope, previous.type)))
 
@@ -213,12 +138,12 @@ def recurrence(scope: Scope) -> Node | None:
     if scope.column and (tables := [each for each in scope.draft.outputs if each.columns]):
         earlier = Node("load", (scope.row, scope.column), tables[0].type, tables[0].name)
     later = apply("exact+", earlier.args[0], scope.number(1) if scope.chance(0.8) else scope.number(2, 4, 8))
-    return assign(earlier._replace(args=(later, *earlier.args[1:])), _combine(scope, earlier))
+    return assign(earlier._replace(args=(later, *earlier.args[1:])), next_value(scope, earlier))
 
 
 @STATEMENTS.add(2, share=0.15)
 def append(scope: Scope) -> Node:
-    cursor, target = _result(scope, scope.draft.index), _output(scope)
+    cursor, target = new_result(scope, scope.draft.index), _output(scope)
     put = assign(target._replace(args=(cursor, *target.args[1:])), value(scope, target.type))
     steps = block(put, assign(cursor, apply("exact+", cursor, scope.number(1))))
     return Node("if", (condition(scope), steps)) if scope.chance(0.7) else steps
@@ -241,7 +166,6 @@ def leave(scope: Scope) -> Node | None:
     return block(*scope.draft.random.sample([Node("if", (condition(scope), block(jump))), store(scope)], 2))
 
 
-@NESTS.add(4, share=1)
 @STATEMENTS.add(90, share=0.6)
 def columns(scope: Scope) -> Node | None:
     """A short loop along a row, which compilers unroll where they know its length."""
@@ -264,7 +188,7 @@ def taps(scope: Scope) -> Node | None:
     draft, type = scope.draft, scope.pick(scope.draft.types)
     type, counter = type._replace(bits=max(type.bits, 32)), draft.variable("k", draft.index)
     is_running = scope.chance(0.5)
-    total = _result(scope, type) if is_running else draft.variable("x", type)
+    total = new_result(scope, type) if is_running else draft.variable("x", type)
     inside = scope.inside(column=counter)
     sample = leaf(inside, type)
     if scope.row and scope.chance(0.5):  # a window slides along a signal
@@ -300,7 +224,7 @@ def _work_on(scope: Scope, variable: Node) -> Node:
     if scope.nesting < _MAX_NESTING and scope.chance(0.4):
         arms = [_work_on(scope.inside(), variable), *[block()] * scope.chance(0.5)]
         return block(Node("if" if len(arms) == 1 else "if-else", (condition(scope), *arms)))
-    return block(assign(variable, _combine(scope, variable)), *[body(scope) for _ in range(scope.chance(0.2))])
+    return block(assign(variable, next_value(scope, variable)), *[body(scope) for _ in range(scope.chance(0.2))])
 
 
 def _with_exit(scope: Scope, steps: Node) -> Node:
@@ -330,96 +254,5 @@ def scratch(scope: Scope) -> Node | None:
 
     orders = (counter, apply("exact-", last, counter), apply("min", small(inside), last))
     fill = along(assign(at(scope.pick((counter, *orders))), value(inside, array.type)))
-    read = along(assign(variable, _combine(inside, at(scope.pick(orders)))), _keep(inside, variable))
+    read = along(assign(variable, next_value(inside, at(scope.pick(orders)))), _keep(inside, variable))
     return block(Node(scope.pick(("clear", "renew")), name=array.name), fill, read)
-
-
-def _table(scope: Scope, type: Type, prefix: str) -> Node:
-    """The current element of a new array with a row for each iteration."""
-    draft = scope.draft
-    assert scope.row and scope.column
-    array = draft.array(prefix, type, columns=draft.width, apart=not draft.is_numba and scope.chance(0.8))
-    return Node("load", (scope.row, scope.column), type, array.name)
-
-
-def _short_rows(scope: Scope, step: Callable[[Scope], Node]) -> Node:
-    """A loop over unrolled rows. It is mostly kept from the loop vectorizers, so that the other passes get them."""
-    draft = scope.draft
-    row, column = draft.variable("i", draft.index), draft.variable("k", draft.index)
-    steps = step(scope.inside(row=row).inside(column=column, depth=min(scope.depth, 1)))
-    along = Node("unrolled", (scope.number(0), scope.number(draft.width), block(steps)), name=column.name)
-    op = "scalar" if scope.chance(0.8) else "up"
-    return Node(op, (scope.number(0), scope.scalar("n"), block(along)), name=row.name)
-
-
-def _term(scope: Scope, sample: Node) -> Node:
-    type = sample.type
-    other = _table(scope, type, "a") if scope.chance(0.6) else operand(scope, type)
-    return apply(scope.pick("**+-"), sample, other)
-
-
-@NESTS.add(8, share=1)
-def channel_filter(scope: Scope) -> Node:
-    """Each row is made of the row before it."""
-
-    def step(inside: Scope) -> Node:
-        earlier = _table(inside, inside.pick(inside.draft.types), "b")
-        later = earlier._replace(args=(apply("exact+", earlier.args[0], inside.number(1)), earlier.args[1]))
-        return assign(later, _term(inside, earlier) if inside.chance(0.7) else _combine(inside, earlier))
-
-    return _short_rows(scope, step)
-
-
-@NESTS.add(5, share=1)
-def table_total(scope: Scope) -> Node:
-    """One integer gathers all rows."""
-
-    def step(inside: Scope) -> Node:
-        narrow = inside.pick(INTEGERS)
-        total = _result(inside, narrow._replace(bits=max(narrow.bits, 32)))
-        sample, other = (cast(_table(inside, narrow, "a"), total.type) for _ in range(2))
-        distance = apply("abs", apply("-", cast(sample, I32), cast(other, I32)))
-        term = inside.pick((cast(distance, total.type), apply("*", sample, other), _term(inside, sample)))
-        return assign(total, apply(inside.pick("+++^|"), total, term))
-
-    return _short_rows(scope, step)
-
-
-@NESTS.add(12, share=1)
-def branching_columns(scope: Scope) -> Node:
-    """Each element of a row branches on its own data."""
-
-    def step(inside: Scope) -> Node:
-        type = inside.pick(inside.draft.types)
-        type = type._replace(bits=max(type.bits, 32)) if inside.chance(0.8) else type
-        sample, target = _table(inside, type, "a"), _table(inside, type, "b")
-        is_taken = test(inside.pick(ORDERS), sample, constant(type, inside.pick((1, 2, 5))))
-        arms = [block(assign(target, _term(inside, sample))) for _ in range(1 + inside.chance(0.5))]
-        return Node("if" if len(arms) == 1 else "if-else", (is_taken, *arms))
-
-    return _short_rows(scope, step)
-
-
-@NESTS.add(5, share=1)
-def totals_by_column(scope: Scope) -> Node:
-    """The loop has a result for each column."""
-
-    def step(inside: Scope) -> Node:
-        total = _column_total(inside)
-        return assign(total, apply(inside.pick("++-*"), total, _term(inside, _table(inside, total.type, "a"))))
-
-    return _short_rows(scope, step)
-
-
-@NESTS.add(7, share=1)
-def sliding_rows(scope: Scope) -> Node:
-    """Each row is made of a window that moves along a signal, so compilers carry its elements in registers."""
-
-    def step(inside: Scope) -> Node:
-        draft = inside.draft
-        assert inside.row and inside.column
-        signal = draft.array("a", inside.pick(draft.types), apart=not draft.is_numba and inside.chance(0.9))
-        sample = Node("load", (apply("exact+", inside.row, inside.column),), signal.type, signal.name)
-        return assign(_table(inside, signal.type, "b"), _term(inside, sample))
-
-    return _short_rows(scope, step)

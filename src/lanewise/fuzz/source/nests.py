@@ -1,0 +1,157 @@
+"""The grammar of outermost loops. Most hold any statements; the others have all that one pass needs, which statements
+drawn one by one would seldom meet."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from lanewise.fuzz.source.drawing import Rules, Scope
+from lanewise.fuzz.source.expressions import ORDERS, operand, value
+from lanewise.fuzz.source.model import I32, INTEGERS, Node, Type, apply, assign, block, cast, constant, test
+from lanewise.fuzz.source.statements import body, columns, new_column_total, new_result, next_value, scratch
+
+NESTS = Rules[Callable[[Scope], Node | None]]()
+NESTS.add(4, share=1)(columns)
+
+
+@NESTS.add(80, share=1)
+def any_rows(scope: Scope) -> Node:
+    counter = scope.draft.variable("i", scope.draft.index)
+    steps = body(scope.inside(row=counter))
+    # A loop that is kept from the loop vectorizers leaves its unrolled rows to the other passes.
+    is_scalar = any(each.op == "unrolled" for each in steps.args) and scope.chance(0.6)
+    op = "scalar" if is_scalar else scope.pick(("up",) * 9 + ("down", "by-two", "until"))
+    start = scope.number(0) if op == "until" else scope.number(0, 0, 0, 0, 1)
+    return Node(op, (start, scope.scalar("n"), steps), name=counter.name)
+
+
+def _table(scope: Scope, type: Type, prefix: str, apart: float = 0.8) -> Node:
+    """The current element of a new array with a row for each iteration."""
+    draft = scope.draft
+    assert scope.row and scope.column
+    array = draft.array(prefix, type, columns=draft.width, apart=not draft.is_numba and scope.chance(apart))
+    return Node("load", (scope.row, scope.column), type, array.name)
+
+
+def _short_rows(scope: Scope, step: Callable[[Scope], Node]) -> Node:
+    """A loop over unrolled rows. It is mostly kept from the loop vectorizers, so that the other passes get them."""
+    draft = scope.draft
+    row, column = draft.variable("i", draft.index), draft.variable("k", draft.index)
+    steps = step(scope.inside(row=row).inside(column=column, depth=min(scope.depth, 1)))
+    along = Node("unrolled", (scope.number(0), scope.number(draft.width), block(steps)), name=column.name)
+    op = "scalar" if scope.chance(0.8) else "up"
+    return Node(op, (scope.number(0), scope.scalar("n"), block(along)), name=row.name)
+
+
+def _term(scope: Scope, sample: Node) -> Node:
+    type = sample.type
+    other = _table(scope, type, "a") if scope.chance(0.6) else operand(scope, type)
+    return apply(scope.pick("**+-"), sample, other)
+
+
+@NESTS.add(8, share=1)
+def channel_filter(scope: Scope) -> Node:
+    """Each row is made of the row before it."""
+
+    def step(inside: Scope) -> Node:
+        earlier = _table(inside, inside.pick(inside.draft.types), "b")
+        later = earlier._replace(args=(apply("exact+", earlier.args[0], inside.number(1)), earlier.args[1]))
+        return assign(later, _term(inside, earlier) if inside.chance(0.7) else next_value(inside, earlier))
+
+    return _short_rows(scope, step)
+
+
+@NESTS.add(5, share=1)
+def table_total(scope: Scope) -> Node:
+    """One integer gathers all rows."""
+
+    def step(inside: Scope) -> Node:
+        narrow = inside.pick(INTEGERS)
+        total = new_result(inside, narrow._replace(bits=max(narrow.bits, 32)))
+        sample, other = (cast(_table(inside, narrow, "a"), total.type) for _ in range(2))
+        distance = apply("abs", apply("-", cast(sample, I32), cast(other, I32)))
+        term = inside.pick((cast(distance, total.type), apply("*", sample, other), _term(inside, sample)))
+        return assign(total, apply(inside.pick("+++^|"), total, term))
+
+    return _short_rows(scope, step)
+
+
+@NESTS.add(12, share=1)
+def branching_columns(scope: Scope) -> Node:
+    """Each element of a row branches on its own data."""
+
+    def step(inside: Scope) -> Node:
+        type = inside.pick(inside.draft.types)
+        type = type._replace(bits=max(type.bits, 32)) if inside.chance(0.8) else type
+        sample, target = _table(inside, type, "a"), _table(inside, type, "b")
+        is_taken = test(inside.pick(ORDERS), sample, constant(type, inside.pick((1, 2, 5))))
+        arms = [block(assign(target, _term(inside, sample))) for _ in range(1 + inside.chance(0.5))]
+        return Node("if" if len(arms) == 1 else "if-else", (is_taken, *arms))
+
+    return _short_rows(scope, step)
+
+
+@NESTS.add(5, share=1)
+def totals_by_column(scope: Scope) -> Node:
+    """The loop has a result for each column."""
+
+    def step(inside: Scope) -> Node:
+        total = new_column_total(inside)
+        return assign(total, apply(inside.pick("++-*"), total, _term(inside, _table(inside, total.type, "a"))))
+
+    return _short_rows(scope, step)
+
+
+@NESTS.add(7, share=1)
+def sliding_rows(scope: Scope) -> Node:
+    """Each row is made of a window that moves along a signal, so compilers carry its elements in registers."""
+
+    def step(inside: Scope) -> Node:
+        draft = inside.draft
+        assert inside.row and inside.column
+        signal = draft.array("a", inside.pick(draft.types), apart=not draft.is_numba and inside.chance(0.9))
+        sample = Node("load", (apply("exact+", inside.row, inside.column),), signal.type, signal.name)
+        return assign(_table(inside, signal.type, "b"), _term(inside, sample))
+
+    return _short_rows(scope, step)
+
+
+@NESTS.add(6, share=1)
+def overlapping_rows(scope: Scope) -> Node | None:
+    """Each store of a row may change what the next element is made of."""
+    if scope.draft.is_numba:  # whose arrays are told apart once, on entry
+        return None
+
+    def step(inside: Scope) -> Node:
+        type = inside.pick(inside.draft.types)
+        return assign(_table(inside, type, "b", apart=0), _term(inside, _table(inside, type, "a", apart=0)))
+
+    return _short_rows(scope, step)
+
+
+@NESTS.add(60, share=1)
+def rows_of_a_shape(scope: Scope) -> Node | None:
+    """A row's length is known only behind Numba's guard, and it has more work than LLVM unrolls unasked."""
+    draft = scope.draft
+    if not draft.is_numba or draft.width < 12:
+        return None
+    row, column = draft.variable("i", draft.index), draft.variable("k", draft.index)
+    inside, type = scope.inside(row=row).inside(column=column, depth=1), scope.pick(draft.types)
+    first, second, target = (
+        Node("load", (row, column), type, draft.array(prefix, type, columns="m").name) for prefix in "aab"
+    )
+    total = first
+    for _ in range(scope.pick((3, 4, 5))):
+        total = apply(scope.pick("+-"), apply("*", total, scope.pick((first, second))), value(inside, type))
+    along = Node("up", (scope.number(0), scope.scalar("m"), block(assign(target, total))), name=column.name)
+    return Node("up", (scope.number(0), scope.scalar("n"), block(along)), name=row.name)
+
+
+@NESTS.add(12, share=1)
+def scratch_rows(scope: Scope) -> Node | None:
+    """Numba puts each row's small array on the heap."""
+    if not scope.draft.is_numba:
+        return None
+    row = scope.draft.variable("i", scope.draft.index)
+    steps = scratch(scope.inside(row=row))
+    return steps and Node("up", (scope.number(0), scope.scalar("n"), block(steps)), name=row.name)
