@@ -78,8 +78,8 @@ def split_alternation(root: Instruction, context: Context) -> Iterator[Candidate
     first, second = map(as_lanewise, root.operands)
     if not first or not second or same_operation(first, second) or context.target.registers(first.type) < 2:
         return
-    if {first.op, second.op} == {"fadd", "fsub"} and context.target.architecture == "x86":
-        return  # the back end makes one instruction of the three
+    if {first.op, second.op} == {"fadd", "fsub"} and context.target.has_add_subtract(types.vector(root.type.scalar, 2)):
+        return  # the back end makes one instruction of the three, for each register
     lanes = [origin((root, at)) for at in range(root.type.count)]
     halves = [list(dict.fromkeys(lane for lane in lanes if lane and lane[0] is each)) for each in (first, second)]
     count = power_of_two(max(map(len, halves)))

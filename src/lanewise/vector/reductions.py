@@ -1,14 +1,16 @@
 """Joins the lanes of vectors with one associative operation."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import REDUCTIONS
-from lanewise.ir.values import Value, const_float, const_int, splat
+from lanewise.ir.values import Constant, ConstFloat, Value, const_float, const_int, splat
 from lanewise.vector.shuffles import SEGMENT_BITS, halves, zip_mask
 
 IDEMPOTENT = frozenset(REDUCTIONS) - {"add", "mul", "xor", "fadd", "fmul"}
+_ORDERS = {"minnum": "olt", "maxnum": "ogt"}
 _NEEDED_FLAG = {"fadd": "reassoc", "fmul": "reassoc", "minnum": "nsz", "maxnum": "nsz"}
 
 
@@ -52,6 +54,27 @@ def join_vectors(
         total = [(half, 1) for half in halves(builder, joined)]
 
 
+def useful_start(op: str, flags: frozenset[str], terms: Iterable[Value]) -> Constant | None:
+    """A term that it pays to join to every lane first: after a number, there is no NaN to test for."""
+    if op not in _ORDERS or "nnan" in flags:
+        return None
+    return next((each for each in terms if isinstance(each, ConstFloat) and not math.isnan(each.value)), None)
+
+
+def reduce_all(
+    builder: Builder,
+    op: str,
+    vectors: Sequence[tuple[Value, int]],
+    flags: frozenset[str],
+    start: Constant | None = None,
+) -> Value:
+    """Join all lanes of `vectors`, each as often as its factor says, and a `useful_start`."""
+    if start:
+        vectors = [(_better(builder, _ORDERS[op], each, splat(each.type, start)), factor) for each, factor in vectors]
+        flags |= {"nnan"}
+    return builder.reduce(op, join_vectors(builder, op, vectors, flags), flags)
+
+
 def reduce_each(builder: Builder, op: str, vectors: list[Value], flags: frozenset[str]) -> Value:
     """Lane i of the result joins all lanes of vector i. They are folded into one another, as in a transpose."""
     count, width = len(vectors), vectors[0].type.count
@@ -70,7 +93,12 @@ def float_extreme(builder: Builder, predicate: str, values: Value, start: Value)
     """The extreme, by "olt" or "ogt", of `start` and the lanes that are numbers. It is a NaN only if `start` is."""
     other = builder.splat(start, values.type.count)
     while True:
-        values = builder.select(builder.compare(predicate, values, other), values, other)
+        values = _better(builder, predicate, values, other)
         if values.type.count == 1:
             return builder.extract(values, 0)
         values, other = halves(builder, values)
+
+
+def _better(builder: Builder, predicate: str, value: Value, other: Value) -> Value:
+    """`other` wins where `value` is a NaN."""
+    return builder.select(builder.compare(predicate, value, other), value, other)

@@ -55,6 +55,10 @@ class Target(ABC):
     scalar_registers: int
     issue_width: float  # the weight that the core gets through in a cycle
 
+    def has_add_subtract(self, type: Type) -> bool:
+        """Whether one instruction subtracts in the even lanes of this float vector and adds in the odd ones."""
+        return "sse3" in self.features and type.bits <= 256 and type.scalar.bits >= 32
+
     @abstractmethod
     def operation(self, op: str, type: Type, right: Operand = "variable") -> Cost:
         """A binary or unary operation, a select or a lane-wise intrinsic, on operands of `type`.

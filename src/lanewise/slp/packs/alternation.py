@@ -2,10 +2,10 @@
 
 from lanewise.cost.targets.interface import Cost
 from lanewise.ir import types
-from lanewise.ir.builder import Builder, common_flags
+from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import NO_FLAGS, OPERATIONS
-from lanewise.ir.types import Type, VectorType
+from lanewise.ir.types import Type
 from lanewise.ir.values import Value
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.lanes import Lanes
@@ -13,8 +13,8 @@ from lanewise.slp.graph.nodes import Node
 from lanewise.slp.graph.policy import PolicyView
 from lanewise.slp.packs.cache import cached
 from lanewise.slp.packs.narrowing import narrow_operation, right_operand_kind
-from lanewise.slp.packs.operands import Reading, butterfly, columns, read_as
-from lanewise.slp.packs.signs import signed, split_signs
+from lanewise.slp.packs.operands import Reading, columns, read_as
+from lanewise.slp.packs.signs import float_sum, split_signs
 from lanewise.vector.elements import packable
 
 
@@ -49,13 +49,15 @@ def alternating_pack(graph: Graph, policy: PolicyView, lanes: Lanes, element: Ty
             return None
     mask = tuple(index + len(lanes) * side for index, side in enumerate(sides))
     subtracts = [lane is not None and models[side].op == "fsub" for lane, side in zip(lanes, sides)]
-    fused = _has_add_subtract(graph, type, lanes, subtracts)
+    fused = graph.target.has_add_subtract(type) and all(
+        lane is None or minus == (index % 2 == 0) for index, (lane, minus) in enumerate(zip(lanes, subtracts))
+    )
     if {first.op, second.op} == {"fadd", "fsub"} and not fused:
         right, flips = split_signs(operands[1])
-        needs = [graph.request(operands[0], element, block)]
-        needs.append(signed(graph, right, [a != b for a, b in zip(flips, subtracts)], element, block))
-        cost, both = graph.target.operation("fadd", type), flags[0] & flags[1]
-        return graph.pack(lanes, members, type, cost, needs, lambda b, *x: b.operation("fadd", *x, flags=both))
+        minus = [one != other for one, other in zip(flips, subtracts)]
+        return float_sum(
+            graph, lanes, members, [(operands[0], [False] * len(lanes)), (right, minus)], flags[0] & flags[1]
+        )
     source = element if first.operands[0].type is first.type else first.operands[0].type
     needs = [graph.request(column, source, block) for column in operands]
 
@@ -76,23 +78,6 @@ def alternating_pack(graph: Graph, policy: PolicyView, lanes: Lanes, element: Ty
     return graph.pack(lanes, members, type, cost, needs, build)
 
 
-@cached
-def butterfly_pack(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type) -> Node | None:
-    """a + b, a - b  ->  (a, -b) + (b, a)"""
-    members = [lane for lane in dict.fromkeys(lanes) if isinstance(lane, Instruction) and lane.op in ("fadd", "fsub")]
-    pairs = [(it.operands[0], it.operands[1]) for it in members]
-    sides = butterfly(pairs) if len(members) == len(lanes) else None
-    if not sides or not graph.region_of(members):
-        return None
-    needs, type, flags = [], types.vector(element, len(lanes)), common_flags(members)
-    for row in 0, 1:
-        flips = [it.op == "fsub" and side != row for it, side in zip(members, sides)]
-        column = tuple(pair[side ^ row] for pair, side in zip(pairs, sides))
-        needs.append(signed(graph, column, flips, element, members[0].parent))
-    cost = graph.target.operation("fadd", type)
-    return graph.pack(lanes, members, type, cost, needs, lambda b, *x: b.operation("fadd", *x, flags=flags))
-
-
 def _alternate(first: Instruction, second: Instruction) -> bool:
     one, other = OPERATIONS[first.op], OPERATIONS[second.op]
     if not one.speculatable or not other.speculatable or one.scalar_operands or other.scalar_operands:
@@ -108,11 +93,3 @@ def _cost(graph: Graph, model: Instruction, source: Type, result: Type, operands
     if OPERATIONS[model.op].kind == "cast":
         return graph.target.cast(model.op, source, result)
     return graph.target.operation(model.op, source, right_operand_kind(operands[-1], source.scalar.bits))
-
-
-def _has_add_subtract(graph: Graph, type: VectorType, lanes: Lanes, subtracts: list[bool]) -> bool:
-    """x86 subtracts in the even lanes and adds in the odd ones with one instruction."""
-    fits = "sse3" in graph.target.features and type.bits <= 256 and type.scalar.bits >= 32
-    return fits and all(
-        lane is None or minus == (index % 2 == 0) for index, (lane, minus) in enumerate(zip(lanes, subtracts))
-    )

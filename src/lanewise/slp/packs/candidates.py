@@ -11,7 +11,8 @@ from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.lanes import Lanes, is_literal, padded, variables
 from lanewise.slp.graph.nodes import Node
 from lanewise.slp.graph.policy import PolicyView
-from lanewise.slp.packs.alternation import alternating_pack, butterfly_pack
+from lanewise.slp.packs.alternation import alternating_pack
+from lanewise.slp.packs.butterflies import butterfly_pack
 from lanewise.slp.packs.cache import Maker
 from lanewise.slp.packs.dot_products import dot_pack
 from lanewise.slp.packs.gathers import borrow, complete, gather, sources_of
@@ -21,7 +22,7 @@ from lanewise.slp.packs.narrowing import WIDTHS, narrowest
 from lanewise.slp.packs.operations import like_pack, padded_pack
 from lanewise.slp.packs.reductions import joint_reduction
 from lanewise.slp.packs.signs import signed, split_signs
-from lanewise.slp.packs.sums import butterfly_sum_pack, sum_pack
+from lanewise.slp.packs.sums import sum_pack
 from lanewise.vector.elements import packable, power_of_two
 from lanewise.vector.shuffles import Pick
 from lanewise.vector.sums import is_sum
@@ -93,9 +94,8 @@ def _computed(
     alike = len({graph.context.shapes.of(value).kind for value in values}) == 1
     if sums and (dot := dot_pack(graph, policy, lanes, element)) and policy.prefers("dots"):
         yield dot
-    if sums or not alike:
-        crossed = by(butterfly_sum_pack) if sums else butterfly_pack(graph, policy, lanes, element)
-        if crossed and policy.prefers("butterflies"):
+    if sums or (not alike and not isinstance(full, IntType)):
+        if (crossed := by(butterfly_pack)) and policy.prefers("butterflies"):
             yield crossed
     if not alike:
         if policy.way("mixed") == "regroup":

@@ -90,28 +90,6 @@ def columns(graph: Graph, readings: list[Reading | None]) -> list[Lanes]:
     return [tuple(row[index] if row else None for row in rows) for index in range(len(first))]
 
 
-def butterfly(pairs: list[tuple[Value, Value]]) -> list[int] | None:
-    """Where the lanes read each value twice, as in a + b, a - b: for each lane, the operand that it may call its own.
-
-    The own operands then form one vector, and the others are a shuffle of it.
-    """
-    readers: dict[Value, list[int]] = {}
-    for lane, pair in enumerate(pairs):
-        for value in pair:
-            readers.setdefault(value, []).append(lane)
-    if len(pairs) < 4 or any(len(set(lanes)) != 2 or len(lanes) != 2 for lanes in readers.values()):
-        return None
-    sides: dict[int, int] = {}
-    for lane in range(len(pairs)):
-        side = 0
-        while lane not in sides:
-            sides[lane] = side
-            other = pairs[lane][1 - side]
-            lane = sum(readers[other]) - lane
-            side = pairs[lane].index(other)
-    return [sides[lane] for lane in range(len(pairs))]
-
-
 def _fit(graph: Graph, previous: list[Value], left: Value, right: Value) -> int:
     score = affinity(graph, previous[0], left) + affinity(graph, previous[1], right)
     step = graph.context.shapes.step(previous[0], left)

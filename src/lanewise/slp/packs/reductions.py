@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import identity
 from lanewise.ir.types import I1, IntType, Type
-from lanewise.ir.values import Constant, ConstFloat, Value, const_int, splat
+from lanewise.ir.values import Constant, Value, const_int
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.lanes import Lanes
 from lanewise.slp.graph.nodes import Choice, Node
@@ -21,7 +20,7 @@ from lanewise.slp.packs.idioms import fused_reduction, partial_sums, weighted_te
 from lanewise.slp.packs.narrowing import WIDTHS, narrowest
 from lanewise.vector.elements import packable, power_of_two
 from lanewise.vector.masks import count_true
-from lanewise.vector.reductions import chain, join_vectors, reduce_each
+from lanewise.vector.reductions import chain, join_vectors, reduce_all, reduce_each, useful_start
 from lanewise.vector.trees import Tree, tree_at
 
 _UNSIGNED = {"smin": "umin", "smax": "umax"}
@@ -46,20 +45,16 @@ def reduction(graph: Graph, policy: PolicyView, tree: Tree) -> Choice | None:
     op, element, signed = _working_form(graph, policy, tree, parts)
     vectors = [_vector(graph, policy, tree, op, part, element) for part in parts]
     masks = [_filled(graph, [_tested(each) for each in part.terms], const_int(I1, 0), tree) for part in counted]
-    floor = _floor(tree, extras)
-    extras.pop(floor, None)  # type: ignore[arg-type]
+    start = useful_start(tree.op, tree.flags, extras)
+    extras = {term: factor for term, factor in extras.items() if term is not start}
     inputs = [*vectors, *masks]
 
     def reduce(builder: Builder, *values: Value) -> Value:
         values = tuple(builder.operation("freeze", each) for each in values) if tree.lazy else values
-        joined, flags = values[: len(vectors)], tree.flags
-        if floor:
-            joined, flags = tuple(_at_least(builder, op, each, floor) for each in joined), flags | {"nnan"}
         totals = [(count_true(builder, mask, full), part.factor) for mask, part in zip(values[len(vectors) :], counted)]
-        if joined:
-            scaled = [(value, part.factor) for value, part in zip(joined, parts)]
-            total = builder.reduce(op, join_vectors(builder, op, scaled, flags), flags)
-            totals.append((builder.resize(total, full, signed), 1))
+        if vectors:
+            scaled = [(value, part.factor) for value, part in zip(values, parts)]
+            totals.append((builder.resize(reduce_all(builder, op, scaled, tree.flags, start), full, signed), 1))
         return chain(builder, tree.op, totals, tree.flags)
 
     cost = fused_reduction(graph, inputs) or graph.price(reduce, inputs)
@@ -158,18 +153,6 @@ def _filled(
         return graph.shuffle(request, None, [lane if lane < len(terms) else 0 for lane in range(count)], block)
     filler = graph.constant((neutral,) * count, element, block)
     return graph.shuffle(request, filler, [lane + count * (lane >= len(terms)) for lane in range(count)], block)
-
-
-def _floor(tree: Tree, extras: dict[Value, int]) -> ConstFloat | None:
-    """A number among the terms of a minnum or maxnum. Comparing with it first leaves no NaN to test for."""
-    if tree.op not in ("minnum", "maxnum") or "nnan" in tree.flags:
-        return None
-    return next((each for each in extras if isinstance(each, ConstFloat) and not math.isnan(each.value)), None)
-
-
-def _at_least(builder: Builder, op: str, value: Value, floor: ConstFloat) -> Value:
-    limit = splat(value.type, floor)
-    return builder.select(builder.compare("ogt" if op == "maxnum" else "olt", value, limit), value, limit)
 
 
 @cached

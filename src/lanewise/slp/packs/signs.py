@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lanewise.cost.targets.interface import FREE
 from lanewise.ir import types
 from lanewise.ir.builder import Builder
-from lanewise.ir.function import Block
+from lanewise.ir.function import Block, Instruction
 from lanewise.ir.types import Type
 from lanewise.ir.values import ConstFloat, Local, Value, const_int, const_vector
 from lanewise.slp.graph.graph import Graph
@@ -39,6 +39,20 @@ def signed(graph: Graph, lanes: Lanes, flips: Sequence[bool], element: Type, blo
 
     cost = graph.target.operation("xor", mask.type, "constant")
     return graph.step(("sign", flips), type, source.block, cost, (source,), build)
+
+
+def float_sum(
+    graph: Graph,
+    lanes: Lanes,
+    members: Sequence[Instruction],
+    columns: Sequence[tuple[Lanes, Sequence[bool]]],
+    flags: frozenset[str],
+) -> Node:
+    """Lanes of fadd and fsub as one fadd of two columns, each with the lanes that it negates."""
+    type, block = types.vector(members[0].type, len(lanes)), members[0].parent
+    needs = [signed(graph, column, flips, type.scalar, block) for column, flips in columns]
+    cost = graph.target.operation("fadd", type)
+    return graph.pack(lanes, members, type, cost, needs, lambda b, *x: b.operation("fadd", *x, flags=flags))
 
 
 def factors(graph: Graph, left: Lanes, right: Lanes, element: Type, block: Block, fused: bool) -> list[Node]:

@@ -15,7 +15,7 @@ from lanewise.slp.graph.lanes import Lanes
 from lanewise.slp.graph.nodes import Node
 from lanewise.slp.graph.policy import PolicyView
 from lanewise.slp.packs.cache import cached
-from lanewise.slp.packs.operands import affinity, butterfly
+from lanewise.slp.packs.operands import affinity
 from lanewise.vector.sums import MAX_TERMS, Sum, Term, flatten, is_sum
 
 Rows = list[list[Term | None]]
@@ -23,17 +23,13 @@ Rows = list[list[Term | None]]
 
 @cached
 def sum_pack(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type) -> Node | None:
-    return _sum_pack(graph, lanes, element, _lined_up)
+    return arranged_sum(graph, lanes, element, _lined_up)
 
 
-@cached
-def butterfly_sum_pack(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type) -> Node | None:
-    return _sum_pack(graph, lanes, element, _crossed)
-
-
-def _sum_pack(
+def arranged_sum(
     graph: Graph, lanes: Lanes, element: Type, arrange: Callable[[Graph, list[Sum | None]], Rows]
 ) -> Node | None:
+    """`arrange` says which of the lanes' terms share a vector."""
     members = [lane for lane in dict.fromkeys(lanes) if isinstance(lane, Instruction) and is_sum(lane)]
     if 2 * len(members) <= len(set(lanes) - {None}) or element.bits == 1 or not graph.region_of(members):
         return None
@@ -57,12 +53,6 @@ def _sum_pack(
         return total if offset is zero(type) else builder.operation("add", total, offset)
 
     return graph.pack(lanes, members, type, graph.price(build, needs), needs, build)
-
-
-def _crossed(graph: Graph, sums: list[Sum | None]) -> Rows:
-    pairs = [each.terms for each in sums if each and len(each.terms) == 2]
-    sides = butterfly([(first[0], second[0]) for first, second in pairs]) if len(pairs) == len(sums) else None
-    return [[pair[side ^ row] for pair, side in zip(pairs, sides)] for row in (0, 1)] if sides else []
 
 
 def _lined_up(graph: Graph, sums: list[Sum | None]) -> Rows:
