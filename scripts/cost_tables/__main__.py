@@ -5,31 +5,32 @@ import sys
 from pathlib import Path
 from statistics import fmean
 
+from lanewise.cost.targets.families import FAMILIES, Family
 from lanewise.cost.targets.interface import Cost
 
 from . import cpus
 from .backend import measure
-from .machines import MACHINES, MachineSpec
 from .masks import ELEMENT_OF_BITS, register_shuffles, shuffling
 from .probes import cells
 
 DATA = Path(__file__).parents[2] / "src/lanewise/cost/targets/data"
+MACHINES = {family.name: family for family in FAMILIES}
 CPU_LISTS = {f"cpus-{architecture}": architecture for architecture in ("x86", "aarch64", "amdgpu", "nvptx")}
 
 
-def table(machine: MachineSpec) -> dict[str, object]:
+def table(machine: Family) -> dict[str, object]:
     return {
         "measured_as": f"llc-22 -mcpu={machine.cpu} -mattr={machine.features}; llvm-mca-22 -mcpu={machine.model}",
-        "register_bits": machine.register_bits,
-        "vector_registers": machine.vector_registers,
-        "scalar_registers": machine.scalar_registers,
-        "issue_width": machine.issue_width,
+        "register_bits": machine.core.register_bits,
+        "vector_registers": machine.core.vector_registers,
+        "scalar_registers": machine.core.scalar_registers,
+        "issue_width": machine.core.issue_width,
         "rows": rows(machine),
-        "shuffles": {} if machine.architecture == "amdgcn" else shuffle_classes(machine),
+        "shuffles": {} if machine.core.architecture == "amdgcn" else shuffle_classes(machine),
     }
 
 
-def rows(machine: MachineSpec) -> dict[str, str]:
+def rows(machine: Family) -> dict[str, str]:
     wanted, found = list(cells(machine)), dict[str, dict[int, Cost]]()
     for cell, cost in zip(wanted, measure(machine, [cell.probe for cell in wanted])):
         for row, lanes in cell.beyond:
@@ -40,7 +41,7 @@ def rows(machine: MachineSpec) -> dict[str, str]:
     return {name: " ".join(f"{lanes}:{spelt(cost)}" for lanes, cost in row.items()) for name, row in found.items()}
 
 
-def shuffle_classes(machine: MachineSpec) -> dict[str, str]:
+def shuffle_classes(machine: Family) -> dict[str, str]:
     shuffles, found = list(register_shuffles(machine)), dict[str, list[Cost]]()
     probes = [shuffling(ELEMENT_OF_BITS[bits], count, mask) for bits, count, mask in shuffles]
     for shuffle, cost in zip(shuffles, measure(machine, probes)):

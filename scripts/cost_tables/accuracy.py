@@ -5,24 +5,26 @@ from collections.abc import Iterator
 from random import Random
 from statistics import fmean
 
+from lanewise.cost.targets.families import FAMILIES, Family
 from lanewise.cost.targets.interface import Target
 from lanewise.cost.targets.selection import target_named
 from lanewise.ir.types import DOUBLE, FLOAT, I8, I16, I32, I64, FloatType, vector
 
 from .backend import Probe, measure
-from .machines import MACHINES, MachineSpec
 from .masks import random_mask, shuffling
 from .probes import function, gathering
 
 SAMPLES = 300
 
 
-def samples(machine: MachineSpec, target: Target) -> Iterator[tuple[str, str, Probe, float]]:
+def samples(machine: Family, target: Target) -> Iterator[tuple[str, str, Probe, float]]:
     """Each is its kind, a description, the code, and the model's weight for it."""
     random = Random(1)
     for _ in range(SAMPLES):
         element = random.choice((I8, I16, I32, I32, I64, FLOAT, FLOAT, DOUBLE))
-        fitting = [n for n in (2, 3, 4, 4, 6, 8, 8, 12, 16, 32) if 32 <= n * element.bits <= 2 * machine.register_bits]
+        fitting = [
+            n for n in (2, 3, 4, 4, 6, 8, 8, 12, 16, 32) if 32 <= n * element.bits <= 2 * machine.core.register_bits
+        ]
         count = random.choice(fitting)
         type, mask = vector(element, count), random_mask(random, count, random.choice((count, random.choice(fitting))))
         yield "shuffles", f"{type} {mask}", shuffling(element, count, mask), target.shuffle(type, mask).weight
@@ -41,8 +43,8 @@ def samples(machine: MachineSpec, target: Target) -> Iterator[tuple[str, str, Pr
 
 
 def report(name: str, is_verbose: bool) -> None:
-    machine = MACHINES[name]
-    drawn = list(samples(machine, target_named(machine.triple, machine.cpu, machine.features)))
+    machine = {family.name: family for family in FAMILIES}[name]
+    drawn = list(samples(machine, target_named(machine.core.triple, machine.cpu, machine.features)))
     errors: dict[str, list[tuple[float, float]]] = {}
     for (kind, text, _, weight), real in zip(drawn, measure(machine, [probe for _, _, probe, _ in drawn])):
         errors.setdefault(kind, []).append((abs(weight - real.weight), real.weight))
@@ -52,5 +54,5 @@ def report(name: str, is_verbose: bool) -> None:
     print(f"{name}: mean error over mean weight: {'; '.join(shares)}")
 
 
-for name in [each for each in sys.argv[1:] if each != "-v"] or [each for each in MACHINES if each != "amdgpu"]:
+for name in [each for each in sys.argv[1:] if each != "-v"] or [it.name for it in FAMILIES if it.name != "amdgpu"]:
     report(name, "-v" in sys.argv)

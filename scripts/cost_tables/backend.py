@@ -7,10 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from lanewise.cost.targets.families import Family
 from lanewise.cost.targets.instructions import CALL
 from lanewise.cost.targets.interface import Cost
-
-from .machines import MachineSpec
 
 
 class Probe(NamedTuple):
@@ -51,7 +50,7 @@ _SETS_FLAGS = re.compile(r"(cmp[bwlq]?|test\w|v?u?comis\w|v?ptest|kortest\w|f?cm
 _READS_FLAGS = re.compile(r"cmov|set|f?csel|cset|cneg|csin")
 
 
-def measure(machine: MachineSpec, probes: Sequence[Probe]) -> list[Cost]:
+def measure(machine: Family, probes: Sequence[Probe]) -> list[Cost]:
     listings = [
         [line for line in listing if not _PLUMBING.match(line) and not re.match(probe.ignored, line)]
         for probe, listing in zip(probes, assemble(machine, probes), strict=True)
@@ -61,14 +60,14 @@ def measure(machine: MachineSpec, probes: Sequence[Probe]) -> list[Cost]:
     return [_price(machine, listing, timings) for listing in listings]
 
 
-def assemble(machine: MachineSpec, probes: Sequence[Probe]) -> list[list[str]]:
+def assemble(machine: Family, probes: Sequence[Probe]) -> list[list[str]]:
     module = "".join(
         f"define {probe.result} @f{number}({probe.parameters}) nounwind {{\n{probe.body}\n}}\n"
         for number, probe in enumerate(probes)
     )
     # A scalar 64-bit division branches to a 32-bit one where it can. Only one of the two runs.
-    features = machine.features + ",-idivq-to-divl" * (machine.architecture == "x86_64")
-    target = [f"-mtriple={machine.triple}", f"-mcpu={machine.cpu}", f"-mattr={features.lstrip(',')}"]
+    features = machine.features + ",-idivq-to-divl" * (machine.core.architecture == "x86_64")
+    target = [f"-mtriple={machine.core.triple}", f"-mcpu={machine.cpu}", f"-mattr={features.lstrip(',')}"]
     assembly = run(["llc-22", "-O2", *target, "-o", "-"], module)
     return [
         [" ".join(re.split(r" # |//|;|\t# ", line)[0].split()) for line in re.findall(r"^\t([a-z].*)", body, re.M)]
@@ -83,8 +82,14 @@ def run(command: list[str], text: str = "") -> str:
     return done.stdout
 
 
-def _time(machine: MachineSpec, lines: list[str]) -> list[Timing]:
-    command = ["llvm-mca-22", f"-mtriple={machine.triple}", f"-mcpu={machine.model}", "-instruction-tables", "-json"]
+def _time(machine: Family, lines: list[str]) -> list[Timing]:
+    command = [
+        "llvm-mca-22",
+        f"-mtriple={machine.core.triple}",
+        f"-mcpu={machine.model}",
+        "-instruction-tables",
+        "-json",
+    ]
     [region] = json.loads(run(command, "\n".join(lines) + "\n"))["CodeRegions"]
     timings = [
         Timing(each["NumMicroOpcodes"], each["Latency"], each["RThroughput"], {}, each["mayLoad"], each["mayStore"])
@@ -96,21 +101,21 @@ def _time(machine: MachineSpec, lines: list[str]) -> list[Timing]:
     return timings
 
 
-def _price(machine: MachineSpec, listing: list[str], timings: dict[str, Timing]) -> Cost:
+def _price(machine: Family, listing: list[str], timings: dict[str, Timing]) -> Cost:
     timed = [line for line in listing if line in timings]
     pressure: Counter[int] = Counter()
     for line in timed:
         pressure.update(timings[line].pressure)
     own = Cost(
         sum(timings[line].uops for line in timed),
-        max([*pressure.values(), len(timed) / machine.issue_width / 1.5]),
+        max([*pressure.values(), len(timed) / machine.core.issue_width / 1.5]),
         _latency(machine, timed, timings),
         sum(_weight(machine, line, timings[line]) for line in timed),
     )
     return own.then(CALL.times(len(listing) - len(timed)))
 
 
-def _weight(machine: MachineSpec, line: str, timing: Timing) -> float:
+def _weight(machine: Family, line: str, timing: Timing) -> float:
     """One for the instruction, a half for each further micro-op, and more if it holds a unit for long."""
     is_constant, is_load = bool(_CONSTANT_OPERAND.search(line)), bool(_PURE_LOAD.match(line)) and not timing.stores
     if _MAKES_CONSTANT.match(line) or (is_constant and is_load):
@@ -122,15 +127,15 @@ def _weight(machine: MachineSpec, line: str, timing: Timing) -> float:
         weight = 1  # broadcasts happen in the load unit, whatever their width
     if timing.loads and not is_load and not is_constant:
         weight += 0.5
-    if machine.double_pumped and "%zmm" in line and not line.startswith(("vinsert", "vextract")):
+    if machine.core.double_pumped and "%zmm" in line and not line.startswith(("vinsert", "vextract")):
         weight += 0.5
-    if machine.architecture == "amdgcn":
+    if machine.core.architecture == "amdgcn":
         return max(weight, timing.throughput)
     # In proportion from three cycles on, so that one wide division never weighs more than its two halves.
     return max(weight, 2.5 * timing.throughput if timing.throughput >= 3 else 3 * timing.throughput - 3.5)
 
 
-def _latency(machine: MachineSpec, listing: list[str], timings: dict[str, Timing]) -> float:
+def _latency(machine: Family, listing: list[str], timings: dict[str, Timing]) -> float:
     """The longest chain through the registers that the instructions name."""
     ready: dict[object, float] = {}
     for line in listing:
@@ -138,7 +143,7 @@ def _latency(machine: MachineSpec, listing: list[str], timings: dict[str, Timing
         timing, is_constant = timings[line], _CONSTANT_OPERAND.search(line)
         if not names or _MAKES_CONSTANT.match(line) or (is_constant and _PURE_LOAD.match(line)):
             continue
-        written = names[-1 if machine.architecture == "x86_64" else 0]
+        written = names[-1 if machine.core.architecture == "x86_64" else 0]
         if _SETS_FLAGS.match(line) or timing.stores:
             written = "memory" if timing.stores else "flags"
         names += ["flags"] * bool(_READS_FLAGS.match(line)) + ["memory"] * timing.loads

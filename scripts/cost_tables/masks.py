@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from random import Random
 
+from lanewise.cost.targets.families import Family
 from lanewise.cost.targets.shuffles import Mask, RegisterShuffle, split
 from lanewise.ir.types import DOUBLE, FLOAT, I8, I16, Type, vector
 
 from .backend import Probe
-from .machines import MachineSpec
 from .probes import function
 
 ELEMENT_OF_BITS = {8: I8, 16: I16, 32: FLOAT, 64: DOUBLE}
@@ -61,16 +61,16 @@ def shuffling(element: Type, count: int, mask: Mask) -> Probe:
     return function(vector(element, len(mask)), [source] * 2, line)
 
 
-def register_shuffles(machine: MachineSpec) -> Iterator[RegisterShuffle]:
+def register_shuffles(machine: Family) -> Iterator[RegisterShuffle]:
     """A few shuffles of each class that sampling finds."""
-    narrowest = 64 if machine.architecture == "aarch64" else 128
-    widths = [bits for bits in (64, 128, 256, 512) if narrowest <= bits <= machine.register_bits]
+    narrowest = 64 if machine.core.architecture == "aarch64" else 128
+    widths = [bits for bits in (64, 128, 256, 512) if narrowest <= bits <= machine.core.register_bits]
     random, found = Random(0), dict[str, dict[RegisterShuffle, None]]()
     for bits in ELEMENT_OF_BITS:
         for source, result in ((source, result) for source in widths for result in widths):
             for _ in range(4000 if source == result else 1000):
                 mask = random_mask(random, source // bits, result // bits)
-                for [shuffle] in split(bits, source // bits, mask, narrowest, machine.register_bits):
+                for [shuffle] in split(bits, source // bits, mask, narrowest, machine.core.register_bits):
                     for name in shuffle.classes[:1]:
                         found.setdefault(name, {})[shuffle] = None
     for shuffles in found.values():

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations, product
 from typing import NamedTuple
 
+from lanewise.cost.targets.families import Family
 from lanewise.ir.operations import OPERATIONS, REDUCTIONS
 from lanewise.ir.types import DOUBLE, FLOAT, HALF, I1, I8, I16, I32, I64, FloatType, Type, integer, vector
 
 from .backend import Probe
-from .machines import MachineSpec
 
 INTEGERS, FLOATS = (I8, I16, I32, I64), (HALF, FLOAT, DOUBLE)
 ELEMENTS = (*INTEGERS, *FLOATS)
@@ -36,14 +36,14 @@ class Cell(NamedTuple):
     beyond: Sequence[tuple[str, int]] = ()
 
 
-def cells(machine: MachineSpec) -> Iterator[Cell]:
+def cells(machine: Family) -> Iterator[Cell]:
     """A cell comes after those that it goes beyond."""
     probes = _Probes(machine)
     yield from probes.operations()
     yield from probes.comparisons()
     yield from probes.accesses()
     yield from probes.casts()
-    if machine.architecture != "amdgcn":  # each lane there is a register of its own, or half of one
+    if machine.core.architecture != "amdgcn":  # each lane there is a register of its own, or half of one
         yield from probes.masks()
         yield from probes.lanes()
         yield from probes.reductions()
@@ -80,7 +80,7 @@ def _resized(source: Type | str, value: str, result: Type | str) -> str:
     return f"shufflevector {source} {value}, {source} poison, {mask} {_constant(mask, lanes)}"
 
 
-def gathering(machine: MachineSpec, type: Type, kinds: Sequence[str]) -> Probe:
+def gathering(machine: Family, type: Type, kinds: Sequence[str]) -> Probe:
     """Builds a vector whose lanes are each a "value", a "load", a "constant" or "poison"."""
     element, one = type.scalar, "1.0" if isinstance(type.scalar, FloatType) else "1"
     lines, last = [], _constant(type, [one if kind == "constant" else "poison" for kind in kinds])
@@ -89,7 +89,7 @@ def gathering(machine: MachineSpec, type: Type, kinds: Sequence[str]) -> Probe:
             lines += [f"%p{lane} = getelementptr i8, ptr %a, i64 {lane * 40}"]
             lines += [f"%x{lane} = load {element}, ptr %p{lane}"]
         elif kind == "value":  # there are too few argument registers for every lane
-            place = "=r" if element not in FLOATS else "=w" if machine.architecture == "aarch64" else "=x"
+            place = "=r" if element not in FLOATS else "=w" if machine.core.architecture == "aarch64" else "=x"
             lines += [f'%x{lane} = call {element} asm sideeffect "", "{place}"()']
         if kind in ("load", "value"):
             lines += [f"%v{lane} = insertelement {type} {last}, {element} %x{lane}, i32 {lane}"]
@@ -120,12 +120,12 @@ def _plain_compare(element: Type, lanes: int) -> tuple[str, int]:
 
 
 class _Probes:
-    def __init__(self, machine: MachineSpec) -> None:
+    def __init__(self, machine: Family) -> None:
         self.machine = machine
 
     def counts(self, *elements: Type, registers: int = 1, least: int = 1) -> list[int]:
         """Powers of two, up to what so many registers hold; two lanes are always among them."""
-        most = max(registers * self.machine.register_bits // max(element.bits for element in elements), 2)
+        most = max(registers * self.machine.core.register_bits // max(element.bits for element in elements), 2)
         return [lanes for lanes in (1, 2, 4, 8, 16, 32, 64) if least <= lanes <= most]
 
     def operations(self) -> Iterator[Cell]:
@@ -177,7 +177,7 @@ class _Probes:
 
     def accesses(self) -> Iterator[Cell]:
         for element in ELEMENTS:
-            whole = self.counts(element, registers=1 if self.machine.register_bits > 32 else 4)
+            whole = self.counts(element, registers=1 if self.machine.core.register_bits > 32 else 4)
             align = element.bits // 8
             for lanes in sorted([*whole, *(odd for odd in (3, 5, 6, 7, 12) if odd < whole[-1])]):
                 type = shaped(element, lanes)
@@ -201,7 +201,7 @@ class _Probes:
                 (True, False): "fptosi fptoui fptosi.sat fptoui.sat" + " lrint" * (result.bits >= 32),
                 (True, True): "fpext" if grows else "fptrunc",
             }[source in FLOATS, result in FLOATS]
-            registers = 1 if HALF in (source, result) else 4 if self.machine.register_bits == 128 else 2
+            registers = 1 if HALF in (source, result) else 4 if self.machine.core.register_bits == 128 else 2
             for op, lanes in product(names.split(), self.counts(source, result, registers=registers)):
                 before, after = shaped(source, lanes), shaped(result, lanes)
                 line = f"{op} {before} %x to {after}"

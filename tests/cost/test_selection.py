@@ -1,5 +1,6 @@
 import pytest
 
+from lanewise.cost.targets.families import FAMILIES
 from lanewise.cost.targets.selection import check_flags, target_for, target_named
 from lanewise.errors import InputError
 from lanewise.ir.module import Module
@@ -47,3 +48,15 @@ def test_an_unknown_cpu_is_refused_and_an_unknown_feature_only_warned_of():
     with pytest.raises(InputError, match="did you mean 'skylake'"):
         check_flags(X86, Options(cpu="skylak"))
     assert check_flags(X86, Options(features="+avx2,+avx3")) == [f"'avx3' is not a feature of {X86}, and is ignored"]
+
+
+@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.name)
+def test_each_family_has_a_table_and_takes_the_cpu_that_it_was_measured_on(family):
+    target = target_named(family.core.triple, family.cpu, family.features)
+    assert (target.name, target.vector_registers) == (family.name, family.core.vector_registers)
+
+
+@pytest.mark.parametrize(("triple", "foreign"), [("aarch64-linux-gnu", "+avx2"), (X86, "+neon,+sve")])
+def test_a_feature_of_another_architecture_is_ignored(triple, foreign):
+    """Or a pass would emit that architecture's intrinsics."""
+    assert target_named(triple, "", foreign).features == target_named(triple).features

@@ -1,4 +1,4 @@
-"""From a CPU's name and a list of features to the features that it really has, and the table nearest to it."""
+"""From a CPU's name and a list of features to the features that it really has."""
 
 from functools import cache
 from itertools import pairwise
@@ -24,7 +24,6 @@ _NEEDS: dict[str, tuple[str, ...]] = {
     "sve": ("fullfp16",),
     "sve2": ("sve",),
 }
-_AMD = ("znver", "bdver", "btver")
 
 
 class Catalogue(NamedTuple):
@@ -50,26 +49,15 @@ def switches(features: str) -> list[tuple[bool, str]]:
 
 
 def features_of(architecture: str, cpu: str, features: str) -> frozenset[str]:
-    """Those of `cpu`, changed by each switch of `features` in turn."""
+    """Those of `cpu`, changed by each switch of `features` in turn. One of another architecture is ignored."""
     found: set[str] = set()
-    for is_on, name in switches(catalogue(architecture).cpus.get(cpu, "").replace(" ", ",") + "," + features):
-        found = found | _with_needs(name) if is_on else {each for each in found if name not in _with_needs(each)}
+    known = catalogue(architecture)
+    for is_on, name in switches(known.cpus.get(cpu, "").replace(" ", ",") + "," + features):
+        if name in known.features:
+            found = found | _with_needs(name) if is_on else {each for each in found if name not in _with_needs(each)}
     return frozenset(found)
 
 
 @cache
 def _with_needs(feature: str) -> frozenset[str]:
     return frozenset({feature}).union(*map(_with_needs, _NEEDS.get(feature, ())))
-
-
-def nearest_table(architecture: str, tuned_for: str, features: frozenset[str]) -> str:
-    if architecture == "aarch64":
-        return "aarch64-neon-fp16" if features >= {"fullfp16", "dotprod"} else "aarch64-neon"
-    if architecture in ("amdgpu", "nvptx"):
-        return "amdgpu"
-    is_amd = tuned_for.startswith(_AMD)
-    if "avx512f" in features:
-        return "x86-avx512-" + ("amd" if is_amd else "icelake" if "avx512vbmi" in features else "skylake")
-    if "avx2" in features:
-        return "x86-avx2-" + ("amd" if is_amd else "intel")
-    return "x86-avx" if "avx" in features else "x86-sse4" if "sse4.1" in features else "x86-sse2"

@@ -3,7 +3,8 @@
 import re
 from functools import cache
 
-from lanewise.cost.targets.cpus import catalogue, features_of, nearest_table, switches
+from lanewise.cost.targets.cpus import catalogue, features_of, switches
+from lanewise.cost.targets.families import family_of
 from lanewise.cost.targets.gpu import Gpu
 from lanewise.cost.targets.interface import Target
 from lanewise.cost.targets.machine import Machine
@@ -85,7 +86,7 @@ def target_named(triple: str, cpu: str = "", features: str = "", tune: str = "",
     is_32_bit = bool(re.match(r"i\d86", triple))
     baseline = {"x86": "" if is_32_bit else "+sse2,", "aarch64": "+neon,"}.get(architecture, "")
     has = features_of(architecture, cpu, baseline + features)
-    table = table_named(nearest_table(architecture, tune, has))
+    table = table_named(family_of(architecture, tune, has).name)
     if architecture in ("amdgpu", "nvptx"):
         return Gpu(architecture, table, has, 32 if architecture == "nvptx" or "gfx9-insts" in has else 0)
     if width is None:
