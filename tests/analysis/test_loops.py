@@ -3,14 +3,16 @@
 import operator
 from math import prod
 
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from lanewise.analysis.arrays import ARRAYS, Array, declared_arrays, spell_arrays
-from lanewise.analysis.bounds import bounds_before
-from lanewise.analysis.induction import Induction, Quotient
+from lanewise.analysis.evolution.bounds import bounds_before
+from lanewise.analysis.evolution.evolution import Evolution, Quotient
+from lanewise.analysis.evolution.polynomials import collected
+from lanewise.analysis.evolution.trips import constant_count, trips_of
 from lanewise.analysis.loops import LoopForest
-from lanewise.analysis.polynomials import collected
 from lanewise.ir.module import Module
 from lanewise.llvm import exchange
 
@@ -52,18 +54,18 @@ def analysed(text):
     function = Module(exchange.canonical_text(text)).parse("f")
     forest = LoopForest(function)
     named = {each.name: each for each in function.instructions()}
-    return forest, Induction(forest, list(forest), function.module.layout), named
+    return forest, Evolution(forest, list(forest), function.module.layout), named
 
 
 def value_of(polynomial, meaning):
     return signed(sum(factor * prod(map(meaning, monomial)) for monomial, factor in polynomial.terms))
 
 
-def evaluated(induction, polynomial, arguments):
+def evaluated(evolution, polynomial, arguments):
     def meaning(index):
-        atom = induction.atoms[index]
+        atom = evolution.atoms[index]
         if isinstance(atom, Quotient):
-            return evaluated(induction, atom.dividend, arguments) % WORD // atom.divisor
+            return evaluated(evolution, atom.dividend, arguments) % WORD // atom.divisor
         return arguments[atom.name]
 
     return value_of(polynomial, meaning)
@@ -92,12 +94,12 @@ def test_polynomials_compute_modulo_a_word(p, q, point):
 
 
 def test_the_forest():
-    forest, induction, _ = analysed(NEST.format(step=1, predicate="slt"))
+    forest, evolution, _ = analysed(NEST.format(step=1, predicate="slt"))
     outer, inner = forest
     assert (inner.parent, outer.children, forest.reducible) == (outer, [inner], True)
     assert [each.name for each in outer.blocks] == ["outer", "inner", "latch"]
     assert [(a.name, b.name) for a, b in inner.exits] == [("inner", "latch")]
-    assert (induction.count(inner), induction.count(outer)) == (4, None)
+    assert (constant_count(evolution, inner), constant_count(evolution, outer)) == (4, None)
 
 
 def test_a_cycle_with_two_entries_is_no_loop():
@@ -107,8 +109,63 @@ def test_a_cycle_with_two_entries_is_no_loop():
 
 
 def test_narrow_arithmetic_that_may_wrap_is_not_taken_apart():
-    _, induction, named = analysed(NEST.format(step=1, predicate="slt"))
-    assert (induction.of(named["exact"]).offset, induction.of(named["wraps"]).offset) == (1, 0)
+    _, evolution, named = analysed(NEST.format(step=1, predicate="slt"))
+    assert (evolution.of(named["exact"]).offset, evolution.of(named["wraps"]).offset) == (1, 0)
+
+
+NARROW = """
+target datalayout = "{layout}"
+define void @f(ptr %p, i32 %n, i1 %c) {{
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [0, %entry], [%next, %latch]
+  %q = phi ptr [%p, %entry], [%joined, %latch]
+  {index}
+  %here = getelementptr i16, ptr %p, {wide} %index
+  %one = getelementptr i8, ptr %q, i32 12
+  br i1 %c, label %arm, label %latch
+arm:
+  %other = getelementptr i32, ptr %q, i32 {arm}
+  br label %latch
+latch:
+  %joined = phi ptr [%one, %loop], [%other, %arm]
+  %next = add {flags} i32 %i, 2
+  %more = icmp ne i32 %next, 40
+  br i1 %more, label %loop, label %end
+end:
+  ret void
+}}
+"""
+
+
+def narrow(cast="zext", flags="nuw", arm=3, layout="e"):
+    index, wide = (f"%index = {cast} i32 %i to i64", "i64") if cast else ("%index = add i32 %i, 1", "i32")
+    return analysed(NARROW.format(layout=layout, index=index, wide=wide, flags=flags, arm=arm))
+
+
+@pytest.mark.parametrize(
+    ("cast", "flags", "layout", "stride", "count"),
+    [
+        ("zext", "nuw", "e", 4, 20),
+        ("sext", "nsw", "e", 4, 20),
+        ("zext nneg", "nsw", "e", 4, 20),
+        ("zext", "nsw", "e", None, 20),
+        ("sext", "nuw", "e", None, 20),
+        ("zext", "", "e", None, None),
+        ("", "", "e-p:32:32", 4, 20),
+    ],
+)
+def test_a_narrow_counter_steps_only_where_it_cannot_wrap(cast, flags, layout, stride, count):
+    forest, evolution, named = narrow(cast, flags, layout=layout)
+    assert evolution.stride(named["here"], forest.roots[0]) == stride
+    assert constant_count(evolution, forest.roots[0]) == count
+
+
+@pytest.mark.parametrize(("arm", "stride"), [(3, 12), (4, None)])
+def test_a_pointer_steps_if_every_path_moves_it_alike(arm, stride):
+    forest, evolution, named = narrow(arm=arm)
+    assert evolution.stride(named["one"], forest.roots[0]) == stride
 
 
 loops = st.sampled_from(
@@ -121,18 +178,18 @@ loops = st.sampled_from(
 @given(loops, st.lists(st.tuples(words, words, small), min_size=10, max_size=10))
 def test_trip_counts_and_bounds_hold_under_their_conditions(loop, cases):
     step, predicate = loop
-    forest, induction, named = analysed(NEST.format(step=step, predicate=predicate))
-    trips = induction.trips(forest.roots[0])
-    reach = bounds_before(induction, induction.of(named["index"]), forest.roots[0])
+    forest, evolution, named = analysed(NEST.format(step=step, predicate=predicate))
+    trips = trips_of(evolution, forest.roots[0])
+    reach = bounds_before(evolution, evolution.of(named["index"]), forest.roots[0])
     tried = False
     for start, end, row in cases:
 
         def at(polynomial, arguments={"start": start, "end": end, "row": row}):  # noqa: B006
-            return evaluated(induction, polynomial, arguments)
+            return evaluated(evolution, polynomial, arguments)
 
         ran = counters(start, end, step, predicate)
         if all(0 <= at(value) < limit for value, limit in trips.conditions) and 0 <= at(trips.distance) < 1 << 62:
-            assert len(ran) == min(100, at(induction.ceiling(trips.distance, trips.step)) + 1)
+            assert len(ran) == min(100, at(evolution.ceiling(trips.distance, trips.step)) + 1)
             tried = True
         if all(0 <= at(value) < limit for value, limit in reach.conditions) and len(ran) < 100:
             past_low = [(i * row - 3 * k - at(reach.low)) % WORD for i in ran for k in range(4)]

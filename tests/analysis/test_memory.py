@@ -4,7 +4,7 @@ import pytest
 from unrolled import kernel
 
 from lanewise.analysis.aliasing import Aliasing
-from lanewise.analysis.dependences import Dependences
+from lanewise.analysis.dependences.order import Dependences
 from lanewise.ir.module import Module
 from lanewise.llvm import exchange
 

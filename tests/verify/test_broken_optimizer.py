@@ -9,14 +9,16 @@ from unrolled import chain, each, kernel, names
 
 from lanewise import InternalError
 from lanewise.analysis.aliasing import Aliasing
+from lanewise.analysis.dependences import distances
+from lanewise.analysis.evolution.checks import outside
+from lanewise.analysis.evolution.evolution import Evolution
+from lanewise.analysis.evolution.polynomials import collected
 from lanewise.cli.main import main
 from lanewise.ir import types
 from lanewise.ir.function import Instruction
 from lanewise.ir.rewrite import Rewrite
 from lanewise.ir.values import poison, zero
 from lanewise.session import Session
-from lanewise.transform.versioning import blocks as block_versions
-from lanewise.transform.versioning import overlaps
 from lanewise.verify.reproducer import reproducer
 
 APART = "void (ptr noalias %out, ptr noalias %a, ptr noalias %b)"
@@ -184,7 +186,7 @@ def test_a_scheduler_that_ignores_overlaps(monkeypatch):
         "void (ptr %out, ptr %a)", each(4, "%x$ = load i32, %a[$]; %z$ = mul i32 %x$, 3; store i32 %z$, %out[$]")
     )
     monkeypatch.setattr(Aliasing, "places_apart", lambda *_: "objects")
-    monkeypatch.setattr("lanewise.analysis.dependences.Dependences.assumptions", lambda *_: [])
+    monkeypatch.setattr("lanewise.analysis.dependences.order.Dependences.assumptions", lambda *_: [])
     with pytest.raises(InternalError, match="refutes"):
         optimize(ir, "slp-vectorizer")
 
@@ -210,9 +212,9 @@ MIXED_STEPS = kernel(
 )  # fmt: skip
 GUARDED = {"block": kernel("void (ptr %out, ptr %a)", DIVIDE), "loop": STEPPING, "mixed steps": MIXED_STEPS}
 GUARD_FAULTS = {
-    "a byte short above": lambda test: test._replace(high=test.high - 1),
-    "a byte short below": lambda test: test._replace(low=test.low + 1),
-    "a sum for a difference": lambda test: test._replace(terms=tuple((term, 1) for term, _ in test.terms)),
+    "a byte short above": lambda value, low, high: outside(value, low, high - 1),
+    "a byte short below": lambda value, low, high: outside(value, low + 1, high),
+    "a sum for a difference": lambda value, *ends: outside(collected((each, 1) for each, _ in value.terms), *ends),
 }
 
 
@@ -220,9 +222,7 @@ GUARD_FAULTS = {
 @pytest.mark.parametrize("fault", GUARD_FAULTS)
 def test_a_wrong_overlap_test_is_refuted(monkeypatch, place, fault):
     assert optimize(GUARDED[place], "version-blocks").statistics["verify", "guards-proved"] == 1
-    monkeypatch.setattr(
-        block_versions, "passes", lambda builder, tests: overlaps.passes(builder, list(map(GUARD_FAULTS[fault], tests)))
-    )
+    monkeypatch.setattr(distances, "outside", GUARD_FAULTS[fault])
     broken = optimize(GUARDED[place], "version-blocks", strict=False)
     assert broken.statistics["verify", "refuted"] and "overlapping accesses" in broken.report.warnings[0]
     assert broken.text == optimize(GUARDED[place], "").text
@@ -230,15 +230,15 @@ def test_a_wrong_overlap_test_is_refuted(monkeypatch, place, fault):
 
 def test_a_test_that_is_made_too_early_is_not_proved(monkeypatch):
     """The pointers drift apart, so their distance at the start says nothing."""
-    at_entry = overlaps._at_entry
     drifting = STEPPING.replace("ptr %a, i64 %stride", "ptr %a, i64 4")
     assert optimize(drifting, "version-blocks").statistics["verify", "guards-proved"] == 1
+    expanded = Evolution.expanded
 
-    def careless(addresses, loop, distance):
-        terms, offset = at_entry(addresses, loop, distance)
-        return {(loop.start(value), extension): scale for (value, extension), scale in terms.items()}, offset
+    def careless(evolution, linear, depth=0):
+        found = expanded(evolution, linear, depth)
+        return found if depth else found.without(evolution.index(evolution.forest.roots[0]))
 
-    monkeypatch.setattr(overlaps, "_at_entry", careless)
+    monkeypatch.setattr(Evolution, "expanded", careless)
     assert not optimize(drifting, "version-blocks", strict=False).statistics["verify", "guards-proved"]
 
 

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from lanewise.analysis.addresses import Address, Addresses, Stream
+from lanewise.analysis.evolution.addresses import Address, Addresses, Stream
 from lanewise.analysis.tbaa import TypeAliasing
 from lanewise.ir.function import Function, Instruction
+from lanewise.ir.groups import GROUP
 from lanewise.ir.values import Argument, ConstOffset, Global, Local, Value
 
-# On an access in a guarded copy: "guard,own group,groups that the guard keeps apart from it...".
-GUARD = "lanewise.guard"
+SCOPE_DECLARATION = "llvm.experimental.noalias.scope.decl"
 _MAX_OBJECTS, _MAX_USES = 8, 2000
 
 
@@ -19,12 +19,12 @@ class Place(NamedTuple):
     tbaa: str = ""
     scopes: str = ""
     noalias: str = ""
-    guard: str = ""
+    group: str = ""
 
 
 class Aliasing:
     def __init__(self, function: Function, addresses: Addresses | None = None) -> None:
-        self.module, self.layout = function.module, function.module.layout
+        self.function, self.module, self.layout = function, function.module, function.module.layout
         self.addresses = addresses or Addresses(self.layout)
         self.types = TypeAliasing(self.module)
         self._objects: dict[Value, tuple[Value, ...] | None] = {}
@@ -37,7 +37,7 @@ class Aliasing:
     def place(self, access: Instruction, pointer: Value | None = None) -> Place:
         tags = access.metadata
         stream = self.addresses.of(pointer or access.pointer).stream
-        return Place(stream, *(tags.get(kind, "") for kind in ("tbaa", "alias.scope", "noalias", GUARD)))
+        return Place(stream, *(tags.get(kind, "") for kind in ("tbaa", "alias.scope", "noalias", GROUP)))
 
     def apart(self, first: Instruction, second: Instruction) -> str | None:
         """Why two loads or stores share no byte: "offsets" or a `Disjoint` reason. None if they may."""
@@ -66,11 +66,12 @@ class Aliasing:
             return "tbaa"
         if self._out_of_scope(first.scopes, second.noalias) or self._out_of_scope(second.scopes, first.noalias):
             return "scopes"
-        if first.guard and second.guard:
-            one, other = first.guard.split(","), second.guard.split(",")
-            if one[0] == other[0] and other[1] in one[2:]:
-                return "guard"
-        return None
+        return "guard" if second.group in self.function.groups_apart.get(first.group, ()) else None
+
+    def domains(self, scopes: str) -> set[str]:
+        """Those of a list of alias scopes."""
+        operands = self.module.metadata_operands
+        return {domain for scope in operands(scopes) for domain in operands(scope)[1:2]}
 
     def objects(self, base: Value) -> tuple[Value, ...] | None:
         """The values that `base` may be derived from, through offsets, phis and selects. None if too many."""

@@ -2,7 +2,7 @@
 
 import re
 
-from lanewise.analysis.addresses import Addresses
+from lanewise.analysis.evolution.addresses import Addresses
 from lanewise.ir.function import Function, Instruction
 from lanewise.ir.layout import alignment_at
 from lanewise.ir.rewrite import Readable

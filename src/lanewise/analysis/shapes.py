@@ -6,7 +6,7 @@ Each value gets numbers that stand for its expression to several depths, so a co
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
-from lanewise.analysis.addresses import Addresses
+from lanewise.analysis.evolution.addresses import Addresses
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import OPERATIONS, swapped_predicate
 from lanewise.ir.values import Constant, ConstInt, Value

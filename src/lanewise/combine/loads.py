@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from lanewise.analysis.addresses import Addresses
 from lanewise.analysis.effects import Effect, effects
+from lanewise.analysis.evolution.addresses import Addresses
 from lanewise.analysis.readable import readable_around
 from lanewise.combine.candidates import MAX_DISTANCE, MAX_USERS, Candidate, Context, as_operation, between, lane_index
 from lanewise.combine.scalarization import sole_extracts

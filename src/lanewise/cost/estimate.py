@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 
-from lanewise.analysis.induction import Induction
+from lanewise.analysis.evolution.evolution import Evolution
+from lanewise.analysis.evolution.trips import constant_count
 from lanewise.analysis.loops import Loop, LoopForest
 from lanewise.cost.targets.interface import FREE, Cost, Target
 from lanewise.ir.function import Block, Instruction
@@ -15,8 +16,8 @@ USUAL_TRIPS = 24
 _MISPREDICTION = 1.5  # cycles, averaged over the runs of a branch on data
 
 
-def expected_trips(loop: Loop, induction: Induction) -> int:
-    return induction.count(loop) or USUAL_TRIPS
+def expected_trips(loop: Loop, evolution: Evolution) -> int:
+    return constant_count(evolution, loop) or USUAL_TRIPS
 
 
 def frequencies(loop: Loop, forest: LoopForest, likely: Collection[Block] = ()) -> dict[Block, float]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from lanewise.analysis.addresses import Addresses, Stream
-from lanewise.analysis.loops import Loop, LoopForest
-from lanewise.analysis.steps import step_of
+from lanewise.analysis.evolution.addresses import Addresses, Stream
+from lanewise.analysis.evolution.evolution import Evolution
+from lanewise.analysis.loops import Loop
 from lanewise.ir.function import Function, Instruction
 from lanewise.ir.types import VectorType
 
@@ -15,15 +15,15 @@ _UNSEEN = 0.5  # the risk of a load that lies askew in what a callee has just wr
 
 
 class RecentStores:
-    def __init__(self, function: Function, addresses: Addresses, loops: LoopForest) -> None:
-        self.function, self.addresses, self.loops = function, addresses, loops
+    def __init__(self, function: Function, addresses: Addresses, evolution: Evolution) -> None:
+        self.function, self.addresses, self.evolution = function, addresses, evolution
         self._pieces: dict[tuple[Stream, Loop | None], dict[int, int]] = {}
 
     def risk(self, load: Instruction, start: int, size: int) -> float:
         """How likely a load of `size` bytes at the offset `start` of `load`'s stream is to wait, from 0 to 1."""
-        address, loop = self.addresses.of(load.pointer), self.loops.innermost.get(load.parent)
+        address, loop = self.addresses.of(load.pointer), self.evolution.forest.innermost.get(load.parent)
         is_local = address.base.op == "alloca"
-        step = step_of(address.stream, loop, self.addresses) if loop else None
+        step = self.evolution.stride(load.pointer, loop) if loop else None
         if step is not None:
             pieces = self._written(address.stream, loop)
             if any(_straddles(pieces, start + step * back, size) for back in range(1, _ITERATIONS + 1)):

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from lanewise.ir import types
 from lanewise.ir.function import NO_METADATA, Call, Instruction
+from lanewise.ir.groups import GROUP
 from lanewise.ir.operations import NO_FLAGS, OPERATIONS, REDUCTIONS, identity
 from lanewise.ir.types import I1, I8, I64, VOID, Type
 from lanewise.ir.values import Value, const_int, const_vector, global_address, lanes_of, poison
 
 # Metadata that stays true of an access which joins accesses that all had the same node.
-_JOINABLE = frozenset({"tbaa", "alias.scope", "noalias", "invariant.load", "llvm.access.group", "lanewise.guard"})
+_JOINABLE = frozenset({"tbaa", "alias.scope", "noalias", "invariant.load", "llvm.access.group", GROUP})
 
 
 def common_flags(instructions: Iterable[Instruction]) -> frozenset[str]:

@@ -297,6 +297,7 @@ class Function:
         self.suffix = ""  # what follows the parameter list
         self.attributes: dict[str, str] = {}  # {"nounwind": "", "memory": "read", "target-cpu": "znver4"}
         self.added_attributes: dict[str, str] = {}  # string attributes that replace those it came with
+        self.groups_apart: dict[str, set[str]] = {}  # see `groups.py`
         self.journal: list[Callable[[], object]] | None = None
         self.edits = 0  # grows with each change, undoing included
         self.of_branches: dict[object, Any] = {}  # what analyses have learnt from the branches alone, until one changes

@@ -12,7 +12,9 @@ from __future__ import annotations
 from functools import cached_property
 
 from lanewise.analysis.arrays import object_extent
-from lanewise.analysis.induction import Within
+from lanewise.analysis.dependences.distances import size_of
+from lanewise.analysis.evolution.checks import Within
+from lanewise.analysis.evolution.trips import constant_count
 from lanewise.ir.branches import add_incoming, add_phi, branch, jump, split_edges
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.hints import add_loop_hints
@@ -24,7 +26,7 @@ from lanewise.loop.replication import ReplicatedRegion
 from lanewise.loop.values import Cursor, Values
 from lanewise.loop.widening import Widening
 from lanewise.session import Session
-from lanewise.transform.versioning.checks import Evaluator, join
+from lanewise.transform.versioning.checks import Evaluator, Tester, join
 
 State = dict[Instruction, Value]  # for the header's phis
 
@@ -77,13 +79,13 @@ class Emission:
     def _enter(self) -> Value:
         """Emit the tests, and return the number of iterations."""
         plan, first = self.plan, Cursor(self.preheader)
-        evaluate = Evaluator(plan.induction, first)
-        count = plan.induction.ceiling(plan.trips.distance, plan.trips.step) + 1
+        evaluate = Tester(plan.evolution, first)
+        count = plan.evolution.ceiling(plan.trips.distance, plan.trips.step) + 1
         enough = evaluate.holds((*plan.trips.conditions, Within(plan.trips.distance), Within(count - plan.width)))
         total = evaluate.integer(count)
         self.preheader.terminator.erase()
         self.preheader.insert(branch(enough, self.guarding.block, self.resume))
-        evaluate = Evaluator(plan.induction, self.guarding)
+        evaluate = Tester(plan.evolution, self.guarding)
         safe = join(self.guarding, "and", [evaluate.passes(plan.guards), *self._stay_in_objects(evaluate)])
         self.guarding.block.insert(branch(safe, self.before.block, self.resume))
         self._hand_over(self.guarding.block, self.starts)
@@ -92,16 +94,16 @@ class Emission:
 
     def _left_to_scalar_loop(self, few: int) -> Value | None:
         """The most iterations that the vector loop leaves undone. None if it takes whole groups only."""
-        plan, count = self.plan, self.plan.induction.count(self.loop)
+        plan, count = self.plan, constant_count(self.plan.evolution, self.loop)
         only_counts = len(plan.recurrences.counters) == len(self.starts)
         if not only_counts or few >= (count % plan.width if count else plan.width - 1):
             return None
         if (guards := plan.dependences.guards_for_repeats()) is None:
             return None
-        may_repeat = Evaluator(plan.induction, self.before).passes(guards)
+        may_repeat = Tester(plan.evolution, self.before).passes(guards)
         return self.before.select(may_repeat, const_int(I64, few), const_int(I64, plan.width - 1))
 
-    def _stay_in_objects(self, evaluate: Evaluator) -> list[Value]:
+    def _stay_in_objects(self, evaluate: Tester) -> list[Value]:
         """Tests for loads that run ahead. Where their range is not known yet, the loop tests each address."""
         build, tests, dependences = self.guarding, [], self.plan.dependences
         for group, base in self.plan.checked.items():
@@ -109,13 +111,13 @@ class Emission:
             start, end = (
                 build.operation("add", origin, each) for each in object_extent(base, self.session.function, build)
             )
-            if reach := dependences.footprint(group.stream, whole=True):
+            if reach := dependences.iterations.footprint(group.stream, whole=True):
                 low, high = evaluate.integer(reach.low), evaluate.integer(reach.high)
                 inside = [build.compare("ule", *pair) for pair in ((start, low), (low, high), (high, end))]
                 tests += [evaluate.holds(reach.conditions), build.operation("freeze", join(build, "and", inside))]
             else:
                 first, last = group.members[0], group.members[-1]
-                span = group.stream.offsets[last] - group.stream.offsets[first] + dependences.size(last)
+                span = group.stream.offsets[last] - group.stream.offsets[first] + size_of(last)
                 room = build.operation("usub.sat", build.operation("sub", end, start), const_int(I64, span - 1))
                 self.widening.limits[group] = (
                     self.before.splat(start, self.plan.width),
@@ -133,7 +135,7 @@ class Emission:
             carried[phi] = self.values.made[phi] = add_phi(self.header, [(nothing, before.block)])
         for phi, step in recurrences.counters.items():
             type = I64 if phi.type is PTR else phi.type
-            steps = before.splat(before.resize(Evaluator(self.plan.induction, before).integer(step), type, True), width)
+            steps = before.splat(before.resize(Evaluator(self.plan.evolution, before).integer(step), type, True), width)
             ahead = before.operation("mul", steps, const_vector([const_int(type, lane) for lane in range(width)]))
             first = build.splat(self._counter(phi, self.done, build), width)
             self.values.made[phi] = (
@@ -142,7 +144,7 @@ class Emission:
         return carried
 
     def _counter(self, phi: Instruction, done: Value, build: Cursor) -> Value:
-        step = Evaluator(self.plan.induction, self.before).integer(self.plan.recurrences.counters[phi])
+        step = Evaluator(self.plan.evolution, self.before).integer(self.plan.recurrences.counters[phi])
         moved = build.operation("mul", done, step)
         if phi.type is PTR:
             return build.offset(self.starts[phi], moved)

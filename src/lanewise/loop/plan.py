@@ -8,11 +8,14 @@ from dataclasses import dataclass
 
 from lanewise.analysis.aliasing import Aliasing
 from lanewise.analysis.arrays import ARRAYS, has_extent
-from lanewise.analysis.bounds import assume_no_wraparound, bounds_before, simplified
 from lanewise.analysis.effects import is_speculatable
-from lanewise.analysis.induction import Induction, Trips, Within
+from lanewise.analysis.evolution.bounds import bounds_before
+from lanewise.analysis.evolution.checks import Check, Within, simplified
+from lanewise.analysis.evolution.evolution import Evolution
+from lanewise.analysis.evolution.polynomials import unknown
+from lanewise.analysis.evolution.trips import Trips, constant_count, trips_of
+from lanewise.analysis.evolution.wraparound import assume_no_wraparound
 from lanewise.analysis.loops import Loop, LoopForest
-from lanewise.analysis.polynomials import unknown
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir.function import Function, Instruction
 from lanewise.ir.module import Module
@@ -24,7 +27,6 @@ from lanewise.loop.dependences import Dependences, InterleaveGroup
 from lanewise.loop.recurrences import Recurrences, classify
 from lanewise.loop.values import narrowest
 from lanewise.session import Session
-from lanewise.transform.versioning.checks import Guard
 
 _ELEMENTS = frozenset({I8, I16, I32, I64, FLOAT, DOUBLE, PTR})
 _MAY_NOT_EXIST = "it may end early, and later iterations' data may not exist"
@@ -35,13 +37,13 @@ _MAX_WASTED_TRIPS = 1 << 24  # of an inner loop that the scalar code may never c
 @dataclass
 class LoopPlan:
     body: Body
-    induction: Induction
+    evolution: Evolution
     ranges: Ranges
     trips: Trips
     recurrences: Recurrences
     dependences: Dependences
     width: int
-    guards: list[Guard]
+    guards: list[Check]
     checked: dict[InterleaveGroup, Value]  # loads that run ahead of a side exit, with the object that they must stay in
 
 
@@ -65,28 +67,28 @@ def check_instructions(loop: Loop, function: Function) -> None:
 
 def make_plan(loop: Loop, forest: LoopForest, session: Session) -> LoopPlan:
     """For a closed loop. Raises `Obstacle`."""
-    induction = Induction(forest, list(loop.nest()), session.layout)
-    trips = induction.trips(loop)
+    evolution = Evolution(forest, list(loop.nest()), session.layout)
+    trips = trips_of(evolution, loop)
     if not trips or not trips.exact:
         raise Obstacle("unsupported", "the number of its iterations is not known when it starts")
-    signs = assume_no_wraparound(induction, loop)
+    signs = assume_no_wraparound(evolution, loop)
     body, ranges, aliasing = Body(loop, forest), Ranges(session.module), Aliasing(session.function)
-    recurrences = classify(body, induction)
-    width = _width(body, ranges, session.target.vector_bits, induction.count(loop))
+    recurrences = classify(body, evolution)
+    width = _width(body, ranges, session.target.vector_bits, constant_count(evolution, loop))
     while True:
-        dependences = Dependences(body, induction, aliasing, recurrences, width)
+        dependences = Dependences(body, evolution, aliasing, recurrences, width)
         if not dependences.serial.isdisjoint(recurrences.early):
             recurrences = recurrences.without_delays()
         elif not dependences.serial.isdisjoint(recurrences.regrouped):
             recurrences = recurrences.without_regrouping()
         else:
             break
-    guards = [Guard((signs,), "no index is negative")] if signs else []
+    guards = [Check((signs,), "no index is negative")] if signs else []
     _check_divisions(body)
-    guards += _short_inner_loops(body, induction)
+    guards += _short_inner_loops(body, evolution)
     checked = {group: _object(group, aliasing, session) for group in dependences.groups if _runs_ahead(group, body)}
     return LoopPlan(
-        body, induction, ranges, trips, recurrences, dependences, width, guards + dependences.guards, checked
+        body, evolution, ranges, trips, recurrences, dependences, width, guards + dependences.guards, checked
     )
 
 
@@ -129,18 +131,18 @@ def _check_divisions(body: Body) -> None:
                 raise Obstacle("unsupported", "an integer division may trap in lanes that should not run", each)
 
 
-def _short_inner_loops(body: Body, induction: Induction) -> Iterator[Guard]:
+def _short_inner_loops(body: Body, evolution: Evolution) -> Iterator[Check]:
     """Lanes that run ahead of a side exit must not hang. They cannot where they keep step with the first lane."""
     for inner in list(body.loop.nest())[1:]:
         if body.is_speculative(inner.header.terminator) and body.is_partial(inner.header):
-            count = bounds_before(induction, unknown(induction.index(inner)), body.loop)
+            count = bounds_before(evolution, unknown(evolution.index(inner)), body.loop)
             conditions = count and simplified((*count.conditions, Within(count.high, _MAX_WASTED_TRIPS)))
             if conditions is None:
                 raise Obstacle(
                     "unsupported", "an inner loop of varying length comes before an exit", inner.latch.terminator
                 )
             if conditions:
-                yield Guard((conditions,), "the inner loop is not very long")
+                yield Check((conditions,), "the inner loop is not very long")
 
 
 def _runs_ahead(group: InterleaveGroup, body: Body) -> bool:

@@ -5,11 +5,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from lanewise.analysis.bounds import bounds_before
 from lanewise.analysis.effects import is_speculatable
-from lanewise.analysis.induction import Induction
+from lanewise.analysis.evolution.bounds import bounds_before
+from lanewise.analysis.evolution.evolution import Evolution
+from lanewise.analysis.evolution.polynomials import Polynomial
 from lanewise.analysis.loops import Loop
-from lanewise.analysis.polynomials import Polynomial
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import OPERATIONS, REDUCTIONS
 from lanewise.ir.types import FloatType
@@ -37,11 +37,11 @@ class Recurrences(NamedTuple):
         return self._replace(ordered=[*self.ordered, *self.delayed], delayed=[], early={})
 
 
-def classify(body: Body, induction: Induction) -> Recurrences:
+def classify(body: Body, evolution: Evolution) -> Recurrences:
     found, loop = Recurrences({}, {}, set(), [], [], {}), body.loop
     for phi in loop.header.phis:
-        step = induction.step(phi, loop)
-        if step is not None and induction.is_fixed_in(step, loop):
+        step = evolution.step(phi, loop)
+        if step is not None and evolution.is_fixed_in(step, loop):
             found.counters[phi] = step
         elif op := _reduction(phi, chain := _dependents(phi, loop), loop):
             found.reductions[phi] = op
@@ -49,15 +49,15 @@ def classify(body: Body, induction: Induction) -> Recurrences:
         else:
             found.ordered.append(phi)
     for phi in list(found.ordered):
-        if early := _computed_early(phi, found, body, induction):
+        if early := _computed_early(phi, found, body, evolution):
             found.early.update(early)
     found.delayed.extend(phi for phi in found.ordered if phi in found.early)
     return found._replace(ordered=[phi for phi in found.ordered if phi not in found.early])
 
 
-def _computed_early(phi: Instruction, found: Recurrences, body: Body, induction: Induction) -> dict[Instruction, None]:
+def _computed_early(phi: Instruction, found: Recurrences, body: Body, evolution: Evolution) -> dict[Instruction, None]:
     """What the next value of `phi` needs, and then `phi`; nothing unless all that can run as the iteration starts."""
-    loop, counter = body.loop, induction.index(body.loop)
+    loop, counter = body.loop, evolution.index(body.loop)
     needed: dict[Instruction, None] = {}
 
     def can_run(it: Value, depth: int) -> bool:
@@ -66,12 +66,12 @@ def _computed_early(phi: Instruction, found: Recurrences, body: Body, induction:
         if depth > _MAX_DEPTH or not body.is_top_level(it) or not body.is_unconditional(it.parent):
             return False  # a cycle ends here too
         if it.op == "load":
-            address = induction.of(it.pointer)
-            runs = bool(address.coefficient(counter)) and bounds_before(induction, address, loop) is not None
+            address = evolution.of(it.pointer)
+            runs = bool(address.coefficient(counter)) and bounds_before(evolution, address, loop) is not None
         elif it in found.ordered:
             runs = can_run(it.incoming(loop.latch), depth + 1)
         else:
-            is_plain = is_speculatable(it) and it not in induction.settled
+            is_plain = is_speculatable(it) and it not in evolution.settled
             runs = is_plain and all(can_run(each, depth + 1) for each in it.operands)
         needed[it] = None
         return runs

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
+from lanewise.analysis.dependences.distances import size_of
 from lanewise.ir.function import Instruction
 from lanewise.ir.types import VectorType
 from lanewise.ir.values import Value
@@ -20,7 +21,7 @@ class ReplicatedRegion:
         self._cells: dict[Instruction, tuple[object, int]] = {}
         dependences, body = self.plan.dependences, self.plan.body
         for stream in dependences.streams:
-            types, size = {each.access_type for each in stream.offsets}, dependences.size(next(iter(stream.offsets)))
+            types, size = {each.access_type for each in stream.offsets}, size_of(next(iter(stream.offsets)))
             simple = all(body.is_unconditional(each.parent) and at % size == 0 for each, at in stream.offsets.items())
             if (
                 simple

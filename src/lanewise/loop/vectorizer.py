@@ -9,20 +9,23 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
+from itertools import combinations
 from typing import NamedTuple
 
-from lanewise.analysis.addresses import Addresses
-from lanewise.analysis.aliasing import GUARD
 from lanewise.analysis.arrays import ARRAYS
-from lanewise.analysis.induction import Induction
+from lanewise.analysis.evolution.addresses import Addresses
+from lanewise.analysis.evolution.evolution import Evolution
+from lanewise.analysis.evolution.trips import constant_count, trips_of
 from lanewise.analysis.loops import Loop, LoopForest, has_cycle
 from lanewise.analysis.readable import is_sanitized
 from lanewise.cost.estimate import USUAL_TRIPS, expected_trips, frequencies, iteration_cost
 from lanewise.ir.branches import remove_trivial_phis
-from lanewise.ir.function import Block
+from lanewise.ir.function import Block, Instruction
+from lanewise.ir.groups import mark_groups
 from lanewise.ir.hints import add_loop_hints
 from lanewise.ir.locations import locations
 from lanewise.ir.rewrite import Restructure
+from lanewise.ir.values import Value
 from lanewise.loop.body import Obstacle
 from lanewise.loop.emission import Emission
 from lanewise.loop.plan import LoopPlan, check_instructions, make_plan
@@ -58,7 +61,7 @@ def run(session: Session) -> None:
 class _Chooser:
     def __init__(self, session: Session) -> None:
         self.session, self.forest = session, LoopForest(session.function)
-        self.induction = Induction(self.forest, list(self.forest), session.layout)
+        self.evolution = Evolution(self.forest, list(self.forest), session.layout)
         self.trials = max(4, _WORK // len(session.function.blocks))
         self.llvm_follows = ARRAYS in session.function.attributes
         self.chosen: list[tuple[Block, Remark]] = []  # inner loops first
@@ -113,7 +116,7 @@ class _Chooser:
             raise Obstacle("", "")
         if not is_plain(loop) or COLD in loop.header.terminator.metadata:
             raise Obstacle("unsupported", "its branches are not simple")
-        trips = self.induction.trips(loop)
+        trips = trips_of(self.evolution, loop)
         if not trips or not trips.exact:
             raise Obstacle("unsupported", "the number of its iterations is not known when it starts")
         check_instructions(loop, self.session.function)
@@ -127,7 +130,7 @@ class _Chooser:
                 loop,
                 self.forest,
                 self.session.target,
-                lambda inner: expected_trips(inner, self.induction) * self._cost(inner),
+                lambda inner: expected_trips(inner, self.evolution) * self._cost(inner),
             )
         return self.costs[loop]
 
@@ -138,7 +141,7 @@ class _Chooser:
         own = [block for block in loop.blocks if self.forest.innermost[block] is loop]
         often = frequencies(loop, self.forest)
         inner = sum(
-            often[each.header] * expected_trips(each, self.induction) * self._slp_gain(each) for each in loop.children
+            often[each.header] * expected_trips(each, self.evolution) * self._slp_gain(each) for each in loop.children
         )
         busiest = max(own, key=lambda block: sum(1 for _ in block))
         with self.session.trial():
@@ -163,14 +166,14 @@ class _Chooser:
         def whole(inner: Loop) -> float:
             scalar = widening.inner_headers[inner.header]
             return (
-                expected_trips(scalar, plan.induction)
+                expected_trips(scalar, plan.evolution)
                 * cost(inner)
                 * (_DIVERGENCE if scalar in plan.body.divergent else 1)
             )
 
         setup = sum(target.cost(each).weight for each in emission.guarding.block)
-        count = self.induction.count(loop) or max(USUAL_TRIPS, 4 * plan.width)
-        left_over = (self.induction.count(loop) or 0) % plan.width / count
+        count = constant_count(self.evolution, loop) or max(USUAL_TRIPS, 4 * plan.width)
+        left_over = (constant_count(self.evolution, loop) or 0) % plan.width / count
         each = cost(forest.innermost[emission.header]) / plan.width
         return _Price(
             each + left_over * (self._cost(loop) - each) + setup / count,
@@ -188,7 +191,7 @@ class _Chooser:
         is_remainder = not plan.guards and not loop.children and not plan.body.side_exits
         if is_remainder or self.llvm_follows:
             add_loop_hints(loop.latch.terminator, function.module, "isvectorized, i32 1", "unroll.runtime.disable")
-        if is_remainder and not plan.induction.count(loop):
+        if is_remainder and not constant_count(plan.evolution, loop):
             _keep_from_slp(loop.blocks)
         remove_trivial_phis(to for each in loop.nest() for _, to in each.exits)
         remark.message = f"{plan.width} iterations of the {'outer ' * bool(loop.children)}loop run side by side"
@@ -198,11 +201,11 @@ class _Chooser:
 def _assume_apart(block: Block) -> None:
     """As `version-blocks` can arrange: accesses through different pointers do not overlap."""
     addresses = Addresses(block.function.module.layout)
-    bases = {each: addresses.of(each.pointer).base for each in block if each.op in ("load", "store")}
-    groups = {base: str(index) for index, base in enumerate(dict.fromkeys(bases.values()))}
-    for access, base in bases.items():
-        others = [group for other, group in groups.items() if other is not base]
-        access.update(metadata={**access.metadata, GUARD: ",".join(["assumed", groups[base], *others])})
+    groups: dict[Value, list[Instruction]] = {}
+    for it in (each for each in block if each.op in ("load", "store")):
+        groups.setdefault(addresses.of(it.pointer).base, []).append(it)
+    if groups:
+        mark_groups(list(groups.values()), combinations(range(len(groups)), 2))
 
 
 def _keep_from_slp(blocks: Iterable[Block]) -> None:
@@ -218,9 +221,9 @@ def _locations(loop: Loop) -> tuple[str, ...]:
 def _suits_llvm(plan: LoopPlan) -> bool:
     """A short innermost loop without exits, chains or guards on signs, that walks its arrays an element at a time."""
     dependences = plan.dependences
-    if plan.body.loop.children or plan.body.side_exits or dependences.serial or plan.induction.settled:
+    if plan.body.loop.children or plan.body.side_exits or dependences.serial or plan.evolution.settled:
         return False
-    if plan.induction.count(plan.body.loop) or len(plan.body.instructions) > _SHORT:
+    if constant_count(plan.evolution, plan.body.loop) or len(plan.body.instructions) > _SHORT:
         return False
     if any(narrowest(each, plan.ranges) for each in plan.body.instructions):
         return False  # it would keep 64 bits a lane

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from lanewise.analysis.effects import is_speculatable
-from lanewise.analysis.induction import Atom
+from lanewise.analysis.evolution.evolution import Atom
 from lanewise.analysis.loops import Loop
 from lanewise.cost.targets.interface import Target
 from lanewise.ir.branches import add_incoming, add_phi, branch, jump
@@ -71,7 +71,7 @@ class Widening:
             assert isinstance(atom, Value)
             return self.values.scalar(atom)
 
-        return Evaluator(self.plan.induction, self.build, meaning)
+        return Evaluator(self.plan.evolution, self.build, meaning)
 
     def active(self, mask: Mask) -> Value:
         """The mask as one value: a scalar if it is uniform."""
@@ -148,8 +148,8 @@ class Widening:
                 if group := self._groups.get(self.body.position[each]):
                     self._check_limits(group, mask)
                     self.memory.access(group, mask.lanes)
-                elif each in self.plan.induction.settled:
-                    outcome = const_int(I1, self.plan.induction.settled[each])
+                elif each in self.plan.evolution.settled:
+                    outcome = const_int(I1, self.plan.evolution.settled[each])
                     values.made[each] = splat(values.wide(I1), outcome) if each in self.body.varying else outcome
                 elif each.op not in ("load", "store") and each not in self.plan.recurrences.early:
                     values.widen(each, each in self.plan.recurrences.regrouped)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from lanewise.analysis.addresses import Addresses, add_sums
+from lanewise.analysis.evolution.addresses import Addresses, add_sums
 from lanewise.analysis.loops import loops_of
 from lanewise.cost.targets.interface import AddressMode
 from lanewise.ir.builder import Builder

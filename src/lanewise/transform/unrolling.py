@@ -5,7 +5,8 @@ Their iterations become straight-line code, which is what SLP packs, and their s
 
 from functools import partial
 
-from lanewise.analysis.induction import Induction
+from lanewise.analysis.evolution.evolution import Evolution
+from lanewise.analysis.evolution.trips import trips_of
 from lanewise.analysis.loops import Loop, LoopForest
 from lanewise.ir.hints import add_loop_hints
 from lanewise.ir.rewrite import Restructure
@@ -16,15 +17,15 @@ _MAX_TRIPS, _MAX_INSTRUCTIONS = 16, 1000
 
 def run(session: Session) -> None:
     forest = LoopForest(session.function)
-    induction = Induction(forest, list(forest), session.layout)
+    evolution = Evolution(forest, list(forest), session.layout)
 
     def unrolled_size(loop: Loop) -> int | None:
         """Mark what fits, from the inside out. None where a loop remains."""
         inner = [unrolled_size(child) for child in loop.children]
-        trips = induction.trips(loop)
+        trips = trips_of(evolution, loop)
         if None in inner or not loop.parent or not trips or trips.distance.constant is None or loop.hints():
             return None
-        count = induction.ceiling(trips.distance, trips.step).offset + 1
+        count = evolution.ceiling(trips.distance, trips.step).offset + 1
         own = [each for each in loop.instructions() if forest.innermost[each.parent] is loop]
         size = count * (sum(filter(None, inner)) + sum(each.op not in ("phi", "br", "getelementptr") for each in own))
         if not 0 < count <= _MAX_TRIPS or size > _MAX_INSTRUCTIONS or not _indexes_memory(loop):

@@ -133,17 +133,19 @@ class _GuardedBlock:
         return found
 
     def _excludes(self, test: Term, distance: Term, low: int, high: int) -> bool:
-        """Whether one of the test's parts, `bound < x`, fails for each distance from `low` to `high`."""
+        """Whether one of the test's parts, `x < limit`, fails for each distance from `low` to `high`."""
         if test.op == "and":
             return any(self._excludes(each, distance, low, high) for each in test.args)
-        if test.op != "ult" or test.args[0].op != "const" or test.args[1].bits != distance.bits:
+        if test.op != "ult" or test.args[1].op != "const" or test.args[0].bits != distance.bits:
             return False
         self.normaliser.facts = self.facts
-        bound, tested, form = test.args[0].data, self.normaliser.form(test.args[1]), self.normaliser.form(distance)
+        limit, tested, form = test.args[1].data, self.normaliser.form(test.args[0]), self.normaliser.form(distance)
         for sign in (1, -1):
             shift = self.integers.modulo(self.integers.sum(((tested, 1), (form, -sign))), distance.bits)
-            if shift.op == "const" and all(0 <= shift.data + sign * end <= bound for end in (low, high)):
-                return True
+            if shift.op == "const":
+                least = (shift.data + min(sign * low, sign * high)) % (1 << distance.bits)
+                if limit <= least < (1 << distance.bits) - (high - low):
+                    return True
         return False
 
     def _on_entry(self, distance: Term) -> Term:

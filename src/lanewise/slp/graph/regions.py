@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from lanewise.analysis.aliasing import Aliasing
-from lanewise.analysis.dependences import Dependences
+from lanewise.analysis.dependences.order import Dependences
+from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.analysis.loops import Loop, loops_of
 from lanewise.analysis.readable import Extents
 from lanewise.analysis.shapes import Shapes
@@ -72,7 +73,9 @@ class Regions:
         self.shapes = Shapes(self.aliasing.addresses)
         self.loops = loops_of(function)
         self.dominators = self.loops.dominators
-        self.recent_stores = RecentStores(function, self.aliasing.addresses, self.loops)
+        self.recent_stores = RecentStores(
+            function, self.aliasing.addresses, Evolution(self.loops, self.loops, function.module.layout)
+        )
         self._blocks: dict[Block, list[Region]] = {}
         self._frequencies: dict[Block, float] = {}
         self._homes: dict[Instruction, Region] = {}

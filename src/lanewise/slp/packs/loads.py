@@ -3,12 +3,12 @@ permuted, strided and transposed accesses."""
 
 from collections.abc import Iterator
 
-from lanewise.analysis.aliasing import GUARD
 from lanewise.analysis.readable import is_sanitized, readable_around
 from lanewise.cost.targets.interface import Cost
 from lanewise.ir import types
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Block, Instruction
+from lanewise.ir.groups import GROUP
 from lanewise.ir.rewrite import Readable
 from lanewise.ir.values import Value
 from lanewise.slp.graph.graph import Graph
@@ -112,7 +112,7 @@ def _load(graph: Graph, group: LoadGroup, start: int, end: int) -> Pack | None:
     def build(builder: Builder, base: Value) -> Value:
         metadata = joint_metadata(members, graph.context.aliasing)
         if has_gaps:
-            metadata = {kind: node for kind, node in metadata.items() if kind == GUARD}
+            metadata = {kind: node for kind, node in metadata.items() if kind == GROUP}
         return load_lanes(builder, element, len(slots), builder.offset(base, start - origin), align, metadata)
 
     base = graph.scalars.of(first.pointer, first.parent)

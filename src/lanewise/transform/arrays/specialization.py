@@ -19,10 +19,13 @@ from lanewise.analysis.arrays import (
     runtime_allocation,
     spell_pairs,
 )
-from lanewise.analysis.bounds import wraparound
-from lanewise.analysis.induction import Induction
+from lanewise.analysis.dependences.distances import ranges_apart
+from lanewise.analysis.evolution.bounds import Bounds
+from lanewise.analysis.evolution.checks import Check, Within
+from lanewise.analysis.evolution.evolution import Evolution, Quotient, Unsigned
+from lanewise.analysis.evolution.polynomials import Polynomial, unknown
+from lanewise.analysis.evolution.wraparound import wraparound
 from lanewise.analysis.loops import Loop, LoopForest
-from lanewise.analysis.polynomials import Polynomial
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir.branches import branch
 from lanewise.ir.builder import Builder
@@ -32,7 +35,7 @@ from lanewise.ir.types import I64, VOID
 from lanewise.ir.values import Argument, Value, const_int
 from lanewise.report.records import Remark
 from lanewise.session import Session
-from lanewise.transform.versioning.checks import FALSE, TRUE, join, mark_apart, may_add_copies
+from lanewise.transform.versioning.checks import FALSE, TRUE, Tester, mark_apart, may_add_copies
 
 # What the guard tests, left on the function by argument position: "8=3", "6=15" for two data pointers, and "7".
 EQUAL, APART, SMALL = "lanewise-equal", "lanewise-apart", "lanewise-small"
@@ -54,14 +57,14 @@ def run(session: Session) -> None:
     if FALLBACK not in function.attributes or not may_add_copies(function):
         return
     forest = LoopForest(function)
-    induction = Induction(forest, list(forest), session.layout)
+    evolution = Evolution(forest, list(forest), session.layout)
     arrays = {function.arguments[each.data]: each for each in declared_arrays(function.attributes)}
     accesses = _accesses_by_object(session, arrays)
     assumed = _Assumptions()
-    _assume_signs(session, induction, assumed)
+    _assume_signs(session, evolution, assumed)
     likely = dict(parse_pairs(function.attributes.get(LIKELY, "")))
     if not any(each.item_size in likely for each in arrays.values()):  # no call has been seen
-        likely |= _guess_rows(induction, arrays, accesses, function.arguments, likely)
+        likely |= _guess_rows(evolution, arrays, accesses, function.arguments, likely)
     assumed.equal = {
         position: value
         for position, value in likely.items()
@@ -81,7 +84,7 @@ def run(session: Session) -> None:
             others.setdefault(position[other], []).append(position[one])
         if pairs:
             mark_apart(list(accesses.values()), others)
-        _guard(session, assumed)
+        _guard(session, assumed, evolution)
 
     session.commit(Restructure("functions-guarded", apply), Remark("guarded once, on entry"))
 
@@ -98,17 +101,20 @@ def _accesses_by_object(session: Session, arrays: dict[Argument, Array]) -> dict
     return found
 
 
-def _assume_signs(session: Session, induction: Induction, assumed: _Assumptions) -> None:
+def _assume_signs(session: Session, evolution: Evolution, assumed: _Assumptions) -> None:
     """Find the indices that are sums of things that are not negative, given that some arguments are not."""
     ranges = Ranges(session.module)
 
     def largest(value: Polynomial) -> int | None:
         total = 0
         for monomial, factor in value.terms:
-            for atom in (induction.atoms[each] for each in monomial):
-                if factor < 0 or not isinstance(atom, Loop | Value):
+            for atom in (evolution.atoms[each] for each in monomial):
+                if factor < 0 or isinstance(atom, Quotient):
                     return None
-                if isinstance(atom, Loop | Argument):
+                if isinstance(atom, Unsigned):
+                    known = ranges.of(atom.value)
+                    factor *= known.high if known.low >= 0 else (1 << atom.value.type.bits) - 1
+                elif isinstance(atom, Loop | Argument):
                     factor *= _MAX_COUNT if isinstance(atom, Loop) else SMALL_LIMIT
                 elif atom.type.bits and ranges.of(atom).low >= 0:
                     factor *= ranges.of(atom).high
@@ -117,19 +123,21 @@ def _assume_signs(session: Session, induction: Induction, assumed: _Assumptions)
             total += abs(factor)
         return total if total < 1 << 62 and value.offset >= 0 else None
 
-    for block in induction.forest.dominators.order:
+    for block in evolution.forest.dominators.order:
         for it in block:
-            test = wraparound(induction, it)
+            test = wraparound(evolution, it)
             if test and all(largest(each) is not None for each in (test.margin, *test.sides)):
-                atoms = [atom for side in test.sides for atom in induction.atoms_of(side) if isinstance(atom, Argument)]
+                atoms = [
+                    x for side in test.sides for at in side.unknowns if isinstance(x := evolution.atoms[at], Argument)
+                ]
                 if all(atom.type.bits > 8 for atom in atoms):
                     assumed.small |= dict.fromkeys(atoms)
                     assumed.outcomes[it] = test.outcome
-                    induction.settle(it, test.outcome)
+                    evolution.settle(it, test.outcome)
 
 
 def _guess_rows(
-    induction: Induction,
+    evolution: Evolution,
     arrays: dict[Argument, Array],
     accesses: dict[Value, list[Instruction]],
     arguments: list[Argument],
@@ -140,14 +148,14 @@ def _guess_rows(
     for base, array in arrays.items():
         if len(array.shape) < 2 or base not in accesses:
             continue
-        offsets = [induction.of(each.pointer) - induction.of(base) for each in accesses[base]]
+        offsets = [evolution.of(each.pointer) - evolution.of(base) for each in accesses[base]]
         if dense := likely.get(array.strides[-1]):  # it is indexed through its strides
             for inner, outer in pairwise(reversed(array.strides)):
-                dense *= _columns([each.coefficient(induction.index(arguments[inner])) for each in offsets], 1)
+                dense *= _columns([each.coefficient(evolution.index(arguments[inner])) for each in offsets], 1)
                 guessed[outer] = dense
         else:
-            row, size = array.shape[-1], induction.layout.store_size(accesses[base][0].access_type)
-            guessed[row] = _columns([each.without(induction.index(arguments[row])) for each in offsets], size)
+            row, size = array.shape[-1], evolution.layout.store_size(accesses[base][0].access_type)
+            guessed[row] = _columns([each.without(evolution.index(arguments[row])) for each in offsets], size)
     return {position: value for position, value in guessed.items() if value}
 
 
@@ -157,26 +165,27 @@ def _columns(offsets: list[Polynomial], step: int) -> int:
     return len(found) if 2 <= len(found) <= _MAX_ROW and found == set(range(0, len(found) * step, step)) else 0
 
 
-def _guard(session: Session, assumed: _Assumptions) -> None:
+def _checks(assumed: _Assumptions, arguments: list[Argument], evolution: Evolution, build: Builder) -> list[Check]:
+    """`build` gets the code for the arrays' extents."""
+    equal = [Within(evolution.of(arguments[at]) - value, 1) for at, value in assumed.equal.items()]
+    small = [Within(evolution.of(each), SMALL_LIMIT) for each in assumed.small]
+    extents = {}
+    for array in dict.fromkeys(each for pair in assumed.apart for each in pair):
+        data = build.cast("ptrtoint", arguments[array.data], I64)
+        start, end = (build.operation("add", data, each) for each in array_extent(array, arguments, build))
+        extents[array] = Bounds(unknown(evolution.index(start)), unknown(evolution.index(end)), ())
+    apart = [Check(tuple(ranges_apart(extents[one], extents[other]))) for one, other in assumed.apart]
+    return [Check(((*equal, *small),)), *apart]
+
+
+def _guard(session: Session, assumed: _Assumptions, evolution: Evolution) -> None:
     function, arguments = session.function, session.function.arguments
     for test, outcome in assumed.outcomes.items():
         replace_uses(test, TRUE if outcome else FALSE)
     for position, value in assumed.equal.items():
         replace_uses(arguments[position], const_int(I64, value))
     build = Builder()
-    tests: list[Value] = [
-        build.compare("eq", arguments[at], const_int(I64, value)) for at, value in assumed.equal.items()
-    ]
-    for argument in assumed.small:
-        tests.append(build.compare("ult", build.resize(argument, I64, signed=True), const_int(I64, SMALL_LIMIT)))
-    extents = {}
-    for array in dict.fromkeys(each for pair in assumed.apart for each in pair):
-        data = build.cast("ptrtoint", arguments[array.data], I64)
-        extents[array] = [build.operation("add", data, each) for each in array_extent(array, arguments, build)]
-    for one, other in assumed.apart:
-        ways = [build.compare("ule", extents[a][1], extents[b][0]) for a, b in ((one, other), (other, one))]
-        tests.append(join(build, "or", ways))
-    passes = join(build, "and", tests or [TRUE])
+    passes = Tester(evolution, build).passes(_checks(assumed, arguments, evolution, build))
 
     body, entry, slow = function.entry, function.add_block(), function.add_block()
     function.blocks.insert(0, function.blocks.pop(-2))

@@ -7,8 +7,8 @@ from functools import partial
 
 from lanewise.analysis.aliasing import Aliasing
 from lanewise.analysis.effects import Effect, effects, is_speculatable
+from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.analysis.loops import Loop, LoopForest
-from lanewise.analysis.steps import step_of
 from lanewise.ir.branches import add_phi, split_edges
 from lanewise.ir.function import Block, Instruction, replace_uses
 from lanewise.ir.rewrite import Restructure
@@ -26,7 +26,7 @@ def run(session: Session) -> None:
     forest, aliasing = LoopForest(function), Aliasing(function)
     for loop in filter(None, map(forest.innermost.get, rounds)):
         if len(loop.blocks) == 1 and loop.is_simple and loop.entries[0].terminator.op == "br":
-            sources = _sources(loop, aliasing)
+            sources = _sources(loop, aliasing, Evolution(forest, [loop], session.layout))
             if 1 < len(sources) <= _MAX_CARRIED:
                 session.commit(Restructure("carried-loads", partial(_carry, session, loop, sources)))
 
@@ -39,12 +39,12 @@ def _is_candidate(session: Session, block: Block) -> bool:
     return not any(effects(it, session.module) & ~Effect.MAY_TRAP for it in body if it.op not in ("load", "store"))
 
 
-def _sources(loop: Loop, aliasing: Aliasing) -> dict[Instruction, Instruction]:
+def _sources(loop: Loop, aliasing: Aliasing, evolution: Evolution) -> dict[Instruction, Instruction]:
     """For each load, the store of the last iteration that it reads, where no store between them can interfere."""
     stores, found = [it for it in loop.header if it.op == "store"], {}
     for load in (it for it in loop.header if it.op == "load" and aliasing.layout.is_dense(it.type)):
         address = aliasing.address(load)
-        step = step_of(address.stream, loop, aliasing.addresses)
+        step = evolution.stride(load.pointer, loop)
         own = [it for it in stores if aliasing.address(it).stream == address.stream]
         if step and own and _starts_outside(load.pointer, loop):
             earlier = [it for it in own if _touches(aliasing, it, load, step)]

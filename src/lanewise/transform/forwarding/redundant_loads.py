@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from lanewise.analysis.aliasing import Aliasing
-from lanewise.analysis.dependences import Dependences
+from lanewise.analysis.dependences.order import Dependences
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.operations import OPERATIONS
 from lanewise.ir.rewrite import Rewrite, Span

@@ -5,18 +5,17 @@ That leaves one lane unlike its neighbours. It is loaded again, if the vectorize
 
 from functools import partial
 
-from lanewise.analysis.addresses import Addresses, Sum, add_sums
 from lanewise.analysis.aliasing import Aliasing
 from lanewise.analysis.effects import Effect, effects
+from lanewise.analysis.evolution.addresses import Addresses
+from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.analysis.loops import Loop
-from lanewise.analysis.steps import step_of
 from lanewise.ir import types
 from lanewise.ir.builder import Builder, common_metadata
 from lanewise.ir.function import Block, Instruction, replace_uses
 from lanewise.ir.layout import alignment_at
 from lanewise.ir.rewrite import Restructure
-from lanewise.ir.types import IntType
-from lanewise.ir.values import Value, const_int
+from lanewise.ir.values import const_int
 from lanewise.session import Session
 from lanewise.slp.graph.regions import Regions
 from lanewise.slp.vectorizer import gain
@@ -30,7 +29,12 @@ def run(session: Session) -> None:
     for block in candidates[:_TRIALS] if session.target.vector_bits else ():
         regions = Regions(session.function)
         loop = regions.loop(block)
-        if loop and len(loop.blocks) == 1 and loop.is_simple and (places := _places(loop, regions.aliasing)):
+        if (
+            loop
+            and len(loop.blocks) == 1
+            and loop.is_simple
+            and (places := _places(loop, regions.aliasing, regions.recent_stores.evolution))
+        ):
             least = gain(session, [block]) + len(places) * regions.frequency(block)
             with session.trial() as trial:
                 session.commit(Restructure("reload", partial(_reload, session, places, regions.aliasing.addresses)))
@@ -42,7 +46,7 @@ def _carries_a_load(block: Block) -> bool:
     return loops_back and sum(it.op == "load" for it in block) > 2
 
 
-def _places(loop: Loop, aliasing: Aliasing) -> dict[Instruction, Place]:
+def _places(loop: Loop, aliasing: Aliasing, evolution: Evolution) -> dict[Instruction, Place]:
     """The phis that hold, in each iteration, what is in memory at some place."""
     places: dict[Instruction, Place] = {}
     writers = [it for it in list(loop.header)[:-1] if effects(it, aliasing.module) & ~(Effect.READS | Effect.MAY_TRAP)]
@@ -54,17 +58,15 @@ def _places(loop: Loop, aliasing: Aliasing) -> dict[Instruction, Place]:
             load, offset = places.get(last, (last, 0))
             if load.op != "load" or first.op != "load" or load.block is not loop.header:
                 continue
-            step = step_of(aliasing.address(load).stream, loop, aliasing.addresses)
+            step = evolution.stride(load.pointer, loop)
             is_read_only = all(  # another type would not do: a store may reuse the bytes once they are read
                 it.op == "store" and aliasing.apart(it, each) in ("objects", "noalias")
                 for it in writers
                 for each in (first, load)
             )
             if step and is_read_only and _is_fresh(first, loop, aliasing):
-                distance = add_sums(
-                    _at_start(load.pointer, loop, aliasing), _sum(first.pointer, aliasing.addresses), -1
-                )
-                if distance == ({}, step - offset):
+                start = evolution.of(load.pointer).without(evolution.index(loop))
+                if (start - evolution.of(first.pointer)).constant == step - offset:
                     places[phi] = load, offset - step
     return places
 
@@ -74,22 +76,6 @@ def _is_fresh(load: Instruction, loop: Loop, aliasing: Aliasing) -> bool:
     later = [it for it in list(load.parent)[:-1] if it.order > load.order]
     is_last = load.block is loop.entries[0] and load.parent.terminator.op == "br"
     return is_last and not any(effects(it, aliasing.module) & Effect.WRITES for it in later)
-
-
-def _sum(value: Value, addresses: Addresses, extension: str = "") -> Sum:
-    if isinstance(value.type, IntType):
-        return addresses.sum(value, extension)
-    address = addresses.of(value)
-    return add_sums(({(address.base, ""): 1}, address.offset), (address.terms, 0), 1)
-
-
-def _at_start(pointer: Value, loop: Loop, aliasing: Aliasing) -> Sum:
-    terms, offset = _sum(pointer, aliasing.addresses)
-    total: Sum = {}, offset
-    for (value, extension), scale in terms.items():
-        start = loop.start(value) if isinstance(value, Instruction) and loop.defines(value) else value
-        total = add_sums(total, _sum(start, aliasing.addresses, extension), scale)
-    return total
 
 
 def _reload(session: Session, places: dict[Instruction, Place], addresses: Addresses) -> None:

@@ -5,13 +5,18 @@ from __future__ import annotations
 from contextlib import suppress
 from itertools import combinations
 
-from lanewise.analysis.addresses import Stream
-from lanewise.analysis.aliasing import GUARD, Aliasing
+from lanewise.analysis.aliasing import Aliasing
+from lanewise.analysis.dependences.distances import apart_in_one_run
 from lanewise.analysis.dominators import DominatorTree
+from lanewise.analysis.evolution.addresses import Stream
+from lanewise.analysis.evolution.checks import Check
+from lanewise.analysis.evolution.evolution import Evolution
+from lanewise.analysis.loops import loops_of
 from lanewise.analysis.readable import is_sanitized
 from lanewise.ir.branches import add_phi, branch, jump, redirect, split_edges
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Block, Instruction, replace_uses
+from lanewise.ir.groups import mark_groups
 from lanewise.ir.locations import locations
 from lanewise.ir.rewrite import Restructure
 from lanewise.ir.types import PTR
@@ -29,8 +34,7 @@ from lanewise.transform.if_conversion.predication import (
     mask_accesses,
     spell_addresses,
 )
-from lanewise.transform.versioning.checks import may_add_copies
-from lanewise.transform.versioning.overlaps import Test, passes
+from lanewise.transform.versioning.checks import Tester, may_add_copies
 
 _LEAST_SPEEDUP = 1.25
 _BRANCH = 2.0  # the weight of one that is predicted well
@@ -61,6 +65,7 @@ class _Conversion:
     def __init__(self, session: Session, chain: list[Hammock]) -> None:
         self.session, self.function, self.chain = session, session.function, chain
         self.aliasing = Aliasing(self.function)
+        self.evolution = Evolution(loops_of(self.function), [], session.layout)
         self.before = self.tests = 0.0
 
     def pays(self) -> bool:
@@ -84,7 +89,7 @@ class _Conversion:
         flat.insert(jump(rest))
         tests = self._keep_apart(blocks, copies)
         build = Builder(self.chain[0].arms[0].terminator)
-        build.add(branch(passes(build, tests), flat, blocks[0]) if tests else jump(flat))
+        build.add(branch(Tester(self.evolution, build).passes(tests), flat, blocks[0]) if tests else jump(flat))
         head.terminator.erase()
         for each in build.made:
             head.insert(each)
@@ -114,7 +119,7 @@ class _Conversion:
         rest = _split(end, next(it for at, it in enumerate(end) if at == plain or not is_plain(it)))
         between = [each for hammock in self.chain for each in (hammock.head, *hammock.arms)][1:]
         accesses = [it for block in (head, *between, end) for it in block if it.op in ("load", "store")]
-        roots = {value for it in accesses for (value, _), _ in _terms(self.aliasing.address(it).stream)}
+        roots = {value for it in accesses for value, _ in self.aliasing.address(it).sum[0]}
         start = head.terminator
         for _ in range(MAX_BETWEEN):
             if (it := start.previous) and is_plain(it) and it.op != "phi" and it not in roots:
@@ -132,43 +137,23 @@ class _Conversion:
             total += often[block] * (work + _BRANCH * (len(block.successors) - 1))
         return total
 
-    def _keep_apart(self, blocks: list[Block], copies: dict[Value, Value]) -> list[Test]:
+    def _keep_apart(self, blocks: list[Block], copies: dict[Value, Value]) -> list[Check]:
         """The tests for arrays that may overlap. The copies of their accesses are marked as apart."""
         aliasing, streams = self.aliasing, dict[Stream, list[Instruction]]()
         for it in (it for block in blocks for it in block if it.op in ("load", "store")):
-            stream = aliasing.address(it).stream
-            if not any(value in copies for (value, _), _ in _terms(stream)):
-                streams.setdefault(stream, []).append(it)
-        marks = {stream: [f"selects{self.session.numbered}", str(index)] for index, stream in enumerate(streams)}
-        tests = []
-        for one, other in combinations(streams, 2):
-            pairs = ((a, b) for a in streams[one] for b in streams[other] if "store" in (a.op, b.op))
-            if not all(aliasing.apart(*pair) for pair in pairs):
-                (low, high), (other_low, other_high) = self._reach(streams[one]), self._reach(streams[other])
-                terms = (*_terms(one), *((term, -scale) for term, scale in _terms(other)))
-                tests.append(Test(terms, other_low - high + 1, other_high - low - 1))
-                marks[one].append(marks[other][1])
-                marks[other].append(marks[one][1])
-        if len(tests) > _MAX_TESTS:
+            if not any(value in copies for value, _ in aliasing.address(it).sum[0]):
+                streams.setdefault(aliasing.address(it).stream, []).append(it)
+        groups = list(streams.values())
+        pairs = [
+            (one, other)
+            for one, other in combinations(range(len(groups)), 2)
+            if not all(aliasing.apart(a, b) for a in groups[one] for b in groups[other] if "store" in (a.op, b.op))
+        ]
+        if len(pairs) > _MAX_TESTS:
             raise Entangled
-        for stream, accesses in streams.items():
-            for copy in (copies[it] for it in accesses):
-                assert isinstance(copy, Instruction)
-                copy.update(metadata={**copy.metadata, GUARD: ",".join(marks[stream])})
-        return tests
-
-    def _reach(self, accesses: list[Instruction]) -> tuple[int, int]:
-        offsets = {it: self.aliasing.address(it).offset for it in accesses}
-        return min(offsets.values()), max(at + it.access_type.bits // 8 for it, at in offsets.items())
-
-
-def _terms(stream: Stream) -> list[tuple[tuple[Value, str], int]]:
-    """The base and the indices, in an order that does not vary from run to run."""
-    return [((stream[0], ""), 1), *sorted(stream[1], key=lambda each: (each[1], each[0][1], _rank(each[0][0])))]
-
-
-def _rank(value: Value) -> tuple[str, int]:
-    return getattr(value, "name", None) or "", getattr(value, "order", 0)
+        if pairs:
+            mark_groups([[copies[it] for it in group] for group in groups], pairs)  # type: ignore[misc]
+        return apart_in_one_run([(groups[a], groups[b]) for a, b in pairs], aliasing, self.evolution, None)
 
 
 def _split(block: Block, start: Instruction) -> Block:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from functools import reduce
 
-from lanewise.analysis.addresses import Addresses, Stream
 from lanewise.analysis.aliasing import Aliasing
-from lanewise.analysis.dependences import Dependences
+from lanewise.analysis.dependences.order import Dependences
+from lanewise.analysis.evolution.addresses import Addresses, Stream
 from lanewise.ir import types
 from lanewise.ir.builder import Builder, common_metadata
 from lanewise.ir.function import Block, Instruction, replace_uses

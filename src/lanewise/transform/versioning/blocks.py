@@ -3,11 +3,13 @@ is none. The scalar order stays as the fallback."""
 
 from itertools import combinations
 
-from lanewise.analysis.aliasing import GUARD, Aliasing, Place
+from lanewise.analysis.aliasing import Aliasing, Place
+from lanewise.analysis.evolution.checks import inputs_of
 from lanewise.analysis.pointer_names import overlaps_ruled_out
 from lanewise.ir.branches import add_phi, branch, jump, redirect
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Block, Instruction, replace_uses
+from lanewise.ir.groups import GROUP, mark_groups
 from lanewise.ir.locations import locations
 from lanewise.ir.rewrite import Disjoint, Guard, Restructure
 from lanewise.ir.values import Value
@@ -16,8 +18,8 @@ from lanewise.session import Session
 from lanewise.slp.graph.regions import COLD, Regions
 from lanewise.slp.vectorizer import gain, vectorize
 from lanewise.transform.forwarding.redundant_loads import remove_repeats
-from lanewise.transform.versioning.checks import may_add_copies
-from lanewise.transform.versioning.overlaps import Stretch, blocked_stretches, passes
+from lanewise.transform.versioning.checks import Tester, may_add_copies
+from lanewise.transform.versioning.overlaps import Stretch, blocked_stretches
 
 _LEAST_GAIN, _GAIN_EACH = 3.0, 0.05  # the price of the second copy: this, and this for each of its instructions
 _WORK = 20_000  # trials in one function, times its blocks
@@ -33,7 +35,7 @@ def run(session: Session) -> None:
         regions = regions or Regions(function)
         if block not in regions.dominators.rank or len(regions.of_block(block)) != 1:
             continue
-        stretches = list(blocked_stretches(regions.of_block(block)[0].dependences, regions.loop(block)))
+        stretches = list(blocked_stretches(regions.of_block(block)[0].dependences, regions.loops))
         for stretch in sorted(stretches, key=lambda each: -each.instructions[0].order):
             price = _price(session, stretch, regions or Regions(function))
             if trials and price is not None:
@@ -57,7 +59,9 @@ def _price(session: Session, stretch: Stretch, regions: Regions) -> tuple[float,
     if block is session.function.entry and _needs_entry(stretch.instructions[-1]):
         return None
     loop = regions.loop(block)
-    varying = [test for test in stretch.tests if not loop or any(loop.defines(term[0]) for term, _ in test.terms)]
+    varying = [
+        each for each in stretch.checks if not loop or any(map(loop.defines, inputs_of(each, stretch.evolution)))
+    ]
     price = sum(test.weight for test in varying) + _LEAST_GAIN + _GAIN_EACH * len(stretch.instructions)
     work = sum(session.target.cost(it).weight for it in stretch.instructions)
     lanes = max(map(len, stretch.runs))
@@ -73,7 +77,7 @@ def _needs_entry(last: Instruction) -> bool:
 def _try_version(session: Session, stretch: Stretch, price: tuple[float, float]) -> bool:
     copies: list[Block] = []
     stores = [store for run in stretch.runs for store in run]
-    count = len(stretch.tests)
+    count = len(stretch.checks)
     remark = Remark(
         f"added {count} run-time overlap test{'s' * (count > 1)}, with the scalar code as the fallback",
         locations=locations(stores),
@@ -112,17 +116,16 @@ def _version(session: Session, stretch: Stretch) -> tuple[Block, Block]:
             it.detach()
             block.insert(it)
     builder = Builder(stretch.runs[0][0])
-    test = builder.add(branch(passes(builder, stretch.tests), fast, slow))
+    test = builder.add(branch(Tester(stretch.evolution, builder).passes(stretch.checks), fast, slow))
     test.metadata = {**test.metadata, "prof": session.module.intern_metadata('!{!"branch_weights", i32 2000, i32 1}')}
     for it in builder.made:
         head.insert(it)
-    marks = _marks(stretch, str(session.numbered))
-    copies: dict[Value, Value] = {}
+    copies: dict[Value, Instruction] = {}
     for it in moved:
         copy = it.copy([copies.get(each, each) for each in it.operands])
-        copy.metadata = {**it.metadata, GUARD: marks[it]} if it in marks else it.metadata
         copy.records = tuple(each._replace(values=tuple(copies.get(x, x) for x in each.values)) for each in it.records)
         copies[it] = fast.insert(copy)
+    mark_groups([[copies[it] for it in group if it in copies] for group in stretch.groups], stretch.pairs)
     for block in fast, slow:
         block.insert(Builder(moved[-1]).add(jump(tail)))
     for it in moved:
@@ -135,15 +138,7 @@ def _guard(fast: Block) -> Guard:
     """What aliasing will conclude from the marks."""
     aliasing, places = Aliasing(fast.function), dict[Place, list[Instruction]]()
     for it in fast:
-        if GUARD in it.metadata:
+        if GROUP in it.metadata:
             places.setdefault(aliasing.place(it), []).append(it)
     pairs = [pair for pair in combinations(places, 2) if aliasing.places_apart(*pair) == "guard"]
     return Guard(fast, [Disjoint(tuple(places[one]), tuple(places[other]), "guard") for one, other in pairs])
-
-
-def _marks(stretch: Stretch, name: str) -> dict[Instruction, str]:
-    marks = {}
-    for index, group in enumerate(stretch.groups):
-        apart = [str(sum(pair) - index) for pair in stretch.pairs if index in pair]
-        marks.update(dict.fromkeys(group, ",".join([name, str(index), *apart])))
-    return marks

@@ -1,14 +1,14 @@
-"""Emits the run-time tests that a fast copy of a loop rests on, and tells LLVM's passes what they prove."""
+"""Emits the run-time checks that a fast copy of some code rests on, and tells LLVM's passes what they prove."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
-from typing import NamedTuple
 
-from lanewise.analysis.bounds import Conditions
-from lanewise.analysis.induction import Atom, Induction, Quotient
-from lanewise.analysis.polynomials import Monomial, Polynomial, collected
+from lanewise.analysis.aliasing import SCOPE_DECLARATION
+from lanewise.analysis.evolution.checks import Check, Conditions
+from lanewise.analysis.evolution.evolution import Atom, Evolution, Quotient, Unsigned
+from lanewise.analysis.evolution.polynomials import Monomial, Polynomial, collected
 from lanewise.ir import types
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Function, Instruction
@@ -18,18 +18,11 @@ from lanewise.ir.values import Value, const_int, const_text
 TRUE, FALSE = const_int(I1, 1), const_int(I1, 0)
 
 
-class Guard(NamedTuple):
-    """Holds if any one of the alternatives does."""
-
-    alternatives: tuple[Conditions, ...]
-    meaning: str
-
-
 class Evaluator:
     """Computes polynomials at one place. `meaning` gives the value there of a loop's count, or of a value."""
 
-    def __init__(self, induction: Induction, build: Builder, meaning: Callable[[Atom], Value] | None = None) -> None:
-        self.induction, self.build, self.meaning = induction, build, meaning
+    def __init__(self, evolution: Evolution, build: Builder, meaning: Callable[[Atom], Value] | None = None) -> None:
+        self.evolution, self.build, self.meaning = evolution, build, meaning
         self._products: dict[Monomial, Value] = {}
         self._sums: dict[Polynomial, Value] = {}
 
@@ -38,29 +31,25 @@ class Evaluator:
             return const_int(I64, polynomial.constant)
         if polynomial not in self._sums:
             if polynomial.offset:
-                parts = [self.integer(polynomial.symbolic), const_int(I64, polynomial.offset)]
+                total = join(self.build, "add", [self.integer(polynomial.symbolic), const_int(I64, polynomial.offset)])
             else:
-                parts = [self._scaled(monomial, factor) for monomial, factor in polynomial.terms]
-            self._sums[polynomial] = join(self.build, "add", parts)
+                first, *rest = sorted(polynomial.terms, key=lambda each: each[1] < 0)
+                total = self._scaled(*first)
+                for monomial, factor in rest:
+                    total = self.build.operation(
+                        "add" if factor > 0 else "sub", total, self._scaled(monomial, abs(factor))
+                    )
+            self._sums[polynomial] = total
         return self._sums[polynomial]
 
     def pointer(self, address: Polynomial) -> Value:
         """An address, as an offset from the one pointer among its unknowns."""
         for index in address.unknowns:
-            atom = self.induction.atoms[index]
+            atom = self.evolution.atoms[index]
             if isinstance(atom, Value) and atom.type is PTR:
                 rest = address - collected([((index,), 1)])
                 return self.build.offset(self._value(atom), self.integer(rest) if rest else 0)
         raise ValueError("an address without a base")
-
-    def holds(self, conditions: Conditions) -> Value:
-        tests = (self.build.compare("ult", self.integer(value), const_int(I64, limit)) for value, limit in conditions)
-        # An operand may be poison where the loop would not have used it.
-        return join(self.build, "and", [self.build.operation("freeze", test) for test in tests] or [TRUE])
-
-    def passes(self, guards: Iterable[Guard]) -> Value:
-        tests = [join(self.build, "or", [self.holds(each) for each in guard.alternatives]) for guard in guards]
-        return join(self.build, "and", tests or [TRUE])
 
     def _scaled(self, monomial: Monomial, factor: int) -> Value:
         product = self._product(monomial)
@@ -68,11 +57,13 @@ class Evaluator:
 
     def _product(self, monomial: Monomial) -> Value:
         if monomial not in self._products:
-            atom = self.induction.atoms[monomial[0]]
+            atom = self.evolution.atoms[monomial[0]]
             if len(monomial) > 1:
                 made: Value = self.build.operation("mul", self._product(monomial[:1]), self._product(monomial[1:]))
             elif isinstance(atom, Quotient):
                 made = self.build.operation("udiv", self.integer(atom.dividend), const_int(I64, atom.divisor))
+            elif isinstance(atom, Unsigned):
+                made = self.build.resize(self._value(atom.value), I64, signed=False)
             elif (value := self._value(atom)).type is PTR:
                 made = self.build.cast("ptrtoint", value, I64)
             else:
@@ -84,6 +75,21 @@ class Evaluator:
         value = self.meaning(atom) if self.meaning else atom
         assert isinstance(value, Value)
         return value
+
+
+class Tester(Evaluator):
+    """Emits checks. An input may be poison where the code behind them would not have used it, so each is frozen."""
+
+    def passes(self, checks: Iterable[Check]) -> Value:
+        tests = [join(self.build, "or", [self.holds(each) for each in check.alternatives]) for check in checks]
+        return join(self.build, "and", tests or [TRUE])
+
+    def holds(self, conditions: Conditions) -> Value:
+        tests = [self.build.compare("ult", self.integer(value), const_int(I64, limit)) for value, limit in conditions]
+        return join(self.build, "and", tests or [TRUE])
+
+    def _value(self, atom: Atom) -> Value:
+        return self.build.operation("freeze", super()._value(atom))
 
 
 def join(build: Builder, op: str, values: Sequence[Value]) -> Value:
@@ -108,7 +114,7 @@ def mark_apart(groups: Sequence[Sequence[Instruction]], apart: Mapping[int, Sequ
     scopes = [module.add_metadata(f"distinct !{{!self, {domain}}}") for _ in groups]
     for scope in scopes:
         listed = const_text(types.other("metadata"), module.add_metadata(f"!{{{scope}}}"))
-        declaration = Builder().call("llvm.experimental.noalias.scope.decl", VOID, listed)
+        declaration = Builder().call(SCOPE_DECLARATION, VOID, listed)
         function.entry.insert(declaration, function.entry.first)
     lists: dict[tuple[str, ...], str] = {}
     for index, group in enumerate(groups):

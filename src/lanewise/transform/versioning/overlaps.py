@@ -1,34 +1,24 @@
-"""Finds the possible overlaps that keep a block's stores apart, and the run-time tests that rule them out."""
+"""Finds the possible overlaps that keep a block's stores apart, and the run-time checks that rule them out."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import reduce
 from itertools import combinations
+from operator import or_
 from typing import NamedTuple
 
-from lanewise.analysis.addresses import Addresses, Stream, Sum, add_sums
-from lanewise.analysis.dependences import Dependences
-from lanewise.analysis.loops import Loop
-from lanewise.ir.builder import Builder
+from lanewise.analysis.dependences.distances import apart_in_one_run
+from lanewise.analysis.dependences.order import Dependences
+from lanewise.analysis.evolution.addresses import Stream
+from lanewise.analysis.evolution.checks import Check, inputs_of
+from lanewise.analysis.evolution.evolution import Evolution
+from lanewise.analysis.loops import LoopForest
 from lanewise.ir.function import Instruction
-from lanewise.ir.types import I64, PTR
-from lanewise.ir.values import Value, const_int
-from lanewise.transform.versioning.checks import join
+from lanewise.ir.types import PTR
 from lanewise.vector.store_runs import store_runs
 
 _MAX_STREAMS = 16
-
-
-class Test(NamedTuple):
-    """Passes unless `sum(scale * term)` lies in low..high. A pointer among the terms counts as its address."""
-
-    terms: tuple[tuple[tuple[Value, str], int], ...]
-    low: int
-    high: int
-
-    @property
-    def weight(self) -> int:
-        return 1 + len(self.terms) + sum(abs(scale) != 1 for _, scale in self.terms)
 
 
 class Stretch(NamedTuple):
@@ -38,11 +28,12 @@ class Stretch(NamedTuple):
     runs: list[list[Instruction]]
     groups: list[list[Instruction]]
     pairs: list[tuple[int, int]]
-    tests: list[Test]
-    early: list[Instruction]  # those of `instructions` that the tests need
+    checks: list[Check]
+    early: list[Instruction]  # those of `instructions` that the checks need
+    evolution: Evolution  # which names the unknowns of the checks
 
 
-def blocked_stretches(dependences: Dependences, loop: Loop | None) -> Iterator[Stretch]:
+def blocked_stretches(dependences: Dependences, forest: LoopForest) -> Iterator[Stretch]:
     """For each stretch, first what lets loads pass all stores, then only what lets adjacent stores join."""
     runs = store_runs(dependences.instructions, dependences.aliasing)
     if not runs:
@@ -53,12 +44,16 @@ def blocked_stretches(dependences: Dependences, loop: Loop | None) -> Iterator[S
     for accesses in segments.values():
         within = set(accesses)
         own = [run for run in runs if within.issuperset(run)]
-        found = [_stretch(dependences, loop, accesses, own, eager) for eager in (True, False) if own]
+        found = [_stretch(dependences, forest, accesses, own, eager) for eager in (True, False) if own]
         yield from {len(each.pairs): each for each in found if each}.values()
 
 
 def _stretch(
-    dependences: Dependences, loop: Loop | None, accesses: list[Instruction], runs: list[list[Instruction]], eager: bool
+    dependences: Dependences,
+    forest: LoopForest,
+    accesses: list[Instruction],
+    runs: list[list[Instruction]],
+    eager: bool,
 ) -> Stretch | None:
     aliasing = dependences.aliasing
     streams: dict[Stream, list[Instruction]] = {}
@@ -68,26 +63,32 @@ def _stretch(
         return None
     instructions = _extent(dependences, accesses)
     inside, in_runs = dependences.mask(instructions), {store for run in runs for store in run}
-    groups, pairs, tests, needed = list(streams.values()), [], [], 0
+    groups, pairs, needed = list(streams.values()), [], 0
+    loop = forest.innermost.get(accesses[0].parent)
+    evolution = Evolution(forest, [loop] if loop else [], aliasing.layout)
     for one, other in combinations(range(len(groups)), 2):
         first, second = groups[one], groups[other]
         if _blocks(dependences, first, second, in_runs, eager) or _blocks(dependences, second, first, in_runs, eager):
-            test = _test(dependences, loop, first, second)
-            own = [
-                value for (value, _), _ in test.terms if isinstance(value, Instruction) and value in dependences.index
-            ]
-            mask = dependences.mask(own)
-            for value in own:
-                mask |= dependences.ancestors[dependences.index[value]]
-            is_pure = not any(
-                dependences.after[dependences.index[it]] & inside for it in dependences.members(mask & inside)
-            )
-            if test.terms and is_pure and not any(it.op == "store" for it in dependences.members(mask & inside)):
+            (check,) = apart_in_one_run([(first, second)], aliasing, evolution, loop)
+            early = _computation(dependences, inputs_of(check, evolution)) & inside
+            if not any(
+                it.op == "store" or dependences.after[dependences.index[it]] & inside
+                for it in dependences.members(early)
+            ):
                 pairs.append((one, other))
-                tests.append(test)
-                needed |= mask & inside
-    early = list(dependences.members(needed))
-    return Stretch(instructions, runs, groups, pairs, _merged(tests), early) if pairs else None
+                needed |= early
+    checks = apart_in_one_run([(groups[one], groups[other]) for one, other in pairs], aliasing, evolution, loop)
+    return (
+        Stretch(instructions, runs, groups, pairs, checks, list(dependences.members(needed)), evolution)
+        if pairs
+        else None
+    )
+
+
+def _computation(dependences: Dependences, values: Iterable[object]) -> int:
+    """Those of the values that are made in the block, and all that they follow."""
+    own = [each for each in values if isinstance(each, Instruction) and each in dependences.index]
+    return reduce(or_, (dependences.ancestors[dependences.index[each]] for each in own), dependences.mask(own))
 
 
 def _extent(dependences: Dependences, accesses: list[Instruction]) -> list[Instruction]:
@@ -115,79 +116,3 @@ def _blocks(
     mask = dependences.mask(stores)
     waiting = [access for access in other if dependences.after[dependences.index[access]] & mask]
     return any(access.order < stores[-1].order or (eager and access.op == "load") for access in waiting)
-
-
-def _test(dependences: Dependences, loop: Loop | None, first: list[Instruction], second: list[Instruction]) -> Test:
-    aliasing = dependences.aliasing
-    spans = []
-    for group in first, second:
-        ends = [(aliasing.address(it).offset, aliasing.layout.store_size(it.access_type)) for it in group]
-        spans.append((min(offset for offset, _ in ends), max(offset + size for offset, size in ends)))
-    terms, offset = add_sums(
-        _symbolic(aliasing.addresses, second[0].pointer), _symbolic(aliasing.addresses, first[0].pointer), -1
-    )
-    if loop and loop.is_simple:
-        terms, offset = _at_entry(aliasing.addresses, loop, (terms, offset))
-    low, high = spans[0][0] - spans[1][1] + 1 - offset, spans[0][1] - spans[1][0] - 1 - offset
-    if not terms and not low <= 0 <= high:
-        return Test((), 0, 0)
-    return Test(tuple(terms.items()), low, high)
-
-
-def _symbolic(addresses: Addresses, pointer: Value) -> Sum:
-    """The address without its constant offset."""
-    address = addresses.of(pointer)
-    return add_sums(({(address.base, ""): 1}, 0), (address.terms, 0), 1)
-
-
-def _linear(addresses: Addresses, value: Value) -> Sum:
-    if value.type is not PTR:
-        return addresses.sum(value)
-    return _symbolic(addresses, value)[0], addresses.of(value).offset
-
-
-def _at_entry(addresses: Addresses, loop: Loop, distance: Sum) -> Sum:
-    """A distance between pointers that step together is what it was before the loop."""
-    start = distance
-    step: Sum = {}, 0
-    for (value, extension), scale in distance[0].items():
-        if loop.defines(value):
-            assert isinstance(value, Instruction)
-            if value.op != "phi" or value.block is not loop.header or extension:
-                return distance
-            itself: Sum = {(value, ""): 1}, 0
-            start = add_sums(start, add_sums(_linear(addresses, loop.start(value)), itself, -1), scale)
-            step = add_sums(step, add_sums(_linear(addresses, value.incoming(loop.latch)), itself, -1), scale)
-    return start if step == ({}, 0) else distance
-
-
-def _merged(tests: list[Test]) -> list[Test]:
-    """One test for each distance, and none that a test of a fraction of that distance covers."""
-    found: list[Test] = []
-    for test in sorted(tests, key=lambda each: sum(abs(scale) for _, scale in each.terms)):
-        for index, other in enumerate(found):
-            if dict(other.terms) == {term: -scale for term, scale in test.terms}:
-                test = Test(other.terms, -test.high, -test.low)
-            if dict(other.terms) == dict(test.terms):
-                found[index] = Test(other.terms, min(test.low, other.low), max(test.high, other.high))
-                break
-        else:
-            found.append(test)
-    return found
-
-
-def passes(builder: Builder, tests: list[Test]) -> Value:
-    """Emit the tests. Their operands are frozen, so that the branch on the result is always defined."""
-    integers: dict[tuple[Value, str], Value] = {}
-    results = []
-    for test in tests:
-        total: Value = const_int(I64, -test.low)
-        for (value, extension), scale in test.terms:
-            if (value, extension) not in integers:
-                frozen = builder.operation("freeze", value)
-                integers[value, extension] = builder.cast(extension or "ptrtoint", frozen, I64)
-            term = integers[value, extension]
-            term = term if abs(scale) == 1 else builder.operation("mul", term, const_int(I64, abs(scale)))
-            total = builder.operation("add" if scale > 0 else "sub", total, term)
-        results.append(builder.compare("ugt", total, const_int(I64, test.high - test.low)))
-    return join(builder, "and", results)

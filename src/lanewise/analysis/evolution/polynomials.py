@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 Monomial = tuple[int, ...]  # the unknowns that are multiplied, sorted
+WORD = 1 << 64
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Polynomial:
 def collected(terms: Iterable[tuple[Monomial, int]]) -> Polynomial:
     sums: dict[Monomial, int] = {}
     for monomial, factor in terms:
-        sums[monomial] = (sums.get(monomial, 0) + factor + (1 << 63)) % (1 << 64) - (1 << 63)
+        sums[monomial] = (sums.get(monomial, 0) + factor + WORD // 2) % WORD - WORD // 2
     return Polynomial(tuple(sorted(term for term in sums.items() if term[1])))
 
 

@@ -24,12 +24,20 @@ class Address(NamedTuple):
     stream: Stream  # equal for addresses that differ by a constant
     exact: bool = True  # the sum does not wrap
 
+    @property
+    def sum(self) -> Sum:
+        """With the base as one of the terms."""
+        return {(self.base, ""): 1, **self.terms}, self.offset
+
 
 class Addresses:
-    """Takes pointers apart. The result holds wherever the pointer is not poison."""
+    """Takes pointers apart. The result holds wherever the pointer is not poison.
 
-    def __init__(self, layout: DataLayout) -> None:
-        self.layout = layout
+    With `prefers_sign`, a `zext nneg` is read as the `sext` that it equals, so that it matches a signed comparison.
+    """
+
+    def __init__(self, layout: DataLayout, prefers_sign: bool = False) -> None:
+        self.layout, self.prefers_sign = layout, prefers_sign
         self._addresses: dict[Value, Address] = {}
         self._sums: dict[Term, Sum] = {}
         self._wrapping: set[Value] = set()  # the integers whose sums hold only modulo their width
@@ -98,7 +106,7 @@ class Addresses:
     def _expand(self, value: Instruction, extension: str, depth: int) -> Sum | None:
         op = value.op
         if op == "zext":
-            return self.sum(value.operands[0], "zext", depth)
+            return self.sum(value.operands[0], "sext" if self.prefers_sign and "nneg" in value.flags else "zext", depth)
         if op == "sext":
             return self.sum(value.operands[0], "sext", depth) if extension != "zext" else None
         if op == "or" and "disjoint" in value.flags:

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from lanewise.analysis.addresses import Stream, period
 from lanewise.analysis.aliasing import Aliasing, Place
 from lanewise.analysis.effects import Effect, effects
+from lanewise.analysis.evolution.addresses import Stream, period
 from lanewise.analysis.readable import Extents
 from lanewise.ir.function import Instruction
 from lanewise.ir.rewrite import Assumption, Disjoint, Untouched

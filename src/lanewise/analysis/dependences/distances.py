@@ -1,0 +1,180 @@
+"""Whether two groups of accesses can meet, and the run-time checks under which they cannot."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+from lanewise.analysis.aliasing import SCOPE_DECLARATION, Aliasing, Place
+from lanewise.analysis.evolution.bounds import Bounds, bounds_before
+from lanewise.analysis.evolution.checks import Check, Conditions, Within, outside, simplified
+from lanewise.analysis.evolution.evolution import Evolution
+from lanewise.analysis.evolution.polynomials import Polynomial
+from lanewise.analysis.loops import Loop
+from lanewise.ir.function import Instruction
+from lanewise.ir.values import Constant
+
+NO_OVERLAP = "the arrays do not overlap"
+
+
+@dataclass(eq=False)
+class Walk:
+    """Accesses whose addresses differ by constants."""
+
+    address: Polynomial  # without a constant
+    offsets: dict[Instruction, int]
+    stride: Polynomial | None = None  # from one iteration to the next; None if each has an address of its own
+
+    @property
+    def reads(self) -> bool:
+        return any(each.op == "load" for each in self.offsets)
+
+    @property
+    def writes(self) -> bool:
+        return any(each.op == "store" for each in self.offsets)
+
+    @property
+    def low(self) -> int:
+        return min(self.offsets.values())
+
+    @property
+    def high(self) -> int:
+        """The end of the last access."""
+        return max(offset + size_of(access) for access, offset in self.offsets.items())
+
+
+def size_of(access: Instruction) -> int:
+    return access.parent.function.module.layout.store_size(access.access_type)
+
+
+def apart_in_one_run(
+    pairs: Iterable[tuple[Sequence[Instruction], Sequence[Instruction]]],
+    aliasing: Aliasing,
+    evolution: Evolution,
+    loop: Loop | None,
+) -> list[Check]:
+    """Checks that keep each pair of streams apart in one run of loop-free code, which may stand in `loop`.
+
+    There is one for each distance. That between pointers which step together is what it was before the loop.
+    """
+    ranges: dict[Polynomial, tuple[int, int]] = {}
+    for pair in pairs:
+        starts = [(aliasing.address(each[0]).sum[0], 0) for each in pair]
+        one, other = (Walk(Polynomial(), {it: aliasing.address(it).offset for it in each}) for each in pair)
+        distance = evolution.flat(starts[1]) - evolution.flat(starts[0])
+        if loop and not evolution.is_fixed_in(distance, loop):
+            on_entry = evolution.expanded(starts[1]) - evolution.expanded(starts[0])
+            if on_entry.symbolic and evolution.is_fixed_in(on_entry, loop):
+                distance = on_entry
+        low, high = one.low - other.high + 1 - distance.offset, one.high - other.low - 1 - distance.offset
+        distance = distance.symbolic
+        if -distance in ranges:
+            distance, low, high = -distance, -high, -low
+        known = ranges.get(distance, (low, high))
+        ranges[distance] = min(low, known[0]), max(high, known[1])
+    return [Check(((outside(distance, *ends),),), NO_OVERLAP) for distance, ends in ranges.items()]
+
+
+def ranges_apart(first: Bounds, second: Bounds) -> list[Conditions]:
+    """The two ways for ranges of addresses to share no byte. Here `high` is the first byte past a range."""
+    given = (*first.conditions, *second.conditions)
+    return [(*given, Within(second.low - first.high)), (*given, Within(first.low - second.high))]
+
+
+class Iterations:
+    """Any `width` iterations of `loop` that follow one another.
+
+    An answer lists the ways for accesses to stay apart: it is empty if none is known, and holds () if they always do.
+    """
+
+    def __init__(self, loop: Loop, width: int, evolution: Evolution, aliasing: Aliasing) -> None:
+        self.loop, self.width, self.evolution, self.aliasing = loop, width, evolution, aliasing
+        self.counter = evolution.index(loop)
+
+    def walks(self, accesses: Iterable[Instruction], varying: Container[object]) -> list[Walk]:
+        """`varying` holds the values that may differ from one iteration to the next."""
+        found: dict[Polynomial, Walk] = {}
+        for access in accesses:
+            address = self.evolution.of(access.pointer)
+            if address.symbolic not in found:
+                stride = address.coefficient(self.counter)
+                scattered = self.counter in stride.unknowns or any(x in varying for x in self.evolution.inputs(address))
+                found[address.symbolic] = Walk(address.symbolic, {}, None if scattered else stride)
+            found[address.symbolic].offsets[access] = address.offset
+        return list(found.values())
+
+    def footprint(self, walk: Walk, whole: bool) -> Bounds | None:
+        """The first byte, and the end of the last: in the whole loop, or in one iteration."""
+        found = bounds_before(self.evolution, walk.address, self.loop, whole)
+        return found and Bounds(found.low + walk.low, found.high + walk.high, found.conditions)
+
+    def may_meet(self, one: Walk, other: Walk, by_type: bool) -> bool:
+        """Distances that hold within one iteration say nothing here, so only objects, scopes and perhaps types count.
+
+        Types tell only that a load does not read what a store wrote. A store may still reuse bytes of another type.
+        """
+        if not one.writes and not other.writes:
+            return False
+        places = [{self._place(access, by_type) for access in walk.offsets} for walk in (one, other)]
+        return not all(self.aliasing.places_apart(a, b) for a, b in product(*places))
+
+    def ways_apart(self, one: Walk, other: Walk, in_place: bool) -> list[Conditions]:
+        """With `in_place`, the two may meet within an iteration."""
+        ways: list[Conditions] = []
+        a, b = self.footprint(one, whole=False), self.footprint(other, whole=False)
+        if a and b and one.stride and {each.coefficient(self.counter) for each in (*a[:2], *b[:2])} == {one.stride}:
+            step = one.stride.magnitude()
+            given = (*a.conditions, *b.conditions, Within(step, 1 << 40))
+            for first, second in (a, b), (b, a):
+                ways.append((*given, Within(second.low - first.high - step * (self.width - 1))))
+            if in_place:
+                ways.append((*given, Within(step - (a.high - b.low)), Within(step - (b.high - a.low))))
+        elif (a := self.footprint(one, whole=True)) and (b := self.footprint(other, whole=True)):
+            ways += ranges_apart(a, b)
+        return [kept for each in ways if (kept := simplified(each)) is not None]
+
+    def ways_apart_from_itself(self, walk: Walk) -> list[Conditions]:
+        """For no two iterations to share a byte that one of them writes."""
+        if not walk.stride:
+            return []
+        step, span = walk.stride.magnitude(), walk.high - walk.low
+        counts = [each for each in self.evolution.inputs(walk.address) if isinstance(each, Loop)]
+        inner = [each for each in counts if each is not self.loop and each.header in self.loop.blocks]
+        ways: list[Conditions] = []
+        if step.constant and not inner and self.evolution.is_fixed_in(walk.address.without(self.counter), self.loop):
+            return [()] if span <= step.constant or self._offsets_miss(walk, step.constant) else []
+        if row := self.footprint(walk, whole=False):
+            if row.low.coefficient(self.counter) == row.high.coefficient(self.counter) == walk.stride:
+                ways.append((*row.conditions, Within(step, 1 << 40), Within(step - (row.high - row.low))))
+            if len(inner) == 1 and step.constant and span <= step.constant:  # the lanes are columns
+                down = walk.address.coefficient(self.evolution.index(inner[0])).magnitude()
+                ways.append((*row.conditions, Within(down - step * self.width)))
+        return [kept for each in ways if (kept := simplified(each)) is not None]
+
+    def _offsets_miss(self, walk: Walk, step: int) -> bool:
+        spans = {(offset, offset + size_of(each), each.op == "store") for each, offset in walk.offsets.items()}
+        return not any(
+            (a[2] or b[2]) and a[0] < b[1] + lane * step and b[0] + lane * step < a[1]
+            for a, b in product(spans, spans)
+            for lane in range(1, self.width)
+        )
+
+    def _place(self, access: Instruction, by_type: bool) -> Place:
+        """A check holds for one run of a block. A scope may come from LLVM's check of one run of an inner loop."""
+        place = self.aliasing.place(access)._replace(group="")
+        place = place if by_type else place._replace(tbaa="")
+        if self.evolution.forest.innermost[access.parent] is self.loop:
+            return place
+        is_declared = self.aliasing.domains(place.scopes) | self.aliasing.domains(place.noalias) <= self._declared
+        return place if is_declared else place._replace(scopes="", noalias="")
+
+    @cached_property
+    def _declared(self) -> set[str]:
+        """The domains of the scopes that are declared outside the loop alone, and so hold for a whole run of it."""
+        found: dict[bool, set[str]] = {False: set(), True: set()}
+        for it in self.aliasing.function.instructions():
+            if it.callee == SCOPE_DECLARATION and isinstance(scopes := it.operands[0], Constant):
+                found[self.loop.defines(it)] |= self.aliasing.domains(scopes.text)
+        return found[False] - found[True]

@@ -1,0 +1,54 @@
+"""Conditions that are tested at run time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from lanewise.analysis.evolution.evolution import Evolution
+from lanewise.analysis.evolution.polynomials import WORD, Polynomial
+from lanewise.analysis.loops import Loop
+from lanewise.ir.values import Value
+
+
+class Within(NamedTuple):
+    """The condition 0 <= value < limit, of 64 unsigned bits."""
+
+    value: Polynomial
+    limit: int = 1 << 62
+
+
+Conditions = tuple[Within, ...]  # all of them
+
+
+class Check(NamedTuple):
+    """A run-time check. It passes if any one of the alternatives holds."""
+
+    alternatives: tuple[Conditions, ...]
+    meaning: str = ""  # what it establishes, in the words of a remark
+
+    @property
+    def weight(self) -> int:
+        """Roughly its instructions, where the first alternative holds."""
+        terms = [each.value.symbolic.terms for each in self.alternatives[0]]
+        return sum(1 + sum(len(monomial) + (abs(factor) != 1) for monomial, factor in each) for each in terms)
+
+
+def inputs_of(check: Check, evolution: Evolution) -> list[Value | Loop]:
+    return [each for conditions in check.alternatives for value, _ in conditions for each in evolution.inputs(value)]
+
+
+def outside(value: Polynomial, low: int, high: int) -> Within:
+    """The condition that `value` is none of low..high."""
+    return Within(value - (high + 1), WORD - (high + 1 - low))
+
+
+def simplified(conditions: Iterable[Within]) -> Conditions | None:
+    """Without repeats and those that always hold. None if one never holds."""
+    limits: dict[Polynomial, int] = {}
+    for value, limit in conditions:
+        if value.constant is None:
+            limits[value] = min(limit, limits.get(value, limit))
+        elif value.constant % WORD >= limit:
+            return None
+    return tuple(Within(*each) for each in limits.items())

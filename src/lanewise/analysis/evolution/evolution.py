@@ -1,0 +1,166 @@
+"""Integers and addresses as polynomials in invariants and the iteration counts of loops.
+
+`Addresses` gives a value as a linear sum, and knows which flags let an extension pass an operation. Here the terms of
+that sum are opened in turn: products, and the phis of loops.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from lanewise.analysis.evolution.addresses import Addresses, Sum, Term
+from lanewise.analysis.evolution.polynomials import Polynomial, number, unknown
+from lanewise.analysis.loops import Loop, LoopForest
+from lanewise.ir.function import Instruction
+from lanewise.ir.layout import DataLayout
+from lanewise.ir.types import PTR, IntType
+from lanewise.ir.values import ConstInt, Value
+
+_MAX_DEPTH, _MAX_TERMS, _MAX_JOINS = 40, 24, 3
+_NO_WRAP = {"sext": "nsw", "zext": "nuw"}
+
+
+class Unsigned(NamedTuple):
+    """A narrow integer, extended with zeros."""
+
+    value: Value
+
+
+class Quotient(NamedTuple):
+    """An unsigned division, rounded down."""
+
+    dividend: Polynomial
+    divisor: int
+
+
+# What an unknown stands for: a value, extended with its sign, or the count of a loop's finished iterations.
+Atom = Value | Unsigned | Loop | Quotient
+
+
+class Evolution:
+    """Takes apart values, and the header phis of `loops`.
+
+    Results hold modulo the index width, wherever the value is not poison. The comparisons in `settled` are taken to
+    have those outcomes.
+    """
+
+    def __init__(self, forest: LoopForest, loops: Iterable[Loop], layout: DataLayout) -> None:
+        self.forest, self.layout, self.bits = forest, layout, layout.index_bits(PTR)
+        self.loops = {loop.header: loop for loop in loops if loop.is_simple}
+        self.atoms: list[Atom] = []
+        self.settled: dict[Value, bool] = {}
+        self._addresses = Addresses(layout, prefers_sign=True)
+        self._numbers: dict[Atom, int] = {}
+        self._known: dict[Term, Polynomial] = {}
+
+    def tracks(self, value: Value) -> bool:
+        """Whether `of` takes it."""
+        return value.type is PTR or (isinstance(value.type, IntType) and 1 < value.type.bits <= min(self.bits, 64))
+
+    def of(self, value: Value, extension: str = "sext", depth: int = 0) -> Polynomial:
+        """A pointer, or an integer after this extension."""
+        return self.expanded(self._sum(value, extension), depth)
+
+    def expanded(self, linear: Sum, depth: int = 0) -> Polynomial:
+        total = number(linear[1])
+        for term, scale in linear[0].items():
+            total += self._term(term, depth + 1) * scale
+        return total
+
+    def flat(self, linear: Sum) -> Polynomial:
+        """The sum as it is, with an unknown for each term."""
+        return sum((self._opaque(term) * scale for term, scale in linear[0].items()), number(linear[1]))
+
+    def step(self, phi: Instruction, loop: Loop) -> Polynomial | None:
+        """What each iteration adds to a header phi, modulo the phi's width."""
+        return self._excess((phi, ""), phi.incoming(loop.latch), loop, 0) if self.tracks(phi) else None
+
+    def stride(self, pointer: Value, loop: Loop) -> int | None:
+        """The bytes by which each iteration moves `pointer`, where that is a constant."""
+        if not self.tracks(pointer):
+            return None
+        address, counter = self.of(pointer), self.index(loop)
+        return address.coefficient(counter).constant if self.is_fixed_in(address.without(counter), loop) else None
+
+    def is_fixed_in(self, polynomial: Polynomial, loop: Loop) -> bool:
+        """Whether it has one value all through `loop`, which is known on entry."""
+        return not any(
+            each.header in loop.blocks if isinstance(each, Loop) else loop.defines(each)
+            for each in self.inputs(polynomial)
+        )
+
+    def inputs(self, polynomial: Polynomial) -> Iterator[Value | Loop]:
+        """The values and the counts that it is computed from."""
+        for atom in (self.atoms[each] for each in polynomial.unknowns):
+            if isinstance(atom, Quotient):
+                yield from self.inputs(atom.dividend)
+            else:
+                yield atom.value if isinstance(atom, Unsigned) else atom
+
+    def index(self, atom: Atom) -> int:
+        if atom not in self._numbers:
+            self._numbers[atom] = len(self.atoms)
+            self.atoms.append(atom)
+        return self._numbers[atom]
+
+    def settle(self, comparison: Instruction, outcome: bool) -> None:
+        self.settled[comparison] = outcome
+        self._known.clear()
+
+    def ceiling(self, distance: Polynomial, step: int) -> Polynomial:
+        """ceil(distance / step), of a distance that is not negative."""
+        if step == 1:
+            return distance
+        if distance.constant is not None:
+            return number(-(-distance.constant // step))
+        return unknown(self.index(Quotient(distance + (step - 1), step)))
+
+    def _sum(self, value: Value, extension: str) -> Sum:
+        if isinstance(value.type, IntType):
+            return self._addresses.sum(value, extension * (value.type.bits < self.bits))
+        return self._addresses.of(value).sum
+
+    def _opaque(self, term: Term) -> Polynomial:
+        return unknown(self.index(Unsigned(term[0]) if term[1] == "zext" else term[0]))
+
+    def _term(self, term: Term, depth: int) -> Polynomial:
+        if term not in self._known:
+            value, found = term[0], None
+            if isinstance(value, Instruction) and self.tracks(value) and depth < _MAX_DEPTH:
+                found = self._opened(value, term[1], depth)
+            self._known[term] = self._opaque(term) if found is None or len(found.terms) > _MAX_TERMS else found
+        return self._known[term]
+
+    def _opened(self, it: Instruction, extension: str, depth: int) -> Polynomial | None:
+        op, operands = it.op, it.operands
+        keeps_value = not extension or _NO_WRAP[extension] in it.flags
+        if op == "phi" and (loop := self.loops.get(it.parent)):
+            step = self._excess((it, extension), it.incoming(loop.latch), loop, depth)
+            return (
+                None if step is None else self.of(loop.start(it), extension, depth) + step * unknown(self.index(loop))
+            )
+        if op == "select" and operands[0] in self.settled:
+            return self.of(operands[1 if self.settled[operands[0]] else 2], extension, depth)
+        if op == "mul" and keeps_value:
+            return self.of(operands[0], extension, depth) * self.of(operands[1], extension, depth)
+        if op == "trunc" and keeps_value and self.tracks(operands[0]):
+            return self.of(operands[0], extension, depth)
+        if op == "xor" and extension != "zext" and isinstance(operands[1], ConstInt) and operands[1].signed == -1:
+            return -self.of(operands[0], extension, depth) - 1
+        return None
+
+    def _excess(self, phi: Term, value: Value, loop: Loop, depth: int, joins: int = _MAX_JOINS) -> Polynomial | None:
+        """By how much `value` exceeds the header phi, on each path to it, if that is the same all through the loop."""
+        terms, offset = self._sum(value, phi[1])
+        inside = [term for term in terms if loop.defines(term[0])]
+        if len(inside) != 1 or terms[inside[0]] != 1 or inside[0][1] != phi[1]:
+            return None
+        rest = self.expanded(({term: scale for term, scale in terms.items() if term not in inside}, offset), depth)
+        join = inside[0][0]
+        if join is phi[0]:
+            return rest
+        if not joins or not isinstance(join, Instruction) or join.op != "phi" or join.block is loop.header:
+            return None
+        first, *others = (self._excess(phi, each, loop, depth, joins - 1) for each in join.operands)
+        return rest + first if first is not None and all(each == first for each in others) else None
