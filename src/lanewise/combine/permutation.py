@@ -25,6 +25,7 @@ from lanewise.ir.function import Instruction
 from lanewise.ir.operations import OPERATIONS
 from lanewise.ir.types import Type, VectorType
 from lanewise.ir.values import Constant, Poison, Value, const_vector, lanes_of, poison
+from lanewise.vector.shuffles import assemble, is_identity
 
 # A lane of a vector, or a scalar constant with lane 0. None is a lane that may hold anything.
 Lane = tuple[Value, int] | None
@@ -170,24 +171,11 @@ class Permuter:
                 return const_vector(filled)
             sources.append(const_vector(filled))
             lanes = tuple((sources[-1], places[at]) if at in places else lane for at, lane in enumerate(lanes))
-        while len(sources) > 2 or sources[0].type is not sources[-1].type:
-            lanes, sources = self._merge_sources(lanes, sources)
-        return self._shuffle(lanes, sources)
+        return assemble(self._shuffle, lanes)
 
-    def _merge_sources(self, lanes: Lanes, sources: list[Value]) -> tuple[Lanes, list[Value]]:
-        """Put the lanes of one or two sources in their final places, in a new source."""
-        first = next((each for each in sources if each.type.count != len(lanes)), sources[0])
-        merged = [each for each in sources if each.type is first.type][:2]
-        vector = self._shuffle(tuple(lane if lane and lane[0] in merged else None for lane in lanes), merged)
-        moved = tuple((vector, at) if lane and lane[0] in merged else lane for at, lane in enumerate(lanes))
-        return moved, list(dict.fromkeys([*(each for each in sources if each not in merged), vector]))
-
-    def _shuffle(self, lanes: Lanes, sources: list[Value]) -> Value:
-        count = sources[0].type.count
-        mask = [lane[1] + count * (lane[0] is not sources[0]) if lane else -1 for lane in lanes]
-        if len(mask) == count and all(picked in (at, -1) for at, picked in enumerate(mask)):
-            return sources[0]
-        return self.build.shuffle(sources[0], sources[1] if len(sources) > 1 else None, mask)
+    def _shuffle(self, first: Value, second: Value | None, mask: Sequence[int]) -> Value:
+        """A free lane may keep what it holds."""
+        return first if is_identity(mask, first.type.count) else self.build.shuffle(first, second, mask)
 
     def _needed(self, value: Value) -> dict[Instruction, float]:
         """The instructions that would be there only for `value`, with their weights."""

@@ -47,6 +47,11 @@ def resized(shuffle: Shuffle[Vector], source: Vector, count: int) -> Vector:
     return shuffle(source, None, [lane if lane < source.type.count else -1 for lane in range(count)])
 
 
+def is_identity(mask: Sequence[int], count: int) -> bool:
+    """Whether a first operand of `count` lanes may stand for the shuffle."""
+    return len(mask) == count and all(lane in (index, -1) for index, lane in enumerate(mask))
+
+
 def halves(build: Builder, source: Value) -> tuple[Value, Value]:
     half = source.type.count // 2
     return build.shuffle(source, None, range(half)), build.shuffle(source, None, range(half, 2 * half))

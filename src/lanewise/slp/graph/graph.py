@@ -17,7 +17,7 @@ from lanewise.slp.graph.nodes import Build, Choice, Node, Pack, Request, priced
 from lanewise.slp.graph.policy import Traced
 from lanewise.slp.graph.regions import Region
 from lanewise.slp.graph.scalars import Scalars
-from lanewise.vector.shuffles import Pick, assemble
+from lanewise.vector.shuffles import Pick, assemble, is_identity
 
 
 class Graph:
@@ -112,7 +112,7 @@ class Graph:
 
     def shuffle(self, first: Node, second: Node | None, mask: Sequence[int], block: Block) -> Node:
         mask = tuple(mask)
-        if len(mask) == first.type.count and all(lane in (index, -1) for index, lane in enumerate(mask)):
+        if is_identity(mask, first.type.count):
             return first
         key = first, second, mask, block
         if (node := self.cache.get(key)) is None:
