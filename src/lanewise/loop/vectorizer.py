@@ -52,6 +52,13 @@ class _Price(NamedTuple):
     suits_llvm: bool  # its loop vectorizer, which is yet to run, does as well
 
 
+class _Chosen(NamedTuple):
+    header: Block
+    price: _Price
+    rival: float  # the cost of an iteration otherwise
+    locations: tuple[str, ...]
+
+
 def run(session: Session) -> None:
     function = session.function
     if session.target.vector_bits and has_cycle(function) and may_add_copies(function) and not is_sanitized(function):
@@ -64,7 +71,7 @@ class _Chooser:
         self.evolution = Evolution(self.forest, list(self.forest), session.layout)
         self.trials = max(4, _WORK // len(session.function.blocks))
         self.llvm_follows = ARRAYS in session.function.attributes
-        self.chosen: list[tuple[Block, Remark]] = []  # inner loops first
+        self.chosen: list[_Chosen] = []  # inner loops first
         self.costs: dict[Loop, float] = {}  # of an iteration, done in the best way
 
     def run(self) -> None:
@@ -73,9 +80,10 @@ class _Chooser:
         for root in self.forest.roots:
             for loop in reversed(list(root.nest())):
                 self._consider(loop)
-        for header, remark in reversed(self.chosen):  # an inner loop still serves the outer one's remainder
+        for chosen in reversed(self.chosen):  # an inner loop still serves the outer one's remainder
+            remark = Remark("", "", chosen.locations, (), chosen.price.width, chosen.rival, chosen.price.cost)
             with suppress(Obstacle), self.session.trial() as trial:
-                trial.keep = self.session.commit(Restructure("loops", partial(self._vectorize, header)), remark)
+                trial.keep = self.session.commit(Restructure("loops", partial(self._vectorize, chosen, remark)), remark)
 
     def _consider(self, loop: Loop) -> None:
         try:
@@ -96,7 +104,7 @@ class _Chooser:
             _keep_from_slp(loop.blocks if pays else ())  # vectors in it would put LLVM off
         elif pays and price.cost + threshold < rival:
             self.costs[loop] = price.cost
-            self.chosen.append((loop.header, Remark("", "", _locations(loop), (), price.width, rival, price.cost)))
+            self.chosen.append(_Chosen(loop.header, price, rival, _locations(loop)))
         else:
             self._decline(loop, f"that would cost {price.cost:.0f} an iteration, against {rival:.0f}", "no-gain", ())
 
@@ -136,7 +144,7 @@ class _Chooser:
 
     def _slp_gain(self, loop: Loop) -> float:
         """In one iteration. Loops that already have lanes are left out."""
-        if any(header is loop.header for header, _ in self.chosen):
+        if any(each.header is loop.header for each in self.chosen):
             return 0.0
         own = [block for block in loop.blocks if self.forest.innermost[block] is loop]
         often = frequencies(loop, self.forest)
@@ -181,11 +189,10 @@ class _Chooser:
             self.llvm_follows and _suits_llvm(plan),
         )
 
-    def _vectorize(self, header: Block) -> None:
-        plan, function = self._plan(header), self.session.function
+    def _vectorize(self, chosen: _Chosen, remark: Remark) -> None:
+        plan, function = self._plan(chosen.header), self.session.function
         known, emission = set(function.blocks), Emission(plan, self.session)
-        remark = next(remark for each, remark in self.chosen if each is header)
-        emission.emit(int(plan.width * remark.cost_after / remark.cost_before))
+        emission.emit(int(plan.width * chosen.price.cost / chosen.rival))
         _keep_from_slp(each for each in function.blocks if each not in known and each is not emission.serial_block)
         loop = plan.body.loop
         is_remainder = not plan.guards and not loop.children and not plan.body.side_exits
