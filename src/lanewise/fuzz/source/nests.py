@@ -6,8 +6,24 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from lanewise.fuzz.source.drawing import Rules, Scope
-from lanewise.fuzz.source.expressions import ORDERS, operand, value
-from lanewise.fuzz.source.model import I32, INTEGERS, Node, Type, apply, assign, block, cast, constant, test
+from lanewise.fuzz.source.expressions import ORDERS, convert, literal, operand, value
+from lanewise.fuzz.source.model import (
+    F32,
+    F64,
+    I32,
+    I64,
+    INTEGERS,
+    U8,
+    U32,
+    Node,
+    Type,
+    apply,
+    assign,
+    block,
+    cast,
+    constant,
+    test,
+)
 from lanewise.fuzz.source.statements import body, columns, new_column_total, new_result, next_value, scratch
 
 NESTS = Rules[Callable[[Scope], Node | None]]()
@@ -155,3 +171,40 @@ def scratch_rows(scope: Scope) -> Node | None:
     row = scope.draft.variable("i", scope.draft.index)
     steps = scratch(scope.inside(row=row))
     return steps and Node("up", (scope.number(0), scope.scalar("n"), block(steps)), name=row.name)
+
+
+@NESTS.add(22, share=1)
+def iterated_elements(scope: Scope) -> Node:
+    """Each element is worked on by an inner loop that walks some lists, and that may end in any arm of its branches.
+
+    The result often has another type of the same size, so that it can take the element's place.
+    """
+    draft, work = scope.draft, scope.pick((F32, F32, F64, U32))
+    row, step = draft.variable("i", draft.index), draft.variable("j", draft.index)
+    variable = draft.variable("x", work)
+
+    def element(prefix: str, type: Type, at: Node, apart: float) -> Node:
+        return Node(
+            "load", (at,), type, draft.array(prefix, type, apart=not draft.is_numba and scope.chance(apart)).name
+        )
+
+    twins = scope.pick(((I32, F32), (I32, F32), (I64, F64), (work, work)))
+    source, target = element("a", twins[0], row, 0.2), element("b", twins[1], row, 0.2)
+    terms, control = element("a", work, step, 0.6), element("a", scope.pick((I32, U8)), step, 0.8)
+
+    def branches(depth: int, exits: float) -> Node:
+        if depth:
+            subject = scope.pick((variable, terms, control, control))
+            is_taken = test(scope.pick((*ORDERS, "!=")), subject, constant(subject.type, scope.pick((0, 1, 2, 5))))
+            arms = [block(branches(depth - 1, exits)) for _ in range(1 + scope.chance(0.2 + 0.3 * depth))]
+            return Node("if" if len(arms) == 1 else "if-else", (is_taken, *arms))
+        scaled = apply("/" if work.is_float and scope.chance(0.6) else "*", variable, terms)
+        return Node("break") if scope.chance(exits) else assign(variable, apply("+", scaled, literal(scope, work)))
+
+    depth = scope.pick((0, 0, 1, 2, 2, 2))
+    steps = block(branches(depth, 0.35 * bool(depth)), *[branches(0, 0)] * scope.chance(0.5))
+    can_leave = any(each.op == "break" for each in steps.walk())
+    op = scope.pick(("forever", "forever", "until", "up") if can_leave else ("up", "up", "until"))
+    inner = Node(op, (scope.pick((scope.number(0),) * 3 + (row,)), scope.scalar("p"), steps), name=step.name)
+    work_on = block(assign(variable, cast(source, work)), inner, assign(target, convert(scope, variable, target.type)))
+    return Node("up", (scope.number(0), scope.scalar("n"), work_on), name=row.name)
