@@ -19,8 +19,8 @@ from pathlib import Path
 from lanewise.errors import InputError
 from lanewise.ir.module import Module
 from lanewise.llvm import exchange
+from lanewise.optimizer import run_pipeline
 from lanewise.options import Options
-from lanewise.pipeline import run_pipeline
 
 
 def module_text(path, march):

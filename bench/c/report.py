@@ -14,15 +14,14 @@ from statistics import correlation, geometric_mean, median
 from matplotlib.figure import Figure
 from run import FLAGS, HERE, parse
 
+from lanewise.cost.estimate import region_time
 from lanewise.cost.targets.selection import target_for
-from lanewise.ir.function import Function
 from lanewise.ir.module import Module
 from lanewise.llvm import exchange
 from lanewise.options import Options
-from lanewise.pipeline import DEFAULT_PIPELINE, PASSES
+from lanewise.pipeline import passes_named
 from lanewise.report.records import Report
 from lanewise.session import Session
-from lanewise.slp.graph.regions import COLD, Regions
 
 Times = dict[str, dict[str, float]]  # for each kernel, each contender's nanoseconds
 COLUMNS = {"scalar": "Scalar", "gcc": "gcc", "hand": "By hand", "candidate": "lanewise"}
@@ -60,21 +59,19 @@ def chart(times: Times, path: Path) -> None:
 def predicted_gain(kernel: str, march: str) -> float:
     """The weight of the scalar code over that of ours, with loops counted as the vectorizer counts them."""
 
-    def weight(function: Function) -> float:
-        regions, target = Regions(function), target_for(function, options)
-        hot = (block for block in function.blocks if COLD not in block.terminator.metadata)
-        return sum(regions.frequency(block) * target.cost(it).weight for block in hot for it in block)
+    def weight(session: Session) -> float:
+        return region_time(session.function.instructions(), session.frequencies, session.target)
 
     (source,) = (each for each in HERE.glob(f"{kernel}.c*"))
     scalar = ["-fno-slp-vectorize", "-mllvm", "-opt-disable=loop-unroll", f"-march={march}", "-S", "-emit-llvm", "-o-"]
     module = Module(exchange.read(subprocess.check_output(["clang-22", *FLAGS, *parse(source).flags, *scalar, source])))
     options, before, after = Options(verify=False), 0.0, 0.0
     for function in map(module.parse, module.function_names):
-        before += weight(function)
         session = Session(function, target_for(function, options), options, Report())
-        for name in DEFAULT_PIPELINE:
-            PASSES[name].load()(session)
-        after += weight(function)
+        before += weight(session)
+        for _, run in passes_named(None):
+            run(session)
+        after += weight(session)
     return before / after
 
 

@@ -32,6 +32,7 @@ class Options:
     slp_vectorize_hor: bool = True
     vector_combine: bool = True
     binop_extract_shuffle: bool = True
+    loop_vectorizer_follows: bool = False  # LLVM's is yet to run
 
     verify: bool = True
     require_proof: bool = False

@@ -1,132 +1,94 @@
-"""The passes, in one table, and the loop that runs them over a module."""
+"""The passes and their order, in one table for clang, `opt` and Numba."""
 
-from collections.abc import Callable
-from importlib import import_module
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 
-from lanewise.analysis.prefilter import is_hopeless
-from lanewise.cost.targets.selection import target_for
-from lanewise.errors import InputError, InternalError
-from lanewise.ir.module import Module
-from lanewise.ir.printer import print_function
-from lanewise.ir.syntax import UnsupportedSyntax
-from lanewise.ir.types import holds_vector
-from lanewise.options import Options
-from lanewise.report.records import Remark, Report, Snapshot
+from lanewise.candidates import Candidate
+from lanewise.choose import choose, choose_loops
+from lanewise.combine import demanded_elements, lane_order, sign_flips, vector_combine
+from lanewise.errors import InputError
+from lanewise.loop import vectorizer as loop_vectorizer
+from lanewise.scalar import nary_reassociate, tidy
 from lanewise.session import Session
+from lanewise.slp import vectorizer as slp
+from lanewise.transform import accumulators, exit_blocks, short_vectors, unrolling
+from lanewise.transform.arrays import scratch_arrays, specialization
+from lanewise.transform.forwarding import carried_loads, reloads
+from lanewise.transform.if_conversion import conversion
+from lanewise.transform.versioning import blocks
 
-_LEGAL_WIDTH = "min-legal-vector-width"
-
-
-class Pass(NamedTuple):
-    name: str
-    module: str  # its `run(session)` is the pass; imported on first use, to keep start-up short
-
-    def load(self) -> Callable[[Session], None]:
-        run: Callable[[Session], None] = import_module(f"lanewise.{self.module}").run
-        return run
+Pass = Callable[[Session], None]
 
 
-PASSES = {
-    each.name: each
-    for each in (
-        Pass("specialize-arrays", "transform.arrays.specialization"),
-        Pass("scratch-arrays", "transform.arrays.scratch_arrays"),
-        Pass("request-unrolling", "transform.unrolling"),
-        Pass("iteration-lanes", "loop.vectorizer"),
-        Pass("carried-loads", "transform.forwarding.carried_loads"),
-        Pass("reloads", "transform.forwarding.reloads"),
-        Pass("exit-blocks", "transform.exit_blocks"),
-        Pass("branches-to-selects", "transform.if_conversion.conversion"),
-        Pass("short-vectors", "transform.short_vectors"),
-        Pass("version-blocks", "transform.versioning.blocks"),
-        Pass("slp-vectorizer", "slp.vectorizer"),
-        Pass("vector-combine", "combine.vector_combine"),
-        Pass("lane-order", "combine.lane_order"),
-        Pass("demanded-elements", "combine.demanded_elements"),
-        Pass("nary-reassociate", "scalar.nary_reassociate"),
-        Pass("sign-flips", "combine.sign_flips"),
-        Pass("tidy", "scalar.tidy"),
-    )
-}
-DEFAULT_PIPELINE: tuple[str, ...] = (
-    "iteration-lanes",  # first: it weighs itself against SLP, and needs scalar loops
-    "carried-loads",
-    "exit-blocks",
-    "branches-to-selects",
-    "reloads",
-    "short-vectors",
-    "version-blocks",
-    "slp-vectorizer",
-    "vector-combine",
-    "lane-order",
-    "demanded-elements",  # the folds above leave lanes that nothing reads
-    "nary-reassociate",  # after the vectorizer, which needs lanes of like shape
-    "sign-flips",
-    "tidy",
+def _best_of(offer: Callable[[Session], Iterable[Candidate]]) -> Pass:
+    return lambda session: choose(session, offer(session))
+
+
+def _vectorize_loops(session: Session) -> None:
+    choose_loops(session, loop_vectorizer.candidates(session))
+
+
+def _vectorize_blocks(session: Session) -> None:
+    slp.run(session)
+    accumulators.run(session)
+
+
+DEFAULT, NUMBA, BOTH = {"default"}, {"numba"}, {"default", "numba"}
+# Between Numba's stages, LLVM simplifies the function: sizes and counts become constants, and loops are unrolled.
+_TABLE: tuple[tuple[str, Pass, set[str], int], ...] = (
+    # name, what it runs, for whom, Numba's stage
+    ("scratch-arrays", scratch_arrays.run, NUMBA, 1),
+    ("specialize-arrays", specialization.run, NUMBA, 1),
+    ("scratch-arrays", scratch_arrays.run, NUMBA, 2),
+    ("request-unrolling", unrolling.run, NUMBA, 2),
+    ("request-unrolling", unrolling.run, NUMBA, 3),
+    ("iteration-lanes", _vectorize_loops, BOTH, 4),
+    ("carried-loads", carried_loads.run, DEFAULT, 4),
+    ("exit-blocks", exit_blocks.run, DEFAULT, 4),
+    ("branches-to-selects", _best_of(conversion.candidates), BOTH, 4),
+    ("reloads", _best_of(reloads.candidates), DEFAULT, 4),
+    ("short-vectors", _best_of(short_vectors.candidates), DEFAULT, 4),
+    ("version-blocks", _best_of(blocks.candidates), BOTH, 4),
+    ("slp-vectorizer", _vectorize_blocks, BOTH, 4),
+    ("vector-combine", vector_combine.run, BOTH, 4),
+    ("lane-order", lane_order.run, DEFAULT, 4),
+    ("demanded-elements", demanded_elements.run, DEFAULT, 4),
+    ("nary-reassociate", nary_reassociate.run, DEFAULT, 4),
+    ("sign-flips", sign_flips.run, DEFAULT, 4),
+    ("tidy", tidy.run, DEFAULT, 4),
+)
+ORDER = (
+    # first, then, because
+    ("specialize-arrays", "iteration-lanes", "one check at the entry spares each loop its own"),
+    ("iteration-lanes", "branches-to-selects", "it needs scalar loops, and weighs itself against SLP"),
+    ("iteration-lanes", "version-blocks", "a loop with two versions of its body has no lanes"),
+    ("carried-loads", "version-blocks", "it works on loops of one block"),
+    ("reloads", "version-blocks", "it works on loops of one block"),
+    ("exit-blocks", "slp-vectorizer", "the shuffles of a loop's results need their block"),
+    ("version-blocks", "slp-vectorizer", "a partly vectorized block hides its runs of stores"),
+    ("slp-vectorizer", "nary-reassociate", "SLP needs lanes of like shape"),
+    ("vector-combine", "demanded-elements", "the folds leave lanes that nothing reads"),
+)
+
+PASSES = {name: run for name, run, _, _ in _TABLE}
+DEFAULT_PIPELINE = tuple(name for name, _, users, _ in _TABLE if users >= DEFAULT)
+NUMBA_STAGES = tuple(
+    tuple(name for name, _, users, _ in rows if users >= NUMBA) for _, rows in groupby(_TABLE, lambda row: row[3])
 )
 
 
-def run_pipeline(module: Module, options: Options, functions: list[str] | None = None) -> Report:
-    """Optimize `functions`, by default all those of `module`, in place."""
-    names = DEFAULT_PIPELINE if options.passes is None else options.passes
-    for name in names:
+def passes_named(names: Sequence[str] | None) -> list[tuple[str, Pass]]:
+    """By default, those of clang and `opt`."""
+    for name in names or ():
         if name not in PASSES:
             raise InputError(f"unknown pass '{name}'; the passes are {', '.join(PASSES)}")
-    report, numbered = Report(), 0
-    functions = functions or module.function_names
-    for position, name in enumerate(functions, 1):
-        if options.progress:
-            options.progress(f"function {position} of {len(functions)}, @{name}")
-        try:
-            numbered = _optimize_function(module, name, [PASSES[each] for each in names], options, report, numbered)
-        except UnsupportedSyntax as error:
-            report.remarks.append(Remark(f"left as it is: it holds {error}", "unsupported", function=name))
-        except InputError:
-            raise
-        except Exception as error:
-            if options.strict:
-                raise InternalError(f"in @{name}: {error}") from error
-            report.warnings.append(f"@{name} is left as it came, after an internal error: {error!r}")
-    if options.explain:
-        from lanewise.report.positions import locate_remarks  # an ordinary build is spared the import
-
-        locate_remarks(report, module.metadata)
-    return report
+    return [(name, PASSES[name]) for name in (DEFAULT_PIPELINE if names is None else names)]
 
 
-def _optimize_function(
-    module: Module, name: str, passes: list[Pass], options: Options, report: Report, numbered: int
-) -> int:
-    if "optnone" in module.function_attributes(name):
-        return numbered
-    if options.passes is None and not options.explain and is_hopeless(module.function_text(name)):
-        return numbered
-    function = module.parse(name)
-    session = Session(function, target_for(function, options), options, report, numbered)
-    if options.snapshots:
-        report.snapshots.append(Snapshot(name, "", print_function(function)))
-    for each in passes:
-        session.pass_name = each.name
-        each.load()(session)
-        if options.snapshots:
-            report.snapshots.append(Snapshot(name, each.name, print_function(function)))
-    if session.committed:
-        _keep_preferred_width(session)
-        module.replace(function)
-    session.finish()
-    return session.numbered
+def check_order(names: Sequence[str]) -> None:
+    for first, then, reason in ORDER:
+        if names.index(first) > names.index(then):
+            raise ValueError(f"{first} must run before {then}: {reason}")
 
 
-def _keep_preferred_width(session: Session) -> None:
-    """Have the back end split over-wide vectors, as they were priced. One 512-bit instruction can lower the clock.
-
-    clang sets this attribute itself. It also decides in which registers vectors are passed, so a function that came
-    with any vector, even inside a struct, does not get it.
-    """
-    function, target = session.function, session.target
-    if "avx512f" in target.features and 0 < target.vector_bits < 512 and _LEGAL_WIDTH not in function.attributes:
-        original = function.module.parse(function.name)
-        values = [*original.arguments, *(each for it in original.instructions() for each in (it, *it.operands))]
-        if not holds_vector(original.return_type) and not any(holds_vector(each.type) for each in values):
-            function.added_attributes[_LEGAL_WIDTH] = str(target.vector_bits)
+check_order([row[0] for row in _TABLE])

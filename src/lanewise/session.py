@@ -1,38 +1,57 @@
-"""The one place where the IR changes: each rewrite is checked, numbered, and committed or dropped."""
+"""The one place where a function changes for good: each change is checked, numbered, and committed or dropped."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
+from lanewise.analysis.cache import Analyses
 from lanewise.analysis.effects import is_removable
+from lanewise.cost.frequencies import Frequencies
 from lanewise.cost.targets.faults import is_faulty
 from lanewise.cost.targets.interface import Target
 from lanewise.errors import InternalError
+from lanewise.ir.changes import Change, Hint, Reloop, Trusted, Version
 from lanewise.ir.function import Function, Instruction, replace_uses
-from lanewise.ir.rewrite import Restructure, Rewrite
+from lanewise.ir.patches import applied, draft
+from lanewise.ir.rewrite import Rewrite
 from lanewise.ir.values import Value
 from lanewise.options import Options
 from lanewise.report.records import Remark, Report
 
 
+class Step(NamedTuple):
+    change: Change
+    remark: Remark | None = None
+
+
 @dataclass
 class Trial:
-    """Set `keep` to let the changes made during a trial stand."""
+    """The changes that were made on trial, in order. None of them has been checked."""
 
-    keep: bool = False
+    steps: list[Step] = field(default_factory=list)
 
 
 class Budget:
     """The steps of search that one function may take, in all passes and trials. Real functions use a small part."""
 
+    TRIALS = 250_000  # after these, no more candidates are tried
     THOROUGH = 500_000  # after these, each cluster gets one plan in place of a competition
     EACH = 8  # and after this many more for each instruction, none
+    _BLOCK = 4  # what each block of the function adds to a candidate, whose trial renews the analyses
 
     def __init__(self, function: Function) -> None:
         self.function, self.steps = function, 0
+
+    def pay_for_candidate(self) -> bool:
+        """False if no steps are left for one."""
+        if self.steps > self.TRIALS:
+            return False
+        self.steps += self._BLOCK * len(self.function.blocks)
+        return True
 
     @property
     def is_low(self) -> bool:
@@ -48,60 +67,74 @@ class Budget:
 
 
 class Session:
-    """What a pass gets: one function, its target, and the way to change it."""
+    """What a pass gets: one function, its target, its analyses, and the way to change it."""
 
     def __init__(self, function: Function, target: Target, options: Options, report: Report, numbered: int = 0) -> None:
         self.function, self.target, self.options, self.report = function, target, options, report
         self.module, self.layout = function.module, function.module.layout
         self.pass_name, self.budget = "", Budget(function)
-        self.numbered = numbered  # rewrites so far in the module
+        self.numbered = numbered  # changes so far in the module
         self.committed: list[Remark] = []
-        self._on_trial = 0  # rewrites that may yet be taken back. Bisection does not part them, which would undo all
+        self._trial: Trial | None = None
+        self._analyses = Analyses(function)
+        self._frequencies: Frequencies | None = None
 
-    def commit(self, rewrite: Rewrite | Restructure, remark: Remark | None = None) -> bool:
-        """Apply `rewrite`, unless bisection, a fault of the back end or the checker stops it."""
-        if 0 <= self.options.bisect_limit <= self.numbered - self._on_trial:
+    @property
+    def analyses(self) -> Analyses:
+        self._analyses = self._analyses.current()
+        return self._analyses
+
+    @property
+    def frequencies(self) -> Frequencies:
+        if not self._frequencies or self._frequencies.evolution is not self.analyses.evolution:
+            self._frequencies = Frequencies(self.analyses.evolution)
+        return self._frequencies
+
+    def commit(self, change: Change, remark: Remark | None = None) -> bool:
+        """Apply `change`, unless bisection, a fault of the back end or the checker stops it."""
+        if 0 <= self.options.bisect_limit <= self.numbered or self._is_faulty(change):
             return False
-        spans = rewrite.spans if isinstance(rewrite, Rewrite) else ()
-        if any(is_faulty(each, self.target) for span in spans for each in span.new if not each.block):
+        remark = self._labelled(remark or Remark(change.kind, locations=_locations(change)))
+        remark.kind = change.kind
+        if self._trial:
+            self._trial.steps.append(Step(change, remark))
+        elif self._passes_check(change, remark):
+            self._enter(remark)
+        else:
             return False
-        remark = self._labelled(remark or Remark(rewrite.kind, locations=_locations(rewrite)))
-        remark.kind = rewrite.kind
-        if not self._passes_check(rewrite, remark):
-            return False
-        if isinstance(rewrite, Rewrite):
-            self._apply(rewrite)
-        elif not self._restructure(rewrite, remark):
-            return False
-        remark.number = self.numbered = self.numbered + 1
-        self.committed.append(remark)
-        self._on_trial += self.function.journal is not None
+        self._apply(change)
+        return True
+
+    @contextmanager
+    def trial(self) -> Iterator[Trial]:
+        """Changes committed inside are not checked, and are taken back at the end. `keep` makes them again."""
+        outer, self._trial = self._trial, Trial()
+        try:
+            with draft(self.function):
+                yield self._trial
+        finally:
+            self._trial = outer
+
+    def keep(self, trial: Trial) -> bool:
+        """Make all of a trial's changes, or none: each builds on those before it. Bisection does not part them."""
+        with draft(self.function) as patch:
+            for change, remark in trial.steps:
+                assert remark
+                if not self._passes_check(change, remark):
+                    return False
+                self._apply(change)
+        patch.apply()
+        for _, remark in trial.steps:
+            assert remark
+            self._enter(remark)
         return True
 
     def decline(self, remark: Remark) -> None:
         """Say why something was left as it is."""
         self.report.remarks.append(self._labelled(remark))
 
-    @contextmanager
-    def trial(self) -> Iterator[Trial]:
-        """Make changes that are taken back unless they are kept. Trials nest."""
-        function, trial = self.function, Trial()
-        outermost = function.journal is None
-        journal = function.journal = [] if function.journal is None else function.journal
-        mark, committed, numbered = len(journal), len(self.committed), self.numbered
-        try:
-            yield trial
-        finally:
-            if not trial.keep:
-                function.undo(mark)
-                del self.committed[committed:]
-                self._on_trial -= self.numbered - numbered
-                self.numbered = numbered
-            if outermost:
-                function.journal, self._on_trial = None, 0
-
     def finish(self) -> None:
-        """Enter the rewrites that stand in the report."""
+        """Enter the changes that stand in the report."""
         for remark in self.committed:
             self.report.remarks.append(remark)
             self.report.statistics[remark.pass_name, remark.kind] += 1
@@ -114,55 +147,53 @@ class Session:
         remark.pass_name, remark.function = self.pass_name, self.function.name
         return remark
 
-    def _passes_check(self, rewrite: Rewrite | Restructure, remark: Remark) -> bool:
-        if not self.options.verify:
+    def _enter(self, remark: Remark) -> None:
+        remark.number = self.numbered = self.numbered + 1
+        self.committed.append(remark)
+
+    def _is_faulty(self, change: Change) -> bool:
+        if isinstance(change, Rewrite):
+            return any(is_faulty(each, self.target) for span in change.spans for each in span.new if not each.block)
+        with applied(self.function, change.patch):
+            return any(is_faulty(each, self.target) for each in change.patch.added)
+
+    def _passes_check(self, change: Change, remark: Remark) -> bool:
+        if not self.options.verify or isinstance(change, Hint):
             remark.proof = "unchecked"
             return True
-        if isinstance(rewrite, Restructure):
+        if isinstance(change, Reloop | Trusted):
             remark.proof = "tested"
         else:
-            from lanewise.verify.rewrites import check_rewrite  # a run that changes nothing is spared the import
+            from lanewise.verify.changes.check import check_change  # a run that changes nothing is spared the import
 
-            remark.proof, remark.proof_detail = check_rewrite(self.function, rewrite)
-            if remark.proof == "refuted":
-                from lanewise.verify.reproducer import reproducer
-
-                pair = reproducer(self.function, rewrite)
-                self._report_refuted(remark, f"{remark.proof_detail}\nthe rewrite, for `lanewise verify`:\n{pair}")
+            remark.proof, remark.proof_detail = check_change(self.function, change)
+            remark.guard_proof = remark.proof if isinstance(change, Version) else ""
         if remark.proof.startswith("proved") or not (remark.proof == "refuted" or self.options.require_proof):
             return True
-        self._drop(remark)
-        return False
-
-    def _restructure(self, change: Restructure, remark: Remark) -> bool:
-        known = set(self.function.instructions())
-        with self.trial() as trial:
-            change.apply()
-            if any(is_faulty(each, self.target) for each in self.function.instructions() if each not in known):
-                return False
-            if change.guard and self.options.verify:
-                from lanewise.verify.guards import check_guard
-
-                remark.guard_proof, remark.proof_detail = check_guard(self.function, change.guard())
-            trial.keep = remark.guard_proof != "refuted"
-        if not trial.keep:
-            remark.proof = "refuted"
-            self._report_refuted(remark, remark.proof_detail)
-            self._drop(remark)
-        return trial.keep
-
-    def _drop(self, remark: Remark) -> None:
+        if remark.proof == "refuted":
+            self._report_refuted(change, remark)
         self.report.statistics["verify", "refuted" if remark.proof == "refuted" else "dropped-unproved"] += 1
         remark.cause = "unproved"
         self.report.remarks.append(remark)
+        return False
 
-    def _report_refuted(self, remark: Remark, evidence: str) -> None:
-        what = f"the checker refutes a rewrite ({self.pass_name}, {remark.kind})"
+    def _report_refuted(self, change: Change, remark: Remark) -> None:
+        what, evidence = f"the checker refutes a rewrite ({self.pass_name}, {remark.kind})", remark.proof_detail
+        if isinstance(change, Rewrite):
+            from lanewise.verify.changes.reproducer import reproducer
+
+            evidence += f"\nthe rewrite, for `lanewise verify`:\n{reproducer(self.function, change)}"
         if self.options.strict:
             raise InternalError(f"{what}: {evidence}")
         self.report.warnings.append(f"in @{self.function.name}, {what}, which is dropped: {evidence}")
 
-    def _apply(self, rewrite: Rewrite) -> None:
+    def _apply(self, change: Change) -> None:
+        if isinstance(change, Rewrite):
+            self._rewrite(change)
+        else:
+            change.patch.apply()
+
+    def _rewrite(self, rewrite: Rewrite) -> None:
         maybe_dead: list[Value] = []
         for span in rewrite.spans:
             block, staying = span.block, set(span.new)
@@ -189,6 +220,6 @@ class Session:
                 value.erase()
 
 
-def _locations(rewrite: Rewrite | Restructure) -> tuple[str, ...]:
-    spans = rewrite.spans if isinstance(rewrite, Rewrite) else ()
+def _locations(change: Change) -> tuple[str, ...]:
+    spans = change.spans if isinstance(change, Rewrite) else ()
     return tuple(dict.fromkeys(each.metadata["dbg"] for span in spans for each in span.old if "dbg" in each.metadata))

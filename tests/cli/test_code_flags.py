@@ -6,8 +6,8 @@ import pytest
 
 from lanewise.drivers.clang.build import scalar_ir
 from lanewise.ir.module import Module
+from lanewise.optimizer import run_pipeline
 from lanewise.options import Options
-from lanewise.pipeline import run_pipeline
 
 SOURCE = """
 #define FOUR(i) LANE(i) LANE(i + 1) LANE(i + 2) LANE(i + 3)

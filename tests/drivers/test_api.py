@@ -7,6 +7,7 @@ from support import X86, assert_same_behaviour
 
 import lanewise
 from lanewise.llvm import exchange
+from lanewise.pipeline import PASSES
 
 IR = """
 define i32 @second_lanes(<4 x i32> %a, <4 x i32> %b) {
@@ -53,7 +54,7 @@ def test_threads_get_the_same_text():
 @pytest.mark.parametrize("strict", ["0", "1"])
 def test_an_internal_error_is_fatal_only_when_strict(monkeypatch, strict):
     monkeypatch.setenv("LANEWISE_STRICT", strict)
-    monkeypatch.setattr("lanewise.combine.vector_combine.run", lambda session: 1 / 0)
+    monkeypatch.setitem(PASSES, "vector-combine", lambda session: 1 / 0)
     expectation = pytest.raises(lanewise.InternalError) if strict == "1" else pytest.warns(lanewise.LanewiseWarning)
     with expectation as caught:
         assert "add i32 %x, %y" in lanewise.optimize(IR, passes="vector-combine", triple=X86)

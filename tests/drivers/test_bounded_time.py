@@ -4,7 +4,6 @@ import pytest
 from support import assert_same_behaviour, optimize
 from unrolled import each, kernel
 
-from lanewise.analysis.loops import loops_of
 from lanewise.analysis.prefilter import is_hopeless
 from lanewise.ir.module import Module
 from lanewise.session import Budget
@@ -50,12 +49,3 @@ def test_glue_is_not_even_parsed(monkeypatch, body, hopeless):
     ir = kernel(SIGNATURE, body)
     optimize(ir)
     assert (not parsed) == hopeless == is_hopeless(optimize(ir, "").text)
-
-
-def test_loops_are_shared_until_a_branch_changes():
-    ir = "define void @f(i1 %c) {\nentry:\n  br label %loop\nloop:\n  br i1 %c, label %loop, label %end\nend:\n  ret void\n}"
-    function = Module(optimize(ir, "").text).parse("f")
-    _, loop, end = function.blocks
-    assert loops_of(function) is loops_of(function) and loop in loops_of(function).innermost
-    loop.terminator.rewire([], [end])
-    assert not loops_of(function).innermost

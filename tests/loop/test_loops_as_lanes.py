@@ -7,8 +7,6 @@ from random_loops import random_loop
 from support import AARCH64, assert_same_behaviour, ir_from_c, optimize
 from unrolled import kernel
 
-from lanewise.loop import vectorizer
-
 HEAD = "#define EACH for (long i = 0; i < n; i++)\n#define R restrict\n"
 FLAGS = ("-w", "-fno-discard-value-names", "-fno-math-errno", "-fno-unroll-loops", "-march=x86-64-v3")
 
@@ -136,7 +134,7 @@ def test_neon_gets_its_own_width(clang):
 
 
 def test_random_loops_whatever_they_cost(clang, monkeypatch):
-    monkeypatch.setattr(vectorizer._Chooser, "_cost", lambda *_: 1e9)
+    monkeypatch.setattr("lanewise.choose.wins", lambda *_, **__: True)
     changed = 0
     for seed in range(25):
         source, may_overlap = random_loop(seed)

@@ -21,7 +21,8 @@ from lanewise.slp.plan.schedule import Schedule
 
 def context_of(ir, triple=X86):
     function, options = Module(exchange.canonical_text(ir)).parse("f"), Options(triple=triple)
-    return SlpContext(Session(function, target_for(function, options), options, Report()), Regions(function))
+    session = Session(function, target_for(function, options), options, Report())
+    return SlpContext(session, Regions(session))
 
 
 def price_of_spelling(op, triple):

@@ -54,8 +54,9 @@ def random_tree(seed):
 def whole_plan(ir):
     """Every pack that the stores lead to, with nothing cut."""
     function = Module(exchange.canonical_text(ir)).parse("f")
-    regions = Regions(function)
-    graph = Graph(SlpContext(Session(function, target_for(function, OPTIONS), OPTIONS, Report()), regions))
+    session = Session(function, target_for(function, OPTIONS), OPTIONS, Report())
+    regions = Regions(session)
+    graph = Graph(SlpContext(session, regions))
     throttle = Throttle(graph)
     throttle.policy = PolicyView(Policy(4, sums=False, dots=False, butterflies=False))
     throttle.deadline = 10**9

@@ -84,6 +84,6 @@ def test_a_plan_may_reach_through_phis_into_the_fallback():
         each(2, "%m$ = call i8 @llvm.smax(i8 %p$, i8 %t$)"),
         "br i1 %more, label %loop, label %end; end:; store i8 %m0, %d[0]; store i8 %m1, %d[9]",
     )
-    result = optimize(ir, "version-blocks", cpu="x86-64-v2")
+    result = optimize(ir, "version-blocks", cpu="x86-64-v2", slp_threshold=-4)
     assert result.changed
     assert_same_behaviour(ir, result.text, arguments={"more": 0}, overlap=True)

@@ -19,7 +19,7 @@ from lanewise.ir.function import Instruction
 from lanewise.ir.rewrite import Rewrite
 from lanewise.ir.values import poison, zero
 from lanewise.session import Session
-from lanewise.verify.reproducer import reproducer
+from lanewise.verify.changes.reproducer import reproducer
 
 APART = "void (ptr noalias %out, ptr noalias %a, ptr noalias %b)"
 LOADS = each(4, "%x$ = load i32, %a[$]; %y$ = load i32, %b[$]")
@@ -273,14 +273,8 @@ def test_without_the_checker_the_fault_gets_through(inject, opt):
 
 def test_an_undecided_rewrite_is_kept_and_counted_unless_proof_is_required(opt, monkeypatch):
     assert "verify         - proved" in opt(SUBTRACT, "-passes=slp-vectorizer", "--require-proof")[2]
-    monkeypatch.setattr("lanewise.verify.regions._TERMS", 10)
+    monkeypatch.setattr("lanewise.verify.changes.regions._TERMS", 10)
     _, output, errors = opt(SUBTRACT, "-passes=slp-vectorizer")
     assert "sub <4 x i32>" in output and "1 verify         - undecided" in errors
     _, output, errors = opt(SUBTRACT, "-passes=slp-vectorizer", "--require-proof")
     assert "<4 x i32>" not in output and "dropped-unproved" in errors
-
-
-def test_a_change_to_control_flow_never_counts_as_proved():
-    found = optimize(GUARDED["block"], "version-blocks")
-    assert [each.proof for each in found.report.remarks if each.kind == "overlap-test"] == ["tested"]
-    assert not optimize(GUARDED["block"], "version-blocks", require_proof=True).changed

@@ -21,5 +21,5 @@ REGROUPED_SUM = kernel(
 
 @pytest.mark.parametrize(("ir", "name"), [(PRODUCT_OF_UNDEFS, "vector-combine"), (REGROUPED_SUM, "slp-vectorizer")])
 def test_no_solver_is_needed(monkeypatch, ir, name):
-    monkeypatch.setattr("lanewise.verify.rewrites.SOLVER_STEPS", 0)
+    monkeypatch.setattr("lanewise.verify.changes.rewrites.SOLVER_STEPS", 0)
     assert {each.proof for each in optimize(ir, name).report.remarks if each.proof} == {"proved"}

@@ -12,8 +12,8 @@ from unrolled import each, kernel
 from lanewise.ir.module import Module
 from lanewise.ir.rewrite import Rewrite
 from lanewise.llvm import exchange
+from lanewise.verify.changes.rewrites import check_rewrite
 from lanewise.verify.functions.refinement import check_function
-from lanewise.verify.rewrites import check_rewrite
 
 METADATA = """
 !0 = !{!"root"}

@@ -107,13 +107,6 @@ class LoopForest:
             pending += block.predecessors
 
 
-def loops_of(function: Function) -> LoopForest:
-    """The function's loops and dominators, which passes share for as long as no branch changes."""
-    found: LoopForest = function.of_branches.get(LoopForest) or LoopForest(function)
-    function.of_branches[LoopForest] = found
-    return found
-
-
 def has_cycle(function: Function) -> bool:
     """A quick test, which may also say yes of blocks that are merely listed out of order."""
     seen = set()

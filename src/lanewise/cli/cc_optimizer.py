@@ -15,8 +15,8 @@ from lanewise.drivers.clang.jobs import Job
 from lanewise.drivers.files import write_output
 from lanewise.errors import InputError
 from lanewise.ir.module import Module
+from lanewise.optimizer import run_pipeline
 from lanewise.options import Options
-from lanewise.pipeline import run_pipeline
 from lanewise.report.records import Report
 
 

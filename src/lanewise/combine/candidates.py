@@ -9,7 +9,6 @@ from itertools import islice
 
 from lanewise.analysis.dominators import DominatorTree
 from lanewise.analysis.effects import is_removable
-from lanewise.analysis.loops import loops_of
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import OPERATIONS
@@ -67,7 +66,7 @@ class Context:
     def __init__(self, session: Session) -> None:
         self.function, self.module, self.layout = session.function, session.module, session.layout
         self.target, self.options = session.target, session.options
-        self.dominators = loops_of(session.function).dominators
+        self.dominators = session.analyses.loops.dominators
         self.spare_steps = _SPARE_STEPS
 
     def builder(self, before: Instruction) -> SharingBuilder:

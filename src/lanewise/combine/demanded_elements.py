@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from lanewise.analysis.effects import is_removable
-from lanewise.analysis.loops import loops_of
 from lanewise.combine.amdgpu_loads import narrow_intrinsic
 from lanewise.combine.candidates import EPSILON, as_lanewise, lane_index
 from lanewise.combine.demand import Lanes, demanded_lanes, every_lane, listed, may_be
@@ -30,7 +29,9 @@ def run(session: Session) -> None:
     if not partial:
         return
     # Users go first: what they stop reading is then free to shrink in turn.
-    for value in reversed([each for block in loops_of(function).dominators.order for each in block if each in partial]):
+    for value in reversed(
+        [each for block in session.analyses.loops.dominators.order for each in block if each in partial]
+    ):
         if value.block and isinstance(value.type, VectorType):
             _Simplification(session, value, demanded[value]).make()
 

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from lanewise.analysis.loops import loops_of
 from lanewise.combine.candidates import as_operation
 from lanewise.cost.targets.selection import named_features
 from lanewise.ir.builder import Builder
@@ -80,7 +79,7 @@ def _share_negation(session: Session, flips: list[_Flip]) -> None:
     target, first = session.target, flips[0].result
     if len(flips) < _LEAST_MASKS or first.type.bits != 128 or "sse4.1" not in target.features:
         return
-    if "avx512vl" in target.features or loops_of(session.function).innermost.get(first.parent):
+    if "avx512vl" in target.features or session.analyses.loops.innermost.get(first.parent):
         return
     negation = None
     for it, source, mask in flips:

@@ -1,73 +1,92 @@
-"""What an iteration of a loop costs, inner loops included, in the target's weights."""
+"""How long code takes, in the target's weights: the one formula, and the estimates of regions and loops."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
-from lanewise.analysis.evolution.evolution import Evolution
-from lanewise.analysis.evolution.trips import constant_count
-from lanewise.analysis.loops import Loop, LoopForest
+from lanewise.analysis.effects import is_speculatable
+from lanewise.analysis.loops import Loop
+from lanewise.cost.frequencies import Frequencies
 from lanewise.cost.targets.interface import FREE, Cost, Target
-from lanewise.ir.function import Block, Instruction
+from lanewise.cost.tuning import FORK, MISPREDICTION, SHARPNESS, WINDOW
+from lanewise.ir.function import Instruction
 from lanewise.ir.types import VectorType
 from lanewise.ir.values import Value
 
-USUAL_TRIPS = 24
-_MISPREDICTION = 1.5  # cycles, averaged over the runs of a branch on data
+
+class Estimate(NamedTuple):
+    """One run of a region, or one iteration of a loop."""
+
+    work: float
+    chain: float = 0.0  # the cycles by which it delays the next iteration
+    stalls: float = 0.0  # the cycles lost to mispredicted branches
+    spills: float = 0.0  # the weight of moving values to the stack and back
+
+    def time(self, target: Target, trips: int = 1) -> float:
+        """The shorter the whole loop, the more of its chain is hidden behind other code."""
+        total = trips * max(self.work, 1.0)
+        busy = self.work + self.spills + self.stalls * target.issue_width
+        waiting = target.issue_width * self.chain * total / (total + WINDOW)
+        return float((busy**SHARPNESS + waiting**SHARPNESS) ** (1 / SHARPNESS))
 
 
-def expected_trips(loop: Loop, evolution: Evolution) -> int:
-    return constant_count(evolution, loop) or USUAL_TRIPS
+def region_time(instructions: Iterable[Instruction], frequencies: Frequencies, target: Target) -> float:
+    """In one call of the function. Its branches count as predicted: what replaces them must win even then."""
+    runs = {it: frequencies.of(it.parent) for it in instructions}
+    for branch in [it for it in runs if it.op == "br" and it.operands]:
+        if loop := frequencies.forest.innermost.get(branch.parent):
+            runs |= {it: min(runs[it], frequencies.entries(loop)) for it in _hoisted(branch, loop) if it in runs}
+    return Estimate(_work(runs, frequencies, target)).time(target)
 
 
-def frequencies(loop: Loop, forest: LoopForest, likely: Collection[Block] = ()) -> dict[Block, float]:
-    """How often in an iteration each block runs, or each inner loop starts. Exits are taken to be rare."""
-    found = dict.fromkeys(loop.blocks, 0.0) | {loop.header: 1.0}
-    for block in loop.blocks:
-        inner = forest.innermost[block]
-        if inner is loop:
-            onward = [each for each in block.successors if each in loop.blocks and each is not loop.header]
-        elif block is inner.header and inner.parent is loop:
-            onward = [to for _, to in inner.exits if to in loop.blocks and to is not loop.header]
-        else:
-            continue
-        onward = [each for each in onward if each in likely] or onward
-        shares = [1 if len(each.branches) > 1 else 3 for each in onward]  # a test that skips work mostly does not
-        for each, share in zip(onward, shares):
-            found[each] += found[block] * share / sum(shares)
-    return found
+def _hoisted(branch: Instruction, loop: Loop) -> list[Instruction]:
+    """The parts of a branch's condition that the back end computes before the loop."""
+    needed, found = set(branch.operands), dict[Instruction, None]()
+    for it in reversed(list(branch.parent)):
+        needed.update(it.operands if it in needed else ())
+    for it in branch.parent:
+        if (
+            it in needed
+            and is_speculatable(it)
+            and all(each in found or not loop.defines(each) for each in it.operands)
+        ):
+            found[it] = None
+    return list(found)
 
 
-def iteration_cost(
-    loop: Loop, forest: LoopForest, target: Target, inner_cost: Callable[[Loop], float], likely: Collection[Block] = ()
-) -> float:
-    """Its own work or its longest loop-carried chain, whichever takes longer, plus `inner_cost` of each inner loop."""
-    often = frequencies(loop, forest, likely)
-    own = [block for block in loop.blocks if forest.innermost[block] is loop]
-    work = 0.0
+def iteration_time(loop: Loop, frequencies: Frequencies, target: Target, inner_time: Callable[[Loop], float]) -> float:
+    """`inner_time` gives that of a whole run of each inner loop."""
+    own = [block for block in loop.blocks if frequencies.forest.innermost[block] is loop]
+    runs = {it: frequencies.share(block) for block in own for it in block}
+    stalls = MISPREDICTION * sum(frequencies.share(block) for block in own if frequencies.is_unpredictable(block))
+    estimate = Estimate(_work(runs, frequencies, target), _chain(loop, runs, target), stalls)
+    inner = sum(frequencies.starts(each) * inner_time(each) for each in loop.children)
+    return estimate.time(target, frequencies.trips(loop)) + inner
+
+
+def _work(runs: dict[Instruction, float], frequencies: Frequencies, target: Target) -> float:
+    forks = sum(often for it, often in runs.items() if not it.next and frequencies.forks(it.parent))
+    return FORK * forks + sum(often * _cost(it, target).weight for it, often in runs.items())
+
+
+def _chain(loop: Loop, runs: dict[Instruction, float], target: Target) -> float:
     phis = [phi for phi in loop.header.phis if not _only_counts(phi, loop)]
     chains: dict[Value, dict[Instruction, float]] = {phi: {phi: 0.0} for phi in phis}  # the cycles from each phi
-    for block in own:
-        for each in block:
-            cost = _cost(each, target)
-            work += often[block] * cost.weight
-            if each not in chains and (waits := [chains[operand] for operand in each.operands if operand in chains]):
-                chains[each] = {}
-                for phi, cycles in (pair for wait in waits for pair in wait.items()):
-                    chains[each][phi] = max(chains[each].get(phi, 0.0), cycles + often[block] * cost.latency)
-        forks = [to for to in block.successors if to in loop.blocks and to not in likely]
-        if len(forks) > 1 and loop.defines(block.terminator.operands[0]):
-            work += often[block] * _MISPREDICTION * target.issue_width
+    for it, often in runs.items():
+        if it not in chains and (waits := [chains[operand] for operand in it.operands if operand in chains]):
+            chains[it], latency = {}, often * _cost(it, target).latency
+            for phi, cycles in (pair for wait in waits for pair in wait.items()):
+                chains[it][phi] = max(chains[it].get(phi, 0.0), cycles + latency)
     into = {phi: chains.get(phi.incoming(loop.latches[0]), {}) for phi in phis}
     # Only a way that leads back to its phi holds up the next iterations: at once, or through another phi.
-    latency = max(((into[a][b] + into[b][a]) / 2 for a in phis for b in into[a] if a in into[b]), default=0.0)
-    return max(work, latency * target.issue_width) + sum(
-        often[each.header] * inner_cost(each) for each in loop.children
-    )
+    return max(((into[a][b] + into[b][a]) / 2 for a in phis for b in into[a] if a in into[b]), default=0.0)
 
 
 def _cost(it: Instruction, target: Target) -> Cost:
-    """A broadcast is one instruction, which the IR spells as two."""
+    """A broadcast is one instruction, which the IR spells as two. Blocks that only follow each other become one."""
+    if it.op == "br" and not it.operands and len(it.targets[0].branches) == 1:
+        return FREE
     if it.op == "insertelement" and it.users and all(map(_is_broadcast, it.users)):
         return FREE
     if _is_broadcast(it) and isinstance(inserted := it.operands[0], Instruction) and isinstance(it.type, VectorType):

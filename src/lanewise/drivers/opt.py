@@ -5,8 +5,8 @@ from dataclasses import replace
 from lanewise.errors import InputError, InternalError
 from lanewise.ir.module import Module
 from lanewise.llvm import exchange, machines
+from lanewise.optimizer import run_pipeline
 from lanewise.options import Options
-from lanewise.pipeline import run_pipeline
 from lanewise.report.records import Report
 
 # Whose CPUs and features a module with no triple may name.

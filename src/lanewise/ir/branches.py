@@ -1,7 +1,8 @@
-"""Branches, phis and the edges between blocks. Call these from a `Restructure`."""
+"""Branches, phis and the edges between blocks. Call these inside a `draft`."""
 
 from collections.abc import Iterable, Sequence
 
+from lanewise.ir.builder import Builder
 from lanewise.ir.function import Block, Instruction, replace_uses
 from lanewise.ir.types import VOID
 from lanewise.ir.values import Value
@@ -27,6 +28,19 @@ def add_incoming(phi: Instruction, value: Value, source: Block) -> None:
 def redirect(terminator: Instruction, old: Block, new: Block) -> None:
     """Also serves to rename a phi's source."""
     terminator.rewire(terminator.operands, [new if each is old else each for each in terminator.targets])
+
+
+def split_block(start: Instruction) -> Block:
+    """Move `start` and all that follows to a new block, which the old one jumps to."""
+    block = start.parent
+    tail = block.function.add_block(block)
+    for phi in (phi for successor in dict.fromkeys(block.successors) for phi in successor.phis):
+        redirect(phi, block, tail)
+    for it in [it for it in block if it.order >= start.order]:
+        it.detach()
+        tail.insert(it)
+    block.insert(Builder(start).add(jump(tail)))
+    return tail
 
 
 def split_edges(sources: Sequence[Block], to: Block) -> Block:

@@ -2,15 +2,14 @@
 
 An instruction is made detached: it names its operands, but is not among their users until a block takes it.
 So a pass may build, price and discard candidates freely. Attached IR changes only through the methods here,
-which record their inverse while a trial is open (`Function.journal`).
+which record their inverse while a journal is open (see `patches.py`).
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from lanewise.ir.operations import NO_FLAGS
 from lanewise.ir.types import VOID, Type
@@ -38,6 +37,13 @@ class DebugRecord(NamedTuple):
 
     template: tuple[str, ...]
     values: tuple[Value, ...]
+
+
+class Edit(NamedTuple):
+    """One call of a primitive."""
+
+    primitive: Callable[..., object]
+    arguments: tuple[object, ...]
 
 
 class Instruction(Local):
@@ -158,7 +164,7 @@ class Instruction(Local):
     def rewire(self, operands: Sequence[Value], targets: Sequence[Block] | None = None) -> None:
         """Give it other operands, and perhaps other targets."""
         if self.block:
-            self.block.function.record(partial(self.rewire, self.operands, self.targets))
+            self.block.function.record(Instruction.rewire, self, self.operands, self.targets)
             self._count_uses(-1)
         self.operands = list(operands)
         self.targets = self.targets if targets is None else tuple(targets)
@@ -167,15 +173,18 @@ class Instruction(Local):
 
     def update(self, **fields: object) -> None:
         """Set fields other than operands and targets, such as `flags` or `metadata`."""
+        self._set(fields)
+
+    def _set(self, fields: Mapping[str, object]) -> None:
         if self.block:
-            self.block.function.record(partial(self.update, **{key: getattr(self, key) for key in fields}))
+            self.block.function.record(Instruction._set, self, {key: getattr(self, key) for key in fields})
         for key, value in fields.items():
             setattr(self, key, value)
 
     def detach(self) -> None:
         """Take it out of its block, debug records and all, to be inserted elsewhere."""
         block = self.parent
-        block.function.record(partial(block.insert, self, self.next))
+        block.function.record(Block.insert, block, self, self.next)
         self._count_uses(-1)
         if self.previous:
             self.previous.next = self.next
@@ -202,7 +211,7 @@ class Instruction(Local):
                 else:
                     del operand.users[self]
         if self.targets and self.op != "phi":
-            self.targets[0].function.of_branches.clear()
+            self.targets[0].function.branch_edits += 1
             for target in self.targets:
                 if change > 0:
                     target.branches[self] = None
@@ -282,7 +291,7 @@ class Block:
             self.last = instruction
             instruction.order = low + _ORDER_GAP
         instruction._count_uses(1)
-        self.function.record(instruction.detach)
+        self.function.record(Instruction.detach, instruction)
         return instruction
 
 
@@ -298,9 +307,9 @@ class Function:
         self.attributes: dict[str, str] = {}  # {"nounwind": "", "memory": "read", "target-cpu": "znver4"}
         self.added_attributes: dict[str, str] = {}  # string attributes that replace those it came with
         self.groups_apart: dict[str, set[str]] = {}  # see `groups.py`
-        self.journal: list[Callable[[], object]] | None = None
+        self.journal: list[Edit] | None = None  # the inverse of each edit
         self.edits = 0  # grows with each change, undoing included
-        self.of_branches: dict[object, Any] = {}  # what analyses have learnt from the branches alone, until one changes
+        self.branch_edits = 0  # the same, for the changes to edges
 
     @property
     def entry(self) -> Block:
@@ -311,27 +320,30 @@ class Function:
 
     def add_block(self, after: Block | None = None, name: str | None = None) -> Block:
         block = Block(self, name)
-        self.blocks.insert(self.blocks.index(after) + 1 if after else len(self.blocks), block)
-        self.record(partial(self.blocks.remove, block))
+        self._place(block, self.blocks.index(after) + 1 if after else len(self.blocks))
         return block
+
+    def move_block(self, block: Block, position: int) -> None:
+        self._unplace(block)
+        self._place(block, position)
 
     def remove_block(self, block: Block) -> None:
         """Drop `block` and its instructions. Phis that name it are the caller's to mend."""
         for instruction in list(block):
             instruction.detach()
-        self.record(partial(self.blocks.insert, self.blocks.index(block), block))
+        self._unplace(block)
+
+    def _place(self, block: Block, position: int) -> None:
+        self.blocks.insert(position, block)
+        self.branch_edits += 1
+        self.record(Function._unplace, self, block)
+
+    def _unplace(self, block: Block) -> None:
+        self.record(Function._place, self, block, self.blocks.index(block))
+        self.branch_edits += 1
         self.blocks.remove(block)
 
-    def record(self, undo: Callable[[], object]) -> None:
+    def record(self, primitive: Callable[..., object], *arguments: object) -> None:
         self.edits += 1
         if self.journal is not None:
-            self.journal.append(undo)
-
-    def undo(self, mark: int) -> None:
-        """Take back every change since the journal had `mark` entries."""
-        journal, self.journal = self.journal, None
-        assert journal is not None
-        while len(journal) > mark:
-            journal.pop()()
-        self.journal = journal
-        self.edits += 1
+            self.journal.append(Edit(primitive, arguments))

@@ -1,7 +1,27 @@
-"""Requests to LLVM's loop passes."""
+"""Metadata that steers later passes, ours or LLVM's, and has no bearing on results."""
 
-from lanewise.ir.function import Instruction
+from collections.abc import Iterable
+
+from lanewise.ir.function import Block, Instruction
 from lanewise.ir.module import Module
+
+# Marks on a block's terminator.
+RARE = "lanewise.rare"  # it is a fallback, and seldom runs
+SETTLED = "lanewise.settled"  # it has vectors, or is to get them, from a loop vectorizer
+
+
+def mark_blocks(blocks: Iterable[Block], mark: str) -> None:
+    for block in blocks:
+        block.terminator.update(metadata={**block.terminator.metadata, mark: ""})
+
+
+def is_rare(block: Block) -> bool:
+    return RARE in block.terminator.metadata
+
+
+def is_open(block: Block) -> bool:
+    """Whether it is worth looking for vectors in it."""
+    return not is_rare(block) and SETTLED not in block.terminator.metadata
 
 
 def add_loop_hints(latch: Instruction, module: Module, *hints: str) -> None:

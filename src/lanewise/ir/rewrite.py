@@ -1,8 +1,8 @@
-"""A change to a function, as data. Passes make these; `Session.commit` checks and applies them."""
+"""A change within blocks, and the facts that it may assume."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lanewise.ir.function import Block, Instruction
@@ -107,22 +107,3 @@ class Rewrite:
             run = spans.pop() if spans and spans[-1].before is old else Span(old, [], [])
             spans.append(Span(old.next, [*run.old, old], [*run.new, *new]))
         return cls(kind, spans, replacements)
-
-
-@dataclass(frozen=True)
-class Guard:
-    """`block` is entered only when a run-time test passes, which is meant to make `apart` true."""
-
-    block: Block
-    apart: Sequence[Disjoint]
-
-
-@dataclass
-class Restructure:
-    """A change to branches or loops, made by `apply`. Tests check these; they never count as proved."""
-
-    kind: str
-    apply: Callable[[], object]
-    guard: Callable[[], Guard] | None = (
-        None  # once applied, the test that it has added. The checker tries to prove that
-    )

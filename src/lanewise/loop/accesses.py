@@ -11,11 +11,13 @@ from lanewise.ir import types
 from lanewise.ir.builder import common_metadata
 from lanewise.ir.function import Instruction
 from lanewise.ir.layout import alignment_at
-from lanewise.ir.types import I1, I8, PTR, VOID
+from lanewise.ir.types import I1, I8, PTR
 from lanewise.ir.values import Value, const_int, const_vector, poison, zero
 from lanewise.loop.dependences import InterleaveGroup
 from lanewise.loop.values import Values
 from lanewise.transform.versioning.checks import Evaluator
+from lanewise.vector.accesses import gather_lanes, load_lanes, store_lanes
+from lanewise.vector.elements import power_of_two
 from lanewise.vector.transposes import concatenate, deinterleave, interleave
 
 _SPARE_BYTES = 256
@@ -90,19 +92,17 @@ class Accesses:
             ]
             for at, chunk in zip(starts, interleave(build, [build.shuffle(each, None, order) for each in stored])):
                 address = build.offset(start, at * size)
-                if mask is None and len(fields) == factor:
-                    build.store(chunk, address, align, metadata)
-                elif at < end:
-                    operands = (chunk, address, chunk_mask(at))
-                    build.add(Instruction("masked.store", VOID, operands, align=align, metadata=metadata))
+                if at < end:
+                    lanes = None if mask is None and len(fields) == factor else chunk_mask(at)
+                    store_lanes(build, chunk, width, address, align, metadata, lanes)
             return
         chunks: list[Value] = []
         for at in starts:
             if at >= end:
                 chunks.append(poison(type))
             elif mask is not None:
-                operands = (build.offset(start, at * size), chunk_mask(at), poison(type))
-                chunks.append(build.add(Instruction("masked.load", type, operands, align=align, metadata=metadata)))
+                address = build.offset(start, at * size)
+                chunks.append(load_lanes(build, type.scalar, width, address, align, metadata, chunk_mask(at)))
             else:
                 back = max(0, at + width - end)  # nothing past the last element may be read
                 loaded = build.load(type, build.offset(start, (at - back) * size), align, metadata)
@@ -145,12 +145,9 @@ class Accesses:
     def _load_rows(self, run: list[Instruction], places: list[Value], metadata: dict[str, str]) -> None:
         build, element, count, align = self.build, run[0].type, len(run), min(run[0].align, 64)
         if count == 1:
-            gathered: Value = poison(self.values.wide(element))
-            for lane, place in enumerate(places):
-                gathered = build.insert(gathered, build.load(element, place, align, metadata), lane)
-            self.values.made[run[0]] = gathered
+            self.values.made[run[0]] = gather_lanes(build, element, places, align, metadata)
             return
-        padded = 1 << (count - 1).bit_length()
+        padded = power_of_two(count)
         rows = [build.load(types.vector(element, count), place, align, metadata) for place in places]
         full = [build.shuffle(row, None, [*range(count), *[-1] * (padded - count)]) for row in rows]
         each = self.width // padded
@@ -159,7 +156,7 @@ class Accesses:
 
     def _store_rows(self, run: list[Instruction], places: list[Value], metadata: dict[str, str]) -> None:
         build, count, align = self.build, len(run), min(run[0].align, 64)
-        padded = 1 << (count - 1).bit_length()
+        padded = power_of_two(count)
         fields = [self.values.vector(each.operands[0]) for each in run]
         chunks = interleave(build, fields + [poison(fields[0].type)] * (padded - count))
         for lane, place in enumerate(places):

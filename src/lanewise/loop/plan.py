@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lanewise.analysis.aliasing import Aliasing
-from lanewise.analysis.arrays import ARRAYS, has_extent
+from lanewise.analysis.arrays import has_extent
 from lanewise.analysis.effects import is_speculatable
 from lanewise.analysis.evolution.bounds import bounds_before
 from lanewise.analysis.evolution.checks import Check, Within, simplified
@@ -17,7 +17,7 @@ from lanewise.analysis.evolution.trips import Trips, constant_count, trips_of
 from lanewise.analysis.evolution.wraparound import assume_no_wraparound
 from lanewise.analysis.loops import Loop, LoopForest
 from lanewise.analysis.ranges import Ranges
-from lanewise.ir.function import Function, Instruction
+from lanewise.ir.function import Instruction
 from lanewise.ir.module import Module
 from lanewise.ir.operations import OPERATIONS
 from lanewise.ir.types import DOUBLE, FLOAT, I1, I8, I16, I32, I64, PTR, VOID
@@ -47,10 +47,13 @@ class LoopPlan:
     checked: dict[InterleaveGroup, Value]  # loads that run ahead of a side exit, with the object that they must stay in
 
 
-def check_instructions(loop: Loop, function: Function) -> None:
+def check_instructions(loop: Loop, session: Session) -> None:
     """What has to hold before `make_plan` is asked."""
-    instructions, module = loop.instructions(), function.module
-    if len(loop.exits) > 1 and ARRAYS not in function.attributes:
+    instructions, module = loop.instructions(), session.module
+    read = [
+        each for it in instructions if it.op == "load" for each in session.analyses.aliasing.objects(it.pointer) or ()
+    ]
+    if len(loop.exits) > 1 and read and not any(has_extent(each, session.function) for each in read):
         raise Obstacle("unsupported", _MAY_NOT_EXIST, loop.exits[0][0].terminator)
     for each in instructions:
         if each.op == "call" and not _is_pure(each, module):
@@ -72,7 +75,7 @@ def make_plan(loop: Loop, forest: LoopForest, session: Session) -> LoopPlan:
     if not trips or not trips.exact:
         raise Obstacle("unsupported", "the number of its iterations is not known when it starts")
     signs = assume_no_wraparound(evolution, loop)
-    body, ranges, aliasing = Body(loop, forest), Ranges(session.module), Aliasing(session.function)
+    body, ranges, aliasing = Body(loop, forest), Ranges(session.module), session.analyses.aliasing
     recurrences = classify(body, evolution)
     width = _width(body, ranges, session.target.vector_bits, constant_count(evolution, loop))
     while True:

@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from lanewise.analysis.evolution.addresses import Addresses, add_sums
-from lanewise.analysis.loops import loops_of
 from lanewise.cost.targets.interface import AddressMode
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
@@ -64,7 +63,7 @@ def _sole_sum(index: Value) -> tuple[Join, str] | None:
 class _Reassociation:
     def __init__(self, session: Session) -> None:
         self.session, self.layout, self.target = session, session.layout, session.target
-        self.loops = loops_of(session.function)
+        self.loops = session.analyses.loops
         self.dominators = self.loops.dominators
         self.forms, self.addresses = Forms(), Addresses(session.layout)
         self.computed: dict[Hashable, list[Instruction]] = {}

@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 
 from lanewise.analysis.effects import is_removable
-from lanewise.analysis.loops import loops_of
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import OPERATIONS
 from lanewise.ir.rewrite import Rewrite, UnreadLanes
@@ -37,7 +36,7 @@ def remove_dead_code(session: Session) -> None:
 
 def merge_twins(session: Session) -> None:
     """An operation gives way to a dominating one of the same operands that has no flag which it lacks."""
-    dominators = loops_of(session.function).dominators
+    dominators = session.analyses.loops.dominators
     computed: dict[Hashable, list[Instruction]] = {}
     for instruction in [each for block in dominators.order for each in block if each.op in OPERATIONS]:
         if not instruction.block:

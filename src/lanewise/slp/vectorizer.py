@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
-from lanewise.ir.function import Block
+from lanewise.ir.function import Instruction
+from lanewise.ir.hints import is_open
 from lanewise.ir.locations import locations
 from lanewise.report.records import Remark
 from lanewise.session import Session
@@ -12,14 +13,13 @@ from lanewise.slp.explain.remarks import gain_remark
 from lanewise.slp.graph.context import SlpContext
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.nodes import START
-from lanewise.slp.graph.regions import COLD, REGION_SIZE, Regions
+from lanewise.slp.graph.regions import REGION_SIZE, Region, Regions
 from lanewise.slp.plan.emit import emit
 from lanewise.slp.plan.finalists import best_finalist, scheduled
 from lanewise.slp.plan.search import Search
 from lanewise.slp.plan.throttling import EPSILON, Throttle
 from lanewise.slp.seeds.clusters import Cluster, clusters_of
-from lanewise.slp.seeds.seeds import seeds_of
-from lanewise.transform.accumulators import carry_vectors
+from lanewise.slp.seeds.seeds import Seed, seeds_of
 
 _SMALL = 200  # blocks up to this size get one rewrite for each cluster
 _NO_ROOM = frozenset({"catchswitch", "catchpad", "cleanuppad"})
@@ -36,33 +36,32 @@ def run(session: Session) -> None:
         from lanewise.slp.explain.misses import explain_misses  # an ordinary build is spared the import
 
         explain_misses(session)
-    carry_vectors(session)
 
 
-def vectorize(session: Session, blocks: Iterable[Block] | None = None) -> float:
-    """Vectorize from the seeds in `blocks`, by default all. Returns the gain, weighted by how often each block runs."""
-    return Vectorizer(session, True).run(blocks)
+def vectorize(session: Session, within: Sequence[Instruction]) -> float:
+    """Vectorize from the seeds among these instructions. Returns the gain, weighted by how often each block runs."""
+    return Vectorizer(session, True).run(within)
 
 
-def gain(session: Session, blocks: Iterable[Block] | None = None) -> float:
+def gain(session: Session, within: Sequence[Instruction]) -> float:
     """What `vectorize` would gain. Nothing changes."""
-    return Vectorizer(session, False).run(blocks)
+    return Vectorizer(session, False).run(within)
 
 
 class Vectorizer:
     def __init__(self, session: Session, commits: bool) -> None:
         self.session, self.commits = session, commits
-        self.regions = Regions(session.function)
+        self.regions = Regions(session)
         self.throttle = Throttle(Graph(SlpContext(session, self.regions)))
         self.gained = self.pending = 0.0
         self.batched = 0  # the instructions in the clusters whose plans wait to be committed
         self.abandoned: Cluster | None = None  # the first for which the function's budget had no steps left
 
-    def run(self, blocks: Iterable[Block] | None) -> float:
+    def run(self, within: Sequence[Instruction] | None) -> float:
         function = self.session.function
         if not self.throttle.graph.context.vector_bits or any(block.start.op in _NO_ROOM for block in function.blocks):
             return 0.0
-        for clusters in self._rounds(function.blocks if blocks is None else blocks):
+        for clusters in self._rounds(within):
             for cluster in clusters:
                 if self.session.budget.is_spent:
                     self.abandoned = cluster
@@ -78,19 +77,24 @@ class Vectorizer:
             self._commit()
         return self.gained
 
-    def _rounds(self, blocks: Iterable[Block]) -> Iterator[list[Cluster]]:
+    def _rounds(self, within: Sequence[Instruction] | None) -> Iterator[list[Cluster]]:
         """The clusters of all blocks that are one region; then those of longer blocks, a region at a time."""
         regions, horizontal = self.regions, self.session.options.slp_vectorize_hor
-        chosen = [each for each in blocks if each in regions.dominators.rank and COLD not in each.terminator.metadata]
+        blocks = regions.function.blocks if within is None else dict.fromkeys(it.parent for it in within)
+        chosen = [each for each in blocks if each in regions.dominators.rank and is_open(each)]
+        wanted = set(within or ())
+
+        def seeds(region: Region) -> list[Seed]:
+            found = seeds_of(region, regions, horizontal)
+            return [each for each in found if within is None or not wanted.isdisjoint(each.instructions)]
+
         short = [region for block in chosen if len(regions.of_block(block)) == 1 for region in regions.of_block(block)]
         long = [block for block in chosen if len(regions.of_block(block)) > 1]
-        yield clusters_of(
-            [seed for each in short for seed in seeds_of(each, regions, horizontal)], regions, REGION_SIZE
-        )
+        yield clusters_of([seed for each in short for seed in seeds(each)], regions, REGION_SIZE)
         for block in long:
             for index in reversed(range(len(regions.of_block(block)))):
                 for region in regions.of_block(block)[index : index + 1]:
-                    yield clusters_of(seeds_of(region, regions, horizontal), regions, REGION_SIZE)
+                    yield clusters_of(seeds(region), regions, REGION_SIZE)
 
     def _plan(self, cluster: Cluster) -> float:
         """Add the cluster's best plan that can be scheduled, and return its price; 0 if none gains."""

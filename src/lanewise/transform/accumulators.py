@@ -5,23 +5,22 @@
 """
 
 from collections.abc import Iterator
-from functools import partial, reduce
-from itertools import product
 from typing import NamedTuple
 
-from lanewise.analysis.loops import Loop, has_cycle, loops_of
+from lanewise.analysis.loops import Loop, has_cycle
 from lanewise.cost.targets.selection import named_features
-from lanewise.ir import types
 from lanewise.ir.branches import add_phi, split_edges
 from lanewise.ir.builder import Builder, common_flags
+from lanewise.ir.changes import Reloop
 from lanewise.ir.function import Instruction, replace_uses
 from lanewise.ir.locations import locations
 from lanewise.ir.operations import FAST, REDUCTIONS, identity
-from lanewise.ir.rewrite import Restructure
-from lanewise.ir.types import I8, I32, I64, IntType, VectorType
-from lanewise.ir.values import Constant, Value, zero
+from lanewise.ir.patches import draft
+from lanewise.ir.types import IntType, VectorType
+from lanewise.ir.values import Constant
 from lanewise.report.records import Remark
 from lanewise.session import Session
+from lanewise.vector.carried_sums import carried_sums
 
 _KINDS = frozenset(REDUCTIONS.values())
 _MAX_VECTORS = 4  # for one total: each takes a register for the whole loop
@@ -32,16 +31,18 @@ class Total(NamedTuple):
     reductions: dict[Instruction, Instruction]  # for some of the steps, the reduction that it joins
 
 
-def carry_vectors(session: Session) -> None:
+def run(session: Session) -> None:
     function = session.function
     if not has_cycle(function) or not any(it.op in _KINDS for block in function.blocks for it in block):
         return
-    forest = loops_of(function)
+    forest = session.analyses.loops
     for loop in [loop for loop in forest if not loop.children and _leaves_at_its_end(loop)]:
         for total in list(_totals(loop)):
             where = locations(list(total.reductions.values()))
             remark = Remark("a vector is carried through the loop, and reduced once after it", locations=where)
-            session.commit(Restructure("vector-accumulator", partial(_carry, session, loop, total)), remark)
+            with draft(function) as patch:
+                _carry(session, loop, total)
+            session.commit(Reloop("vector-accumulator", patch), remark)
 
 
 def _leaves_at_its_end(loop: Loop) -> bool:
@@ -88,7 +89,9 @@ def _carry(session: Session, loop: Loop, total: Total) -> None:
         step.update(flags=flags, call=None, metadata=Builder(step).location)  # other totals now: they may leave a range
     for step, reduction in total.reductions.items():
         builder = Builder(step)
-        vector = _summed_by_bytes(session, builder, reduction.operands[-1]) if op == "add" else reduction.operands[-1]
+        vector = reduction.operands[-1]
+        if op == "add":
+            vector = carried_sums(builder, vector, session.target, named_features(session.function, session.options))
         start = identity(op, vector.type)
         assert isinstance(start, Constant)
         lanes = add_phi(loop.header, [(start, loop.entries[0]), (start, loop.latch)])
@@ -107,37 +110,3 @@ def _carry(session: Session, loop: Loop, total: Total) -> None:
     for step, reduction in total.reductions.items():
         replace_uses(step, step.operands[step.operands[0] is reduction])
         session.erase_unused([step])
-
-
-def _summed_by_bytes(session: Session, builder: Builder, vector: Value) -> Value:
-    """A vector with the same sum. x86's back end finds psadbw only below a reduction, so here it is called by name."""
-    terms, pending = [], [vector]
-    while pending:
-        term = pending.pop()
-        if isinstance(term, Instruction) and term.op == "add" and term.has_one_use:
-            pending += term.operands
-        else:
-            terms.append(_bytes_compared(term))
-    if (
-        "sse2" not in session.target.features
-        or vector.type.scalar is not I32
-        or vector.type.count % 8
-        or not all(terms)
-    ):
-        return vector
-    count, features = vector.type.count, named_features(session.function, session.options)
-    width, level = (32, "avx2") if count % 32 == 0 and "avx2" in features else (16, "sse2")
-    sums = []
-    for pair, start in product(terms, range(0, count, width)):
-        mask = [min(lane, count) for lane in range(start, start + width)]
-        parts = (builder.shuffle(each, zero(each.type), mask) for each in pair)
-        sums.append(builder.call(f"llvm.x86.{level}.psad.bw", types.vector(I64, width // 8), *parts))
-    return builder.cast("bitcast", reduce(partial(builder.operation, "add"), sums), types.vector(I32, width // 4))
-
-
-def _bytes_compared(term: Value) -> list[Value]:
-    """The a and b of `abs(zext a - zext b)`."""
-    inner = term.operands[0] if isinstance(term, Instruction) and term.op == "abs" else None
-    operands = inner.operands if isinstance(inner, Instruction) and inner.op == "sub" else []
-    sides = [it.operands[0] for it in operands if isinstance(it, Instruction) and it.op == "zext"]
-    return sides if [each.type.scalar for each in sides] == [I8, I8] else []

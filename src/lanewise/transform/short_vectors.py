@@ -1,46 +1,30 @@
 """Takes short vectors apart, such as the pairs of floats that calling conventions leave behind, where the
 vectorizer can then make wider ones of their lanes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from lanewise.candidates import Candidate
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Block, Instruction
+from lanewise.ir.hints import is_open
 from lanewise.ir.layout import alignment_at
 from lanewise.ir.operations import OPERATIONS
 from lanewise.ir.rewrite import Rewrite, Span
 from lanewise.ir.types import VOID, Type, VectorType
 from lanewise.ir.values import ConstInt, Value, lanes_of, poison
-from lanewise.session import Session
-from lanewise.slp.graph.regions import COLD, REGION_SIZE, Regions
-from lanewise.slp.vectorizer import gain, vectorize
+from lanewise.session import Session, Step
 from lanewise.vector.elements import is_element
 
-_MAX_LANES, _MAX_BITS, _LEAST_COUNT = 4, 128, 4
-_WORK = 20_000  # trials in one function, times its blocks
+_MAX_LANES, _MAX_BITS, _LEAST_COUNT, _MOST_COUNT = 4, 128, 4, 375
 
 
-def run(session: Session) -> None:
-    function = session.function
+def candidates(session: Session) -> Iterator[Candidate]:
     bits = min(session.target.vector_bits // 2, _MAX_BITS)
-    trials = max(_WORK // len(function.blocks), 2)
-    for block in function.blocks:
+    for block in filter(is_open, session.function.blocks):
         short = [it for it in block if _splits(it, bits)]
-        is_worth = _LEAST_COUNT <= len(short) < REGION_SIZE // 8 and sum(it.op in ("load", "store") for it in short) > 1
-        if is_worth and trials and COLD not in block.terminator.metadata:
-            trials -= 1
-            _try_scalars(session, block, set(short))
-
-
-def _try_scalars(session: Session, block: Block, short: set[Instruction]) -> None:
-    def weight() -> float:
-        return sum(session.target.cost(it).weight for it in block)
-
-    before, frequency = weight(), Regions(session.function).frequency(block)
-    plain = gain(session, [block])
-    with session.trial() as trial:
-        if session.commit(_Splitter(session, short).rewrite(block)):
-            loss = (weight() - before + 1 + before / 20) * frequency
-            trial.keep = vectorize(session, [block]) - loss > plain
+        if _LEAST_COUNT <= len(short) < _MOST_COUNT and sum(it.op in ("load", "store") for it in short) > 1:
+            rewrite = _Splitter(session, set(short)).rewrite(block)
+            yield Candidate(list(block), [Step(rewrite)].__iter__)
 
 
 def _is_short(type: Type, bits: int) -> bool:

@@ -3,21 +3,18 @@
 Their iterations become straight-line code, which is what SLP packs, and their scratch arrays get constant indices.
 """
 
-from functools import partial
-
-from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.analysis.evolution.trips import trips_of
-from lanewise.analysis.loops import Loop, LoopForest
+from lanewise.analysis.loops import Loop
+from lanewise.ir.changes import Hint
 from lanewise.ir.hints import add_loop_hints
-from lanewise.ir.rewrite import Restructure
+from lanewise.ir.patches import draft
 from lanewise.session import Session
 
 _MAX_TRIPS, _MAX_INSTRUCTIONS = 16, 1000
 
 
 def run(session: Session) -> None:
-    forest = LoopForest(session.function)
-    evolution = Evolution(forest, list(forest), session.layout)
+    forest, evolution = session.analyses.loops, session.analyses.evolution
 
     def unrolled_size(loop: Loop) -> int | None:
         """Mark what fits, from the inside out. None where a loop remains."""
@@ -30,9 +27,9 @@ def run(session: Session) -> None:
         size = count * (sum(filter(None, inner)) + sum(each.op not in ("phi", "br", "getelementptr") for each in own))
         if not 0 < count <= _MAX_TRIPS or size > _MAX_INSTRUCTIONS or not _indexes_memory(loop):
             return None
-        session.commit(
-            Restructure("loops", partial(add_loop_hints, loop.latch.terminator, session.module, "unroll.full"))
-        )
+        with draft(session.function) as patch:
+            add_loop_hints(loop.latch.terminator, session.module, "unroll.full")
+        session.commit(Hint("loops", patch))
         return size
 
     for root in forest.roots:

@@ -20,6 +20,10 @@ class Undecided(Exception):
     """The check meets something that it does not model, or runs out of budget. The message says which."""
 
 
+class Refuted(Exception):
+    """A change is not what it claims to be. The message says how."""
+
+
 class OutOfSteps(Undecided):
     def __init__(self) -> None:
         super().__init__("the solver ran out of steps")
@@ -33,6 +37,8 @@ def concluded(check: Callable[[], Verdict]) -> Verdict:
         return check()
     except Undecided as reason:
         return Verdict("undecided", str(reason))
+    except Refuted as reason:
+        return Verdict("refuted", str(reason))
     except RecursionError:
         return Verdict("undecided", "a chain of instructions is too long")
     finally:

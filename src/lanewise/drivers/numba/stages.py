@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from lanewise.analysis.arrays import ARRAYS, FALLBACK, LIKELY, Array, spell_arrays, spell_pairs
-from lanewise.analysis.loops import loops_of
+from lanewise.analysis.loops import LoopForest
 from lanewise.cost.targets.interface import Target
 from lanewise.cost.targets.selection import target_named
 from lanewise.drivers.numba.float_flags import has_idle_float_lanes, with_flags_restored
@@ -18,17 +18,11 @@ from lanewise.drivers.numba.shapes import arrays_among, parameter_name
 from lanewise.ir.module import Module
 from lanewise.ir.syntax import UnsupportedSyntax
 from lanewise.llvm import passes
+from lanewise.optimizer import run_pipeline
 from lanewise.options import Options
-from lanewise.pipeline import run_pipeline
+from lanewise.pipeline import NUMBA_STAGES
 from lanewise.report.records import Remark
 
-# LLVM simplifies the function after each stage that changed it.
-STAGES = (
-    ("scratch-arrays", "specialize-arrays"),
-    ("scratch-arrays", "request-unrolling"),  # sizes and trip counts are constants by now
-    ("request-unrolling",),
-)
-LAST_STAGE = ("iteration-lanes", "branches-to-selects", "version-blocks", "slp-vectorizer", "vector-combine")
 FOLDS_WHEN_INLINED = "lanewise-folds-when-inlined"  # an attribute: callers are to get stock code
 _FIRST_CALL = "lanewise-first-call"
 _MAX_LINES = 12_000
@@ -77,24 +71,31 @@ def build_fast_version(module: Any, name: str, expected: Expectations, machine: 
         function = whole.parse(spelt)
     except UnsupportedSyntax:
         return fast
-    if not loops_of(function).innermost:  # the cost of a call outweighs any gain
+    if not LoopForest(function).innermost:  # the cost of a call outweighs any gain
         return fast
     fast.arrays = arrays_among(fast.parameters, [str(each.type) for each in arguments])
     text = str(passes.parse_shared(_described(whole, fast, expected, folds_when_inlined(function))))
 
     def run(stage: tuple[str, ...], text: str) -> Module:
         ours = Module(text)
-        options = Options(stage, cpu=machine.cpu, features=machine.features, strict=True, explain=explain)
+        options = Options(
+            stage,
+            cpu=machine.cpu,
+            features=machine.features,
+            strict=True,
+            explain=explain,
+            loop_vectorizer_follows=machine.vectorize_loops,
+        )
         fast.remarks += [(ours, each) for each in run_pipeline(ours, options, [spelt]).remarks if explain]
         return ours
 
-    for stage in STAGES:
+    for stage in NUMBA_STAGES[:-1]:
         if (ours := run(stage, text)).changed:
             module = passes.parse_shared(str(ours))
             passes.simplify(module.get_function(name), machine.llvm)
             text = str(module)
     unseal_conversions(ours := Module(text))
-    ours = run(LAST_STAGE, str(passes.parse_shared(str(ours))) if ours.changed else text)
+    ours = run(NUMBA_STAGES[-1], str(passes.parse_shared(str(ours))) if ours.changed else text)
     fast.attributes = ours.function_attributes(spelt)
     fast.module = _finished(passes.parse_shared(str(ours)), fast, machine, target)
     fast.text = str(fast.module) if explain else ""
@@ -107,7 +108,7 @@ def _finished(module: Any, fast: FastVersion, machine: Jit, target: Target) -> A
     text = str(module.get_function(name))
     if has_idle_float_lanes(text):
         ours = Module(str(module))
-        if loops_of(ours.parse(fast.spelt)).innermost:
+        if LoopForest(ours.parse(fast.spelt)).innermost:
             module = passes.parse_shared(with_flags_restored(ours, fast.spelt, fast.fallback, target.architecture))
     if " = alloca [" in text:  # or its arrays would grow each frame of a caller that recurses
         module.get_function(name).add_function_attribute("noinline")

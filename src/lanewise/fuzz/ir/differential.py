@@ -20,8 +20,9 @@ from lanewise.fuzz.machines import Machine
 from lanewise.ir.module import Module
 from lanewise.llvm import exchange, machines
 from lanewise.llvm.isolation import Crash, isolated
+from lanewise.optimizer import run_pipeline
 from lanewise.options import Options
-from lanewise.pipeline import DEFAULT_PIPELINE, PASSES, run_pipeline
+from lanewise.pipeline import passes_named
 
 _SECONDS_A_BATCH, _SECONDS_A_PROGRAM = 20, 2  # of CPU time; past that, something does not end
 _ORIGINAL, _OPTIMIZED = "the original", "the optimized code"
@@ -52,8 +53,7 @@ class _Failed(Exception):
 
 def check(programs: Sequence[Program], setting: Setting, compiles: bool = True) -> Counter[str] | Failure:
     """Counts of what happened, or the first failure. The work is done in a child process, which may crash."""
-    for name in setting.options.passes or DEFAULT_PIPELINE:
-        PASSES[name].load()  # here, so that each child need not import it
+    passes_named(setting.options.passes)  # refuses unknown ones here, and not in each child
     try:
         return isolated(lambda: _check(programs, setting, compiles))[0]
     except _Failed as failed:

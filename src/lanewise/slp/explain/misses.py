@@ -13,6 +13,7 @@ from lanewise.analysis.aliasing import Aliasing, Place
 from lanewise.analysis.effects import Effect, effects
 from lanewise.analysis.pointer_names import overlaps_ruled_out, pointer_name
 from lanewise.ir.function import Block, Instruction
+from lanewise.ir.hints import is_open
 from lanewise.ir.locations import locations
 from lanewise.report.records import Remark
 from lanewise.session import Session
@@ -22,7 +23,7 @@ from lanewise.slp.graph.context import SlpContext
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.lanes import padded
 from lanewise.slp.graph.nodes import START, Node, Outcome, Pack
-from lanewise.slp.graph.regions import COLD, REGION_SIZE, Regions
+from lanewise.slp.graph.regions import REGION_SIZE, Regions
 from lanewise.slp.packs.candidates import computed_pack
 from lanewise.slp.plan.finalists import best_finalist
 from lanewise.slp.plan.latency import latency_penalty
@@ -50,7 +51,7 @@ class _NothingOverlaps(Aliasing):
 
 def explain_misses(session: Session) -> None:
     function = session.function
-    regions, wishful = Regions(function), Regions(function, _NothingOverlaps(function))
+    regions, wishful = Regions(session), Regions(session, _NothingOverlaps(function))
     context = SlpContext(session, regions)
     if not context.vector_bits:
         session.decline(Remark("the target, or the function's attributes, allow no vector registers", "unsupported"))
@@ -85,7 +86,7 @@ def _matters(block: Block, regions: Regions) -> bool:
     """Not a fallback, nor what finishes off a loop that LLVM's loop vectorizer has taken."""
     loop = regions.loop(block)
     is_done = loop is not None and "isvectorized" in loop.hints()
-    return block in regions.dominators.rank and COLD not in block.terminator.metadata and not is_done
+    return block in regions.dominators.rank and is_open(block) and not is_done
 
 
 def _miss(session: Session, cluster: Cluster, regions: Regions, wishful: Regions) -> Remark | None:

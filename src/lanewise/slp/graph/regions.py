@@ -8,16 +8,14 @@ from typing import NamedTuple
 
 from lanewise.analysis.aliasing import Aliasing
 from lanewise.analysis.dependences.order import Dependences
-from lanewise.analysis.evolution.evolution import Evolution
-from lanewise.analysis.loops import Loop, loops_of
+from lanewise.analysis.loops import Loop
 from lanewise.analysis.readable import Extents
 from lanewise.analysis.shapes import Shapes
 from lanewise.cost.store_forwarding import RecentStores
-from lanewise.ir.function import Block, Function, Instruction
+from lanewise.ir.function import Block, Instruction
+from lanewise.session import Session
 
 REGION_SIZE = 3000  # a longer block is cut into regions, which keeps the time for dependences linear
-COLD = "lanewise.cold"  # metadata on the terminator of a block that is only a fallback
-TRIPS = 8.0  # what a loop is taken to run
 
 
 class LoadGroup(NamedTuple):
@@ -67,17 +65,17 @@ class Region:
 
 
 class Regions:
-    def __init__(self, function: Function, aliasing: Aliasing | None = None) -> None:
-        self.function = function
-        self.aliasing = aliasing or Aliasing(function)
-        self.shapes = Shapes(self.aliasing.addresses)
-        self.loops = loops_of(function)
-        self.dominators = self.loops.dominators
-        self.recent_stores = RecentStores(
-            function, self.aliasing.addresses, Evolution(self.loops, self.loops, function.module.layout)
+    def __init__(self, session: Session, aliasing: Aliasing | None = None) -> None:
+        analyses = session.analyses
+        self.function, self.aliasing, self.frequencies = (
+            session.function,
+            aliasing or analyses.aliasing,
+            session.frequencies,
         )
+        self.shapes = Shapes(self.aliasing.addresses)
+        self.loops, self.dominators = analyses.loops, analyses.loops.dominators
+        self.recent_stores = RecentStores(self.function, self.aliasing.addresses, analyses.evolution)
         self._blocks: dict[Block, list[Region]] = {}
-        self._frequencies: dict[Block, float] = {}
         self._homes: dict[Instruction, Region] = {}
 
     def of_block(self, block: Block) -> list[Region]:
@@ -117,9 +115,4 @@ class Regions:
         return self.loops.innermost.get(block)
 
     def frequency(self, block: Block) -> float:
-        if block not in self._frequencies:
-            loop, depth = self.loop(block), 0
-            while loop and depth < 6:
-                loop, depth = loop.parent, depth + 1
-            self._frequencies[block] = TRIPS**depth / (64 if COLD in block.terminator.metadata else 1)
-        return self._frequencies[block]
+        return self.frequencies.of(block)

@@ -4,10 +4,10 @@ from functools import reduce
 
 from lanewise.analysis.effects import is_removable
 from lanewise.ir.function import Block, Instruction
+from lanewise.ir.hints import is_rare
 from lanewise.ir.values import Value
 from lanewise.slp.graph.context import SlpContext
 from lanewise.slp.graph.nodes import UNOPENED, Choice, Node, Scalar, priced
-from lanewise.slp.graph.regions import COLD
 
 
 class Scalars:
@@ -63,7 +63,7 @@ class Scalars:
         if loop and later:
             home = reduce(dominators.common, later) if all(map(dominators.rank.get, later)) else it.parent
             return None if home in loop.blocks else home
-        fallbacks = (each for each in readers if COLD in each.terminator.metadata and each is not it.block)
+        fallbacks = (each for each in readers if is_rare(each) and each is not it.block)
         return next((each for each in fallbacks if each in dominators.rank), None)
 
 

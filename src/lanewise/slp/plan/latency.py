@@ -3,16 +3,15 @@
 from collections.abc import Callable
 
 from lanewise.analysis.loops import Loop
+from lanewise.cost.estimate import Estimate
+from lanewise.cost.targets.interface import Target
+from lanewise.cost.tuning import HIDDEN
 from lanewise.ir.function import Block
+from lanewise.ir.hints import is_rare
 from lanewise.ir.types import FloatType, VectorType
-from lanewise.slp.graph.context import SlpContext
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.nodes import Choice, Mark, Node, Pack, Plan, Scalar
-from lanewise.slp.graph.regions import COLD, TRIPS
 
-_WINDOW = 100  # the operations that a core keeps waiting while it runs the code after the loop
-_HIDDEN = 0.6  # of work saved in the shadow of a chain, the part that gains nothing; some cores have shorter chains
-_SHARPNESS = 4  # of the maximum of work and chain: where the two are close, each delays the other
 _MAX_SIZE, _TEMPORARIES = 2000, 2
 
 
@@ -24,16 +23,14 @@ def latency_penalty(graph: Graph, plan: Plan, since: Mark) -> float:
 
 
 def _penalty(graph: Graph, plan: Plan, loop: Loop, touched: list[Node]) -> float:
-    blocks = {block for block in loop.blocks if COLD not in block.terminator.metadata}
-    body, frequency = (
-        [it for it in loop.instructions() if it.block in blocks],
-        graph.context.regions.frequency(loop.header),
-    )
+    blocks = {block for block in loop.blocks if not is_rare(block)}
+    frequencies = graph.context.regions.frequencies
+    body, frequency = [it for it in loop.instructions() if it.block in blocks], frequencies.of(loop.header)
     if len(body) > _MAX_SIZE:
         return 0.0
     phis = [graph.scalars.of(phi, loop.header) for phi in loop.header.phis]
     inside = [node for node in touched if node.block in blocks]
-    old_work = sum(graph.target.cost(each).weight for each in body)
+    old_work = sum(graph.target.cost(it).weight * frequencies.share(it.parent) for it in body)
     change = sum(plan.current(node).cost for node in inside if node.refs)
     change = (
         change - sum(graph.scalars.original(node).cost for node in inside if isinstance(node, Scalar))
@@ -44,21 +41,19 @@ def _penalty(graph: Graph, plan: Plan, loop: Loop, touched: list[Node]) -> float
 
     carried = [node for node in phis if node.refs and node.choice.kind == "scalar"]
     carried += [node for node in inside if node.refs and node.choice.kind == "phi" and node.block is loop.header]
-    before = _time(graph.context, old_work, _chain(blocks, phis, original), phis)
-    after = _time(graph.context, old_work + change, _chain(blocks, carried, plan.current), carried)
+    target, trips = graph.target, frequencies.trips(loop)
+    before = _estimate(target, old_work, _chain(blocks, phis, original), phis).time(target, trips)
+    after = _estimate(target, old_work + change, _chain(blocks, carried, plan.current), carried).time(target, trips)
     hidden = max(after - before - change, 0.0)
-    return frequency * hidden * (1 if after > before else _HIDDEN)
+    return frequency * hidden * (1 if after > before else HIDDEN)
 
 
-def _time(context: SlpContext, work: float, chain: float, carried: list[Node]) -> float:
-    """One iteration, as weight. The shorter the whole loop, the more of its chain is hidden behind other code."""
-    target, total = context.target, TRIPS * max(work, 1.0)
+def _estimate(target: Target, work: float, chain: float, carried: list[Node]) -> Estimate:
     integers = [node for node in carried if not isinstance(node.type, VectorType | FloatType)]
     if (excess := len(integers) - target.scalar_registers) > 0:  # these go round through memory
         spill = target.spill(integers[0].type)
-        work, chain = work + (excess + _TEMPORARIES) * spill.weight, chain + spill.latency
-    waiting = target.issue_width * chain * total / (total + _WINDOW)
-    return float((work**_SHARPNESS + waiting**_SHARPNESS) ** (1 / _SHARPNESS))
+        return Estimate(work, chain + spill.latency, spills=(excess + _TEMPORARIES) * spill.weight)
+    return Estimate(work, chain)
 
 
 def _chain(blocks: set[Block], phis: list[Node], choice_of: Callable[[Node], Choice]) -> float:

@@ -3,14 +3,13 @@ stack, from where scalar replacement takes it into registers. Reference counts t
 
 from __future__ import annotations
 
-from functools import partial
-
 from lanewise.analysis.arrays import RUNTIME_ALLOCATORS, declared_arrays, runtime_allocation
 from lanewise.analysis.recursion import may_recurse
 from lanewise.ir import types
 from lanewise.ir.builder import Builder
+from lanewise.ir.changes import Trusted
 from lanewise.ir.function import Instruction, replace_uses
-from lanewise.ir.rewrite import Restructure
+from lanewise.ir.patches import draft
 from lanewise.ir.types import I1, I8, I64, PTR, VOID
 from lanewise.ir.values import ConstInt, Local, Null, const_int, zero
 from lanewise.report.records import Remark
@@ -30,12 +29,16 @@ def run(session: Session) -> None:
         if data is None or not isinstance(size, ConstInt) or not 0 < size.value <= min(room, _MAX_BYTES):
             continue
         room -= size.value
-        moved = Restructure("scratch-arrays", partial(_move_to_stack, session, call, size.value, data))
+        with draft(function) as patch:
+            _move_to_stack(session, call, size.value, data)
+        moved = Trusted("scratch-arrays", patch)
         session.commit(moved, Remark(f"an array of {size.value} bytes is kept off the heap", locations=locations))
     for array in declared_arrays(function.attributes):
         owner = function.arguments[array.data - 4]  # the caller holds a reference all through the call
         if owner.users and all(_only_counts(user) for user in owner.users):
-            session.commit(Restructure("reference-counts", partial(_forget, owner)))
+            with draft(function) as patch:
+                _forget(owner)
+            session.commit(Trusted("reference-counts", patch))
 
 
 def _data_pointers(call: Instruction) -> list[Instruction] | None:

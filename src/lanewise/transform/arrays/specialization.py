@@ -8,7 +8,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from itertools import combinations, pairwise
 
-from lanewise.analysis.aliasing import Aliasing
 from lanewise.analysis.arrays import (
     FALLBACK,
     LIKELY,
@@ -25,12 +24,13 @@ from lanewise.analysis.evolution.checks import Check, Within
 from lanewise.analysis.evolution.evolution import Evolution, Quotient, Unsigned
 from lanewise.analysis.evolution.polynomials import Polynomial, unknown
 from lanewise.analysis.evolution.wraparound import wraparound
-from lanewise.analysis.loops import Loop, LoopForest
+from lanewise.analysis.loops import Loop
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir.branches import branch
 from lanewise.ir.builder import Builder
+from lanewise.ir.changes import Version
 from lanewise.ir.function import Instruction, replace_uses
-from lanewise.ir.rewrite import Restructure
+from lanewise.ir.patches import draft
 from lanewise.ir.types import I64, VOID
 from lanewise.ir.values import Argument, Value, const_int
 from lanewise.report.records import Remark
@@ -56,7 +56,7 @@ def run(session: Session) -> None:
     function = session.function
     if FALLBACK not in function.attributes or not may_add_copies(function):
         return
-    forest = LoopForest(function)
+    forest = session.analyses.loops
     evolution = Evolution(forest, list(forest), session.layout)
     arrays = {function.arguments[each.data]: each for each in declared_arrays(function.attributes)}
     accesses = _accesses_by_object(session, arrays)
@@ -76,7 +76,7 @@ def run(session: Session) -> None:
         pairs = []
     assumed.apart = [(arrays[one], arrays[other]) for one, other in pairs if one in arrays and other in arrays]
 
-    def apply() -> None:
+    with draft(function) as patch:
         position = {base: index for index, base in enumerate(accesses)}
         others: dict[int, list[int]] = {}
         for one, other in pairs:
@@ -84,14 +84,18 @@ def run(session: Session) -> None:
             others.setdefault(position[other], []).append(position[one])
         if pairs:
             mark_apart(list(accesses.values()), others)
-        _guard(session, assumed, evolution)
-
-    session.commit(Restructure("functions-guarded", apply), Remark("guarded once, on entry"))
+        check = _guard(session, assumed, evolution)
+    if session.commit(Version("functions-guarded", patch, check, {}), Remark("guarded once, on entry")):
+        function.added_attributes |= {
+            EQUAL: spell_pairs(assumed.equal.items()),
+            APART: spell_pairs((one.data, other.data) for one, other in assumed.apart),
+            SMALL: ",".join(str(function.arguments.index(each)) for each in assumed.small),
+        }
 
 
 def _accesses_by_object(session: Session, arrays: dict[Argument, Array]) -> dict[Value, list[Instruction]]:
     """The accesses that surely go to one array argument, or to one array that the function allocates."""
-    aliasing = Aliasing(session.function)
+    aliasing = session.analyses.aliasing
     found: dict[Value, list[Instruction]] = {}
     for each in session.function.instructions():
         if each.op in ("load", "store"):
@@ -178,7 +182,8 @@ def _checks(assumed: _Assumptions, arguments: list[Argument], evolution: Evoluti
     return [Check(((*equal, *small),)), *apart]
 
 
-def _guard(session: Session, assumed: _Assumptions, evolution: Evolution) -> None:
+def _guard(session: Session, assumed: _Assumptions, evolution: Evolution) -> Instruction:
+    """Returns the branch on the checks."""
     function, arguments = session.function, session.function.arguments
     for test, outcome in assumed.outcomes.items():
         replace_uses(test, TRUE if outcome else FALSE)
@@ -188,8 +193,7 @@ def _guard(session: Session, assumed: _Assumptions, evolution: Evolution) -> Non
     passes = Tester(evolution, build).passes(_checks(assumed, arguments, evolution, build))
 
     body, entry, slow = function.entry, function.add_block(), function.add_block()
-    function.blocks.insert(0, function.blocks.pop(-2))
-    function.record(lambda: function.blocks.append(function.blocks.pop(0)))
+    function.move_block(entry, 0)
     for each in [each for each in body if each.op == "alloca" and not each.operands]:
         each.detach()
         entry.insert(each)
@@ -198,8 +202,4 @@ def _guard(session: Session, assumed: _Assumptions, evolution: Evolution) -> Non
     located = next((each for each in function.instructions() if "dbg" in each.metadata), None)
     call = slow.insert(Builder(located).call(f'"{function.attributes[FALLBACK]}"', function.return_type, *arguments))
     slow.insert(Instruction("ret", VOID, [] if call.type is VOID else [call]))
-    function.added_attributes |= {
-        EQUAL: spell_pairs(assumed.equal.items()),
-        APART: spell_pairs((one.data, other.data) for one, other in assumed.apart),
-        SMALL: ",".join(str(arguments.index(each)) for each in assumed.small),
-    }
+    return entry.terminator

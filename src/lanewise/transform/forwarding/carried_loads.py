@@ -3,15 +3,14 @@
 LLVM does this for the first of them only. As phis they are alike again, and a vector can carry them in a register.
 """
 
-from functools import partial
-
 from lanewise.analysis.aliasing import Aliasing
 from lanewise.analysis.effects import Effect, effects, is_speculatable
 from lanewise.analysis.evolution.evolution import Evolution
-from lanewise.analysis.loops import Loop, LoopForest
+from lanewise.analysis.loops import Loop
 from lanewise.ir.branches import add_phi, split_edges
+from lanewise.ir.changes import Reloop
 from lanewise.ir.function import Block, Instruction, replace_uses
-from lanewise.ir.rewrite import Restructure
+from lanewise.ir.patches import draft
 from lanewise.ir.values import Value
 from lanewise.session import Session
 
@@ -23,12 +22,14 @@ def run(session: Session) -> None:
     rounds = [block for block in function.blocks if block in block.successors and _is_candidate(session, block)]
     if not rounds or not session.target.vector_bits:
         return
-    forest, aliasing = LoopForest(function), Aliasing(function)
+    forest, aliasing = session.analyses.loops, session.analyses.aliasing
     for loop in filter(None, map(forest.innermost.get, rounds)):
         if len(loop.blocks) == 1 and loop.is_simple and loop.entries[0].terminator.op == "br":
             sources = _sources(loop, aliasing, Evolution(forest, [loop], session.layout))
             if 1 < len(sources) <= _MAX_CARRIED:
-                session.commit(Restructure("carried-loads", partial(_carry, session, loop, sources)))
+                with draft(function) as patch:
+                    _carry(session, loop, sources)
+                session.commit(Reloop("carried-loads", patch))
 
 
 def _is_candidate(session: Session, block: Block) -> bool:

@@ -1,20 +1,18 @@
 """Removes the loads that only a possible overlap made necessary, and the operations that then repeat."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
-from lanewise.analysis.aliasing import Aliasing
 from lanewise.analysis.dependences.order import Dependences
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.operations import OPERATIONS
 from lanewise.ir.rewrite import Rewrite, Span
 from lanewise.ir.values import Value
-from lanewise.session import Session
+from lanewise.session import Session, Step
 
 
-def remove_repeats(session: Session, block: Block) -> float:
-    """Returns the weight of what is gone."""
+def without_repeats(session: Session, block: Block) -> Iterator[Step]:
     body = [it for it in list(block)[:-1] if it.op != "phi"]
-    dependences = Dependences(body, Aliasing(session.function))
+    dependences = Dependences(body, session.analyses.aliasing)
     known: dict[Hashable, Value] = {}
     replacements: dict[Instruction, Value] = {}
     for position, it in enumerate(body):
@@ -31,10 +29,9 @@ def remove_repeats(session: Session, block: Block) -> float:
             known[key] = operands[0]
         elif known.setdefault(key, it) is not it and _may_stand_for(known[key], it):
             replacements[it] = known[key]
-    span = Span(block.terminator, body, [it for it in body if it not in replacements])
-    saved = sum(session.target.cost(it).weight for it in replacements)
-    rewrite = Rewrite("repeated-loads", [span], replacements, dependences.assumptions(body))
-    return saved if replacements and session.commit(rewrite) else 0.0
+    if replacements:
+        span = Span(block.terminator, body, [it for it in body if it not in replacements])
+        yield Step(Rewrite("repeated-loads", [span], replacements, dependences.assumptions(body)))
 
 
 def _may_stand_for(first: Value, second: Instruction) -> bool:

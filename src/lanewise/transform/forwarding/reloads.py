@@ -3,6 +3,7 @@
 That leaves one lane unlike its neighbours. It is loaded again, if the vectorizer then gains more.
 """
 
+from collections.abc import Iterator
 from functools import partial
 
 from lanewise.analysis.aliasing import Aliasing
@@ -10,35 +11,32 @@ from lanewise.analysis.effects import Effect, effects
 from lanewise.analysis.evolution.addresses import Addresses
 from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.analysis.loops import Loop
+from lanewise.candidates import Candidate
 from lanewise.ir import types
 from lanewise.ir.builder import Builder, common_metadata
+from lanewise.ir.changes import Reloop
 from lanewise.ir.function import Block, Instruction, replace_uses
 from lanewise.ir.layout import alignment_at
-from lanewise.ir.rewrite import Restructure
+from lanewise.ir.patches import draft
 from lanewise.ir.values import const_int
-from lanewise.session import Session
-from lanewise.slp.graph.regions import Regions
-from lanewise.slp.vectorizer import gain
+from lanewise.session import Session, Step
 
-_TRIALS = 8  # in one function
 Place = tuple[Instruction, int]  # so many bytes from what a load of the loop reads
 
 
-def run(session: Session) -> None:
-    candidates = [block for block in session.function.blocks if _carries_a_load(block)]
-    for block in candidates[:_TRIALS] if session.target.vector_bits else ():
-        regions = Regions(session.function)
-        loop = regions.loop(block)
-        if (
-            loop
-            and len(loop.blocks) == 1
-            and loop.is_simple
-            and (places := _places(loop, regions.aliasing, regions.recent_stores.evolution))
-        ):
-            least = gain(session, [block]) + len(places) * regions.frequency(block)
-            with session.trial() as trial:
-                session.commit(Restructure("reload", partial(_reload, session, places, regions.aliasing.addresses)))
-                trial.keep = gain(session, [block]) > least
+def candidates(session: Session) -> Iterator[Candidate]:
+    for block in list(filter(_carries_a_load, session.function.blocks)) if session.target.vector_bits else ():
+        analyses = session.analyses
+        loop = analyses.loops.innermost.get(block)
+        if loop and len(loop.blocks) == 1 and loop.is_simple:
+            if places := _places(loop, analyses.aliasing, analyses.evolution):
+                yield Candidate(list(block), partial(_steps, session, places))
+
+
+def _steps(session: Session, places: dict[Instruction, Place]) -> Iterator[Step]:
+    with draft(session.function) as patch:
+        _reload(session, places, Addresses(session.layout))
+    yield Step(Reloop("reload", patch))
 
 
 def _carries_a_load(block: Block) -> bool:

@@ -1,58 +1,48 @@
-"""Each chain of hammocks is flattened on trial. If arrays may overlap, the branches stay as a fallback."""
+"""Offers to flatten each chain of hammocks. If arrays may overlap, the branches stay as a fallback."""
 
 from __future__ import annotations
 
-from contextlib import suppress
-from itertools import combinations
+from collections.abc import Iterator, Sequence
+from itertools import combinations, islice, takewhile
 
-from lanewise.analysis.aliasing import Aliasing
-from lanewise.analysis.dependences.distances import apart_in_one_run
-from lanewise.analysis.dominators import DominatorTree
+from lanewise.analysis.dependences.distances import NO_OVERLAP, apart_in_one_run
+from lanewise.analysis.dependences.order import Dependences
 from lanewise.analysis.evolution.addresses import Stream
-from lanewise.analysis.evolution.checks import Check
 from lanewise.analysis.evolution.evolution import Evolution
-from lanewise.analysis.loops import loops_of
 from lanewise.analysis.readable import is_sanitized
-from lanewise.ir.branches import add_phi, branch, jump, redirect, split_edges
-from lanewise.ir.builder import Builder
+from lanewise.candidates import Candidate
+from lanewise.ir.branches import jump, redirect, split_block, split_edges
+from lanewise.ir.changes import Reshape, Version
 from lanewise.ir.function import Block, Instruction, replace_uses
-from lanewise.ir.groups import mark_groups
+from lanewise.ir.hints import is_open
 from lanewise.ir.locations import locations
-from lanewise.ir.rewrite import Restructure
-from lanewise.ir.types import PTR
-from lanewise.ir.values import Value
+from lanewise.ir.patches import draft
 from lanewise.report.records import Remark
-from lanewise.session import Session
-from lanewise.slp.graph.regions import COLD
-from lanewise.slp.vectorizer import vectorize
-from lanewise.transform.forwarding.redundant_loads import remove_repeats
+from lanewise.session import Session, Step
+from lanewise.transform.forwarding.redundant_loads import without_repeats
 from lanewise.transform.if_conversion.hammocks import MAX_BETWEEN, Hammock, chains_of_hammocks, is_plain
 from lanewise.transform.if_conversion.predication import (
-    Entangled,
     drop_needless_masks,
     flatten,
     mask_accesses,
     spell_addresses,
 )
-from lanewise.transform.versioning.checks import Tester, may_add_copies
+from lanewise.transform.versioning.checks import may_add_copies
+from lanewise.transform.versioning.regions import add_version
 
-_LEAST_SPEEDUP = 1.25
-_BRANCH = 2.0  # the weight of one that is predicted well
-_WORK, _MAX_TESTS = 5_000, 8  # trials in one function, times its blocks
+_MAX_CHECKS = 8
 
 
-def run(session: Session) -> None:
+def candidates(session: Session) -> Iterator[Candidate]:
     function = session.function
     if not session.target.vector_bits or not may_add_copies(function) or is_sanitized(function):
         return
-    if session.layout.index_bits(PTR) != 64:
-        return
-    chains = [chain for chain in chains_of_hammocks(function) if COLD not in chain[0].head.terminator.metadata]
-    reachable = DominatorTree(function).rank if chains else {}
-    for chain in reversed(chains[: max(2, _WORK // len(function.blocks))]):
-        if chain[0].head in reachable and _is_intact(chain):
-            with suppress(Entangled), session.trial() as trial:
-                trial.keep = _Conversion(session, chain).pays()
+    for chain in reversed([chain for chain in chains_of_hammocks(function) if is_open(chain[0].head)]):
+        if chain[0].head in session.analyses.loops.dominators.rank and _is_intact(chain):
+            conversion = _Conversion(session, chain)
+            if len(conversion.pairs) <= _MAX_CHECKS:
+                guards = (NO_OVERLAP,) * bool(conversion.pairs)
+                yield Candidate(conversion.region, conversion.steps, True, conversion.remark, guards)
 
 
 def _is_intact(chain: list[Hammock]) -> bool:
@@ -62,107 +52,107 @@ def _is_intact(chain: list[Hammock]) -> bool:
 
 
 class _Conversion:
+    """Its region is the chain, and the plain code around it."""
+
     def __init__(self, session: Session, chain: list[Hammock]) -> None:
-        self.session, self.function, self.chain = session, session.function, chain
-        self.aliasing = Aliasing(self.function)
-        self.evolution = Evolution(loops_of(self.function), [], session.layout)
-        self.before = self.tests = 0.0
+        self.session, self.chain, self.aliasing = session, chain, session.analyses.aliasing
+        where = locations([hammock.head.terminator for hammock in chain])
+        self.remark = Remark(f"turned {len(chain)} branches into selects", locations=where)
+        self.between = [each for hammock in chain for each in (hammock.head, *hammock.arms)][1:]
+        self.tail = self._tail()
+        self.region = self._with_lead([it for block in self.between for it in block] + self.tail)
+        self.groups = self._streams()
+        self.pairs = [
+            (one, other)
+            for one, other in combinations(range(len(self.groups)), 2)
+            if not all(
+                self.aliasing.apart(a, b)
+                for a in self.groups[one]
+                for b in self.groups[other]
+                if "store" in (a.op, b.op)
+            )
+        ]
 
-    def pays(self) -> bool:
-        session, where = self.session, locations([hammock.head.terminator for hammock in self.chain])
-        remark = Remark(f"turned {len(self.chain)} branches into selects", locations=where)
-        if not session.commit(Restructure("branches", self._convert), remark):
-            return False
-        remark.guards = ("the arrays do not overlap",) * bool(self.tests)
-        remove_repeats(session, self.flat)
-        if not vectorize(session, [self.flat]):
-            return False
-        remark.cost_before = self.before
-        remark.cost_after = self.tests + sum(session.target.cost(it).weight for it in self.flat)
-        return remark.cost_after * _LEAST_SPEEDUP + session.options.slp_threshold < self.before
+    def steps(self) -> Iterator[Step]:
+        session = self.session
+        evolution = Evolution(session.analyses.loops, [], session.layout)
+        checks = apart_in_one_run(
+            [(self.groups[a], self.groups[b]) for a, b in self.pairs], self.aliasing, evolution, None
+        )
+        with draft(session.function) as patch:
+            blocks = self._isolate()
+            version = add_version(blocks, checks, evolution, self.groups, self.pairs) if checks else None
+        always = [blocks[0], blocks[-1], *(hammock.head for hammock in self.chain[1:])]
+        if version:
+            yield Step(Version("overlap-test", patch, *version))
+            blocks, always = ([version[1][each.terminator].parent for each in some] for some in (blocks, always))
+        else:
+            yield Step(Reshape("split", patch))
+        flat, (end,) = blocks[0], blocks[-1].successors
+        old = [it for block in blocks for it in block if it.op in ("load", "store")]
+        assumptions = Dependences(old, session.analyses.aliasing).assumptions(old)
+        with draft(session.function) as patch:
+            _flatten(session, blocks, set(always))
+        yield Step(Reshape("branches", patch, (flat, end), assumptions), self.remark)
+        yield from without_repeats(session, flat)
 
-    def _convert(self) -> None:
-        head, (blocks, always, rest) = self.chain[0].head, self._isolate()
-        self.before = self._scalar_cost(blocks, always)
-        self.flat = flat = self.function.add_block(head)
-        copies, conditions = flatten(blocks, always, flat)
-        flat.insert(jump(rest))
-        tests = self._keep_apart(blocks, copies)
-        build = Builder(self.chain[0].arms[0].terminator)
-        build.add(branch(Tester(self.evolution, build).passes(tests), flat, blocks[0]) if tests else jump(flat))
-        head.terminator.erase()
-        for each in build.made:
-            head.insert(each)
-        inside = set(blocks)
-        for it in [it for block in blocks for it in block]:
-            if outside := [user for user in it.users if user.block not in inside]:
-                joined = add_phi(rest, [(copies[it], flat), (it, blocks[-1])]) if tests else copies[it]
-                replace_uses(it, joined, outside)
-        for block in blocks:
-            if tests:
-                block.terminator.update(metadata={**block.terminator.metadata, COLD: ""})
-            else:
-                self.function.remove_block(block)
-        spell_addresses(flat, conditions)
-        drop_needless_masks(flat, conditions)
-        mask_accesses(self.session, flat, conditions)
-        self.session.erase_unused(list(flat)[:-1])
-        self.tests = sum(test.weight for test in tests)
+    def _tail(self) -> list[Instruction]:
+        """The plain start of the last join, unless other code leads there too."""
+        last = self.chain[-1]
+        limit = len(last.join.phis) + MAX_BETWEEN if last.owns_join else 0
+        return list(islice(takewhile(is_plain, last.join), limit))
 
-    def _isolate(self) -> tuple[list[Block], set[Block], Block]:
-        """Cut out the chain and the plain code around it. Returns its blocks, those that always run, and the next."""
-        head, last = self.chain[0].head, self.chain[-1]
-        end = last.join
+    def _with_lead(self, rest: list[Instruction]) -> list[Instruction]:
+        """Add the plain code before the first branch, back to what the addresses start from."""
+        lead = [self.chain[0].head.terminator]
+        accesses = (it for it in (*self.chain[0].head, *rest) if it.op in ("load", "store"))
+        roots = {value for it in accesses for value, _ in self.aliasing.address(it).sum[0]}
+        while (
+            len(lead) <= MAX_BETWEEN
+            and (it := lead[-1].previous)
+            and is_plain(it)
+            and it.op != "phi"
+            and it not in roots
+        ):
+            lead.append(it)
+        return [*reversed(lead), *rest]
+
+    def _streams(self) -> list[list[Instruction]]:
+        """The accesses whose addresses are known before the region, by stream."""
+        inside, streams = set(self.region), dict[Stream, list[Instruction]]()
+        for it in (it for it in self.region if it.op in ("load", "store")):
+            address = self.aliasing.address(it)
+            if inside.isdisjoint(value for value, _ in address.sum[0]):
+                streams.setdefault(address.stream, []).append(it)
+        return list(streams.values())
+
+    def _isolate(self) -> list[Block]:
+        """Give the region blocks of its own, with one way in and one way out."""
+        last, end = self.chain[-1], self.chain[-1].join
         if not last.owns_join:
             end = split_edges([each for each in end.predecessors if each is last.head or each in last.arms], end)
-        plain = len(end.phis) + MAX_BETWEEN
-        rest = _split(end, next(it for at, it in enumerate(end) if at == plain or not is_plain(it)))
-        between = [each for hammock in self.chain for each in (hammock.head, *hammock.arms)][1:]
-        accesses = [it for block in (head, *between, end) for it in block if it.op in ("load", "store")]
-        roots = {value for it in accesses for value, _ in self.aliasing.address(it).sum[0]}
-        start = head.terminator
-        for _ in range(MAX_BETWEEN):
-            if (it := start.previous) and is_plain(it) and it.op != "phi" and it not in roots:
-                start = it
-        first = _split(head, start)
-        return [first, *between, end], {first, end, *(hammock.head for hammock in self.chain[1:])}, rest
-
-    def _scalar_cost(self, blocks: list[Block], always: set[Block]) -> float:
-        often: dict[Block, float] = {}
-        total = 0.0
-        for block in blocks:
-            ways = (often[each] / len(each.successors) for each in block.predecessors)
-            often[block] = 1.0 if block in always else sum(ways)
-            work = sum(self.session.target.cost(it).weight for it in list(block)[:-1])
-            total += often[block] * (work + _BRANCH * (len(block.successors) - 1))
-        return total
-
-    def _keep_apart(self, blocks: list[Block], copies: dict[Value, Value]) -> list[Check]:
-        """The tests for arrays that may overlap. The copies of their accesses are marked as apart."""
-        aliasing, streams = self.aliasing, dict[Stream, list[Instruction]]()
-        for it in (it for block in blocks for it in block if it.op in ("load", "store")):
-            if not any(value in copies for value, _ in aliasing.address(it).sum[0]):
-                streams.setdefault(aliasing.address(it).stream, []).append(it)
-        groups = list(streams.values())
-        pairs = [
-            (one, other)
-            for one, other in combinations(range(len(groups)), 2)
-            if not all(aliasing.apart(a, b) for a in groups[one] for b in groups[other] if "store" in (a.op, b.op))
-        ]
-        if len(pairs) > _MAX_TESTS:
-            raise Entangled
-        if pairs:
-            mark_groups([[copies[it] for it in group] for group in groups], pairs)  # type: ignore[misc]
-        return apart_in_one_run([(groups[a], groups[b]) for a, b in pairs], aliasing, self.evolution, None)
+        after = self.tail[-1].next if self.tail else end.start
+        assert after
+        split_block(after)
+        return [split_block(self.region[0]), *self.between, end]
 
 
-def _split(block: Block, start: Instruction) -> Block:
-    """Move `start` and all that follows to a new block, which the old one jumps to."""
-    tail = block.function.add_block(block)
-    for phi in (phi for successor in dict.fromkeys(block.successors) for phi in successor.phis):
-        redirect(phi, block, tail)
-    for it in [it for it in block if it.order >= start.order]:
+def _flatten(session: Session, blocks: Sequence[Block], always: set[Block]) -> None:
+    """The first block takes over the work of all."""
+    flat, (end,) = blocks[0], blocks[-1].successors
+    made, copies, conditions = flatten(blocks, always)
+    for phi in end.phis:
+        redirect(phi, blocks[-1], flat)
+    inside = set(blocks)
+    for it, copy in copies.items():
+        replace_uses(it, copy, [user for user in it.users if user.block not in inside])
+    for it in list(flat):
         it.detach()
-        tail.insert(it)
-    block.insert(jump(tail))
-    return tail
+    for block in blocks[1:]:
+        session.function.remove_block(block)
+    for it in (*made, jump(end)):
+        flat.insert(it)
+    spell_addresses(flat, conditions)
+    drop_needless_masks(flat, conditions)
+    mask_accesses(session, flat, conditions)
+    session.erase_unused(list(flat)[:-1])

@@ -8,32 +8,32 @@ from functools import reduce
 from lanewise.analysis.aliasing import Aliasing
 from lanewise.analysis.dependences.order import Dependences
 from lanewise.analysis.evolution.addresses import Addresses, Stream
+from lanewise.candidates import Withdrawn
 from lanewise.ir import types
 from lanewise.ir.builder import Builder, common_metadata
 from lanewise.ir.function import Block, Instruction, replace_uses
 from lanewise.ir.layout import alignment_at
-from lanewise.ir.types import I1, I64, VOID
+from lanewise.ir.types import I1, I64
 from lanewise.ir.values import Value, const_int, poison, zero
 from lanewise.session import Session
 from lanewise.transform.versioning.checks import FALSE, TRUE
+from lanewise.vector.accesses import load_lanes, store_lanes
 
 Conditions = dict[Instruction, Value]  # for the accesses that must not always happen
 
 
-class Entangled(Exception):
-    """The accesses that would make one masked vector have to wait for each other."""
-
-
-def flatten(blocks: Sequence[Block], always: set[Block], flat: Block) -> tuple[dict[Value, Value], Conditions]:
-    """Returns the copy of each value. The accesses are copied as they are, and are yet to be given their masks."""
-    build, copies, conditions = Builder(), dict[Value, Value](), Conditions()
+def flatten(
+    blocks: Sequence[Block], always: set[Block]
+) -> tuple[list[Instruction], dict[Instruction, Value], Conditions]:
+    """Returns the new code, and the copy of each value. The accesses are yet to be given their masks."""
+    build, copies, conditions = Builder(), dict[Instruction, Value](), Conditions()
     edges: dict[tuple[Block, Block], Value] = {}
     for block in blocks:
         ways = [edges[each, block] for each in block.predecessors if block not in always]
         runs = reduce(lambda one, other: build.select(one, TRUE, other), ways) if ways else TRUE
         for it in block:
             build.locate(it)
-            operands = [copies.get(each, each) for each in it.operands]
+            operands = [copies.get(each, each) if isinstance(each, Instruction) else each for each in it.operands]
             if it.op == "phi":
                 # The value from the block that comes first is the default, since its edge's test is a negated one.
                 (_, copies[it]), *rest = sorted(zip(it.targets, operands), key=lambda each: blocks.index(each[0]))
@@ -49,9 +49,7 @@ def flatten(blocks: Sequence[Block], always: set[Block], flat: Block) -> tuple[d
                 copies[it] = copy = build.add(it.copy(operands))
                 if runs is not TRUE and it.op in ("load", "store"):
                     copy.metadata, conditions[copy] = {**common_metadata([it]), **build.location}, runs
-    for each in build.made:
-        flat.insert(each)
-    return copies, conditions
+    return build.made, copies, conditions
 
 
 def spell_addresses(flat: Block, conditions: Conditions) -> None:
@@ -108,7 +106,7 @@ def mask_accesses(session: Session, flat: Block, conditions: Conditions) -> None
     while needs:
         ready = next((each for each, needed in needs.items() if needed <= done), None)
         if ready is None:
-            raise Entangled
+            raise Withdrawn  # the accesses that would make one masked vector wait for each other
         del needs[ready]
         done.add(ready)
         if ready in groups:
@@ -144,11 +142,9 @@ def _emit_masked(run: list[Instruction], conditions: Conditions, aliasing: Alias
         value = build.insert(value, it.operands[0], lane) if it.op == "store" else value
     align = alignment_at(min(each.align for each in run), aliasing.layout.store_size(first.access_type))
     if first.op == "store":
-        access = Instruction("masked.store", VOID, (value, first.pointer, mask))
+        access: Value = store_lanes(build, value, type.count, first.pointer, align, common_metadata(run), mask)
     else:
-        access = Instruction("masked.load", type, (first.pointer, mask, value))
-    access.align, access.metadata = align, common_metadata(run)
-    build.add(access)
+        access = load_lanes(build, type.scalar, type.count, first.pointer, align, common_metadata(run), mask)
     results = {it: build.extract(access, lane) for lane, it in enumerate(run) if it.op == "load"}
     for each in build.made:
         flat.insert(each, flat.terminator)

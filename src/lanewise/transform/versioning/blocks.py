@@ -1,72 +1,73 @@
 """Where a possible overlap keeps a block scalar, test for it at run time, and vectorize a copy that runs if there
 is none. The scalar order stays as the fallback."""
 
-from itertools import combinations
+from collections.abc import Iterator
+from functools import partial
 
-from lanewise.analysis.aliasing import Aliasing, Place
+from lanewise.analysis.dependences.order import Dependences
 from lanewise.analysis.evolution.checks import inputs_of
 from lanewise.analysis.pointer_names import overlaps_ruled_out
-from lanewise.ir.branches import add_phi, branch, jump, redirect
-from lanewise.ir.builder import Builder
-from lanewise.ir.function import Block, Instruction, replace_uses
-from lanewise.ir.groups import GROUP, mark_groups
+from lanewise.analysis.shapes import Shapes
+from lanewise.candidates import Candidate
+from lanewise.ir.branches import split_block
+from lanewise.ir.changes import Version
+from lanewise.ir.function import Block, Instruction
+from lanewise.ir.hints import is_open
 from lanewise.ir.locations import locations
-from lanewise.ir.rewrite import Disjoint, Guard, Restructure
-from lanewise.ir.values import Value
+from lanewise.ir.patches import draft
+from lanewise.ir.rewrite import Rewrite, Span
 from lanewise.report.records import Remark
-from lanewise.session import Session
-from lanewise.slp.graph.regions import COLD, Regions
-from lanewise.slp.vectorizer import gain, vectorize
-from lanewise.transform.forwarding.redundant_loads import remove_repeats
-from lanewise.transform.versioning.checks import Tester, may_add_copies
+from lanewise.session import Session, Step
+from lanewise.transform.forwarding.redundant_loads import without_repeats
+from lanewise.transform.versioning.checks import may_add_copies
 from lanewise.transform.versioning.overlaps import Stretch, blocked_stretches
+from lanewise.transform.versioning.regions import add_version
 
-_LEAST_GAIN, _GAIN_EACH = 3.0, 0.05  # the price of the second copy: this, and this for each of its instructions
-_WORK = 20_000  # trials in one function, times its blocks
+_MAX_SIZE = 3000  # instructions in a block
+_BRANCHES = 3  # the weight of the way into the copy and out of it
 _NO_COPIES = frozenset({"convergent", "noduplicate"})
 
 
-def run(session: Session) -> None:
+def candidates(session: Session) -> Iterator[Candidate]:
     function = session.function
     if not session.target.vector_bits or not may_add_copies(function):
         return
-    trials, regions = max(_WORK // len(function.blocks), 2), None
-    for block in [each for each in function.blocks if _is_candidate(each)]:
-        regions = regions or Regions(function)
-        if block not in regions.dominators.rank or len(regions.of_block(block)) != 1:
+    for block in [each for each in function.blocks if is_open(each) and sum(it.op == "store" for it in each) > 1]:
+        analyses, body = session.analyses, list(block)[:-1]
+        if block not in analyses.loops.dominators.rank or not 0 < len(body) <= _MAX_SIZE:
             continue
-        stretches = list(blocked_stretches(regions.of_block(block)[0].dependences, regions.loops))
-        for stretch in sorted(stretches, key=lambda each: -each.instructions[0].order):
-            price = _price(session, stretch, regions or Regions(function))
-            if trials and price is not None:
-                trials -= 1
-                if _try_version(session, stretch, price):
-                    regions = None
+        dependences = Dependences(body, analyses.aliasing)
+        for stretch in sorted(blocked_stretches(dependences, analyses.loops), key=lambda it: -it.instructions[0].order):
+            if _can_be_copied(session, stretch, block) and _may_pay(session, stretch):
+                pairs = [(stretch.groups[one], stretch.groups[other]) for one, other in stretch.pairs]
+                guards, parameters = overlaps_ruled_out(function, pairs)
+                steps = partial(_steps, session, stretch, dependences)
+                yield Candidate(stretch.instructions, steps, guards=guards, parameters=parameters)
 
 
-def _is_candidate(block: Block) -> bool:
-    return COLD not in block.terminator.metadata and sum(it.op == "store" for it in block) > 1
-
-
-def _price(session: Session, stretch: Stretch, regions: Regions) -> tuple[float, float] | None:
-    """What the tests and the copy cost, and how often they run. None if no plan could pay for that."""
-    block = stretch.instructions[-1].block
-    if block is None or COLD in block.terminator.metadata or any(it.block is not block for it in stretch.instructions):
-        return None
+def _can_be_copied(session: Session, stretch: Stretch, block: Block) -> bool:
+    """A candidate that was kept may have taken its instructions."""
     for it in stretch.instructions:
-        if it.type.text == "token" or (it.call and _NO_COPIES.intersection(session.module.call_attributes(it))):
-            return None
-    if block is session.function.entry and _needs_entry(stretch.instructions[-1]):
-        return None
-    loop = regions.loop(block)
+        if it.block is not block or it.type.text == "token":
+            return False
+        if it.call and _NO_COPIES.intersection(session.module.call_attributes(it)):
+            return False
+    return block is not session.function.entry or not _needs_entry(stretch.instructions[-1])
+
+
+def _may_pay(session: Session, stretch: Stretch) -> bool:
+    """A pre-filter: whether the checks cost less than perfect vectors would save."""
+    loop, shapes = (
+        session.analyses.loops.innermost.get(stretch.instructions[0].parent),
+        Shapes(session.analyses.aliasing.addresses),
+    )
     varying = [
         each for each in stretch.checks if not loop or any(map(loop.defines, inputs_of(each, stretch.evolution)))
     ]
-    price = sum(test.weight for test in varying) + _LEAST_GAIN + _GAIN_EACH * len(stretch.instructions)
     work = sum(session.target.cost(it).weight for it in stretch.instructions)
-    lanes = max(map(len, stretch.runs))
-    in_runs = sum(1 + min(regions.shapes.of(store.operands[0]).size * 4, work) for run in stretch.runs for store in run)
-    return (price, regions.frequency(block)) if min(work, in_runs) * (1 - 1 / lanes) > price else None
+    in_runs = sum(1 + min(shapes.of(store.operands[0]).size * 4, work) for run in stretch.runs for store in run)
+    saved = min(work, in_runs) * (1 - 1 / max(map(len, stretch.runs)))
+    return saved > sum(each.weight for each in varying) + _BRANCHES
 
 
 def _needs_entry(last: Instruction) -> bool:
@@ -74,71 +75,21 @@ def _needs_entry(last: Instruction) -> bool:
     return any(it.op == "alloca" or it.callee == "llvm.localescape" for it in last.parent if it.order > last.order)
 
 
-def _try_version(session: Session, stretch: Stretch, price: tuple[float, float]) -> bool:
-    copies: list[Block] = []
-    stores = [store for run in stretch.runs for store in run]
-    count = len(stretch.checks)
+def _steps(session: Session, stretch: Stretch, dependences: Dependences) -> Iterator[Step]:
+    """What the checks need moves to the front, and the rest gets a copy."""
+    after, count = stretch.instructions[-1].next, len(stretch.checks)
+    moved = [it for it in stretch.instructions if it not in stretch.early]
+    assert after
+    if stretch.instructions != [*stretch.early, *moved]:
+        span = Span(after, stretch.instructions, [*stretch.early, *moved])
+        yield Step(Rewrite("hoisted", [span], {}, dependences.assumptions(stretch.instructions)), Remark("hoisted"))
     remark = Remark(
         f"added {count} run-time overlap test{'s' * (count > 1)}, with the scalar code as the fallback",
-        locations=locations(stores),
+        locations=locations([store for run in stretch.runs for store in run]),
     )
-    pairs = [(stretch.groups[one], stretch.groups[other]) for one, other in stretch.pairs]
-    ruled_out = overlaps_ruled_out(session.function, pairs)  # a plan may reach into the fallback, and erase accesses
-    change = Restructure("overlap-test", lambda: copies.extend(_version(session, stretch)), lambda: _guard(copies[0]))
-    first = len(session.committed)
-    with session.trial() as trial:
-        if session.commit(change, remark):
-            fast, slow = copies
-            saved = remove_repeats(session, fast) * price[1]
-            slow.terminator.update(metadata={COLD: ""})
-            if (vectorized := vectorize(session, [fast])) and (net := saved + vectorized - price[0] * price[1]) > 0:
-                slow.terminator.update(metadata={})
-                trial.keep = net > gain(session, [slow])
-                slow.terminator.update(metadata={COLD: ""})
-    for each in session.committed[first:]:
-        each.guards, each.parameters = ruled_out
-    return trial.keep
-
-
-def _version(session: Session, stretch: Stretch) -> tuple[Block, Block]:
-    """head: tests; fast: a copy whose accesses are marked apart; slow: the stretch itself; tail: the rest."""
-    function, head = session.function, stretch.instructions[0].parent
-    moved = [it for it in stretch.instructions if it not in stretch.early]
-    rest = [it for it in head if it.order > stretch.instructions[-1].order]
-    fast = function.add_block(head)
-    tail = function.add_block(fast)
-    slow = function.add_block()
-    for successor in dict.fromkeys(head.successors):
-        for phi in successor.phis:
-            redirect(phi, head, tail)
-    for block, instructions in (slow, moved), (tail, rest):
-        for it in instructions:
-            it.detach()
-            block.insert(it)
-    builder = Builder(stretch.runs[0][0])
-    test = builder.add(branch(Tester(stretch.evolution, builder).passes(stretch.checks), fast, slow))
-    test.metadata = {**test.metadata, "prof": session.module.intern_metadata('!{!"branch_weights", i32 2000, i32 1}')}
-    for it in builder.made:
-        head.insert(it)
-    copies: dict[Value, Instruction] = {}
-    for it in moved:
-        copy = it.copy([copies.get(each, each) for each in it.operands])
-        copy.records = tuple(each._replace(values=tuple(copies.get(x, x) for x in each.values)) for each in it.records)
-        copies[it] = fast.insert(copy)
-    mark_groups([[copies[it] for it in group if it in copies] for group in stretch.groups], stretch.pairs)
-    for block in fast, slow:
-        block.insert(Builder(moved[-1]).add(jump(tail)))
-    for it in moved:
-        if outside := [user for user in it.users if user.block is not slow]:
-            replace_uses(it, add_phi(tail, [(copies[it], fast), (it, slow)]), outside)
-    return fast, slow
-
-
-def _guard(fast: Block) -> Guard:
-    """What aliasing will conclude from the marks."""
-    aliasing, places = Aliasing(fast.function), dict[Place, list[Instruction]]()
-    for it in fast:
-        if GROUP in it.metadata:
-            places.setdefault(aliasing.place(it), []).append(it)
-    pairs = [pair for pair in combinations(places, 2) if aliasing.places_apart(*pair) == "guard"]
-    return Guard(fast, [Disjoint(tuple(places[one]), tuple(places[other]), "guard") for one, other in pairs])
+    with draft(session.function) as patch:
+        original = split_block(moved[0])
+        split_block(after)
+        check, copies = add_version([original], stretch.checks, stretch.evolution, stretch.groups, stretch.pairs)
+    yield Step(Version("overlap-test", patch, check, copies), remark)
+    yield from without_repeats(session, check.targets[0])

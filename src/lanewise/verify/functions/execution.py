@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from graphlib import CycleError, TopologicalSorter
-from itertools import combinations
 
-from lanewise.ir.function import Block, Function, Instruction
+from lanewise.ir.function import Function, Instruction
 from lanewise.ir.types import VOID, Type
 from lanewise.ir.values import Constant, Value
 from lanewise.verify.functions.objects import NamedMemory
 from lanewise.verify.functions.uses import ACCESSES, is_assumption, is_event, uses_of
 from lanewise.verify.semantics.attributes import behaviour, result_attributes
 from lanewise.verify.semantics.constants import Constants
+from lanewise.verify.semantics.control import Control, in_order
 from lanewise.verify.semantics.instructions import Instructions
-from lanewise.verify.semantics.lanes import Lanes, choose, lane_types
+from lanewise.verify.semantics.lanes import Lanes, lane_types
 from lanewise.verify.semantics.machine import Machine
 from lanewise.verify.semantics.memory import Heap
 from lanewise.verify.symbolic.terms import ALWAYS
@@ -35,7 +34,7 @@ class Execution:
         self.machine.forbidden, self.machine.lasting = self.memory.forbidden, heap.private
         self.values: dict[Value, Lanes] = {}
         self.passed: dict[Instruction, Sequence[Lanes]] = {}  # the operands of each event
-        self._edges: dict[Block, dict[Block, int]] = {}  # when each edge into a block is not taken
+        self.control = Control(self.machine)
         self._returns: list[tuple[int, Lanes]] = []
         self._allocas: Counter[str | None] = Counter()
 
@@ -48,29 +47,26 @@ class Execution:
         for at, (argument, lanes) in enumerate(zip(function.arguments, arguments)):
             cause = f"the attributes of argument {at}"
             self.values[argument] = self._attributed(cause, lanes, argument.type, argument.attributes)
-        for block in in_order(function):
-            machine.away = self.joined(list(self._edges[block].values())) if block is not function.entry else 0
+        for block in in_order(function.entry):
+            self.control.enter(block)
             for it in block:
                 self.values[it] = self._step(it)
         if not self._returns:
             types = lane_types(self.problem.layout, function.return_type)
             return ALWAYS, [self.constants.blank(each, ALWAYS) for each in types]
-        machine.away = self.joined([away for away, _ in self._returns])
-        return machine.away, self._merged(self._returns)
+        machine.away = self.control.joined([away for away, _ in self._returns])
+        return machine.away, self.control.merged(self._returns)
 
     def _step(self, it: Instruction) -> Lanes:
         machine, terms = self.machine, self.terms
         if it.op == "phi":
-            edges = self._edges[it.parent].items()
-            return self.instructions.flagged(
-                it, self._merged([(away, self.lanes(it.incoming(by))) for by, away in edges])
-            )
+            return self.instructions.flagged(it, self.control.arriving(it))
         if it.op in ACCESSES:
             return machine.access(it)
         if it.op == "alloca":
             return self._allocate(it)
         if it.op in ("br", "switch"):
-            self._branch(it)
+            self.control.branch(it)
         elif it.op == "ret":
             machine.undefined(it, ALWAYS * ("noreturn" in self.function.attributes))
             lanes = self.lanes(it.operands[0]) if it.operands else ()
@@ -115,53 +111,3 @@ class Execution:
         if it.type is VOID:
             return ()
         return self._attributed(it, self.results(it, number), it.type, result_attributes(it, self.module))
-
-    def _branch(self, it: Instruction) -> None:
-        terms, machine = self.terms, self.machine
-        taken = [terms.true]
-        if it.operands:
-            tested, hazards = self.instructions.definite(self.lanes(it.operands[0])[0])
-            machine.undefined(it, hazards)
-            cases = [terms.binary("eq", tested.value, self.lanes(each)[0].value) for each in it.operands[1:]]
-            taken = (
-                [tested.value, terms.negation(tested.value)]
-                if it.op == "br"
-                else [terms.negation(terms.some(cases)), *cases]
-            )
-        for target in dict.fromkeys(it.targets):
-            leads = terms.some(each for each, to in zip(taken, it.targets) if to is target)
-            self._edges.setdefault(target, {})[it.parent] = machine.away | terms.when(terms.negation(leads))
-
-    def joined(self, edges: list[int]) -> int:
-        """When none of the edges is taken. The two arms of a branch give back the conditions from before it."""
-        terms = self.terms
-        for a, b in combinations(edges, 2):
-            if terms.any(a & ~b) is terms.negation(terms.any(b & ~a)):
-                return self.joined([a & b, *(each for each in edges if each not in (a, b))])
-        shared = -1
-        for each in edges:
-            shared &= each
-        return shared | terms.when(terms.every(terms.any(each & ~shared) for each in edges))
-
-    def _merged(self, arriving: Sequence[tuple[int, Lanes]]) -> Lanes:
-        """The value that comes by the edge that is taken."""
-        terms, found = self.terms, arriving[-1][1]
-        for away, lanes in arriving[-2::-1]:
-            is_taken = terms.negation(terms.any(away & ~self.machine.away))
-            found = [choose(terms, is_taken, *pair) for pair in zip(lanes, found)]
-        return found
-
-
-def in_order(function: Function) -> list[Block]:
-    """The blocks that can be reached, each after all that lead to it."""
-    sorter, pending, seen = TopologicalSorter[Block](), [function.entry], {function.entry}
-    sorter.add(function.entry)
-    for block in pending:
-        for successor in block.successors:
-            sorter.add(successor, block)
-            pending += [successor] * (successor not in seen)
-            seen.add(successor)
-    try:
-        return list(sorter.static_order())
-    except CycleError:
-        raise Undecided("it has a loop") from None

@@ -98,7 +98,7 @@ def _backers(
             alike = [each for each in pieces if (each.access.type is VOID) == (access.type is VOID)]
             pieces = alike if alike or access.type is VOID else pieces
             if all(each.away & ~piece.away for each in pieces):
-                if not pieces or old.joined([each.away for each in pieces]) & ~piece.away:
+                if not pieces or old.control.joined([each.away for each in pieces]) & ~piece.away:
                     return None
             found.update(each.access for each in pieces)
     return found

@@ -24,8 +24,6 @@ class Implications:
 
     def remainder(self, claim: Claim) -> Claim | None:
         """The claim without what algebra proves of it; None if that is all."""
-        if claim.away and claim.old.value.op == "ite" and claim.old.value is not claim.new.value:
-            claim = self._on_path(claim)
         facts, old, new = self.facts(claim), claim.old, claim.new
         if facts & ALWAYS:
             return None
@@ -38,21 +36,6 @@ class Implications:
             return None
         kept = old if is_equal else new
         return claim._replace(new=Lane(kept.value, unproved | new.poison & self.terms.licences, kept.object))
-
-    def _on_path(self, claim: Claim) -> Claim:
-        """The claim with the old code's last select made, if the path to the claim decides it."""
-        terms, normaliser, condition = self.terms, self.normaliser, claim.old.value.args[0]
-        normaliser.facts = self.facts(claim) & ~claim.away
-        truth, denied = normaliser.truth(condition), {normaliser.truth(each) for each in terms.members(claim.away)}
-        for outcome, opposite in (terms.false, truth), (terms.true, normaliser.integers.negation(truth)):
-            if opposite in denied:
-                arm = claim.old.value.args[2 if outcome is terms.false else 1]
-                poison = claim.old.poison
-                for each in terms.members(poison):
-                    if each.op == "ite" and each.args[0] is condition:
-                        poison |= terms.when(terms.ite(outcome, *each.args[1:]))
-                return claim._replace(old=Lane(arm, poison, claim.old.object))
-        return claim
 
     def _same(self, old: Term, new: Term, facts: int) -> bool:
         self.normaliser.facts = facts

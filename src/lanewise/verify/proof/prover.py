@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from lanewise.ir.function import Function
+from lanewise.verify.proof.cases import cases, on_path
 from lanewise.verify.proof.implications import Implications
 from lanewise.verify.semantics.problem import Claim, Problem
 from lanewise.verify.symbolic.terms import Term
 from lanewise.verify.verdict import OutOfSteps, Undecided, Verdict
 
 Attempt = Callable[[], Problem]
+_MAX_SELECTS = 4  # nested ones, that a claim is split by
 
 
 class Progress:
@@ -42,13 +44,23 @@ class Progress:
 
         facts = self._implications.facts(claim)
         self.gains_flags = self.gains_flags or (not facts & 1 and gains_flags(terms, claim, facts))
-        if left is None or self._is_logical(left, facts):
+        if left is None or self._is_logical(left, facts) or self._holds_by_cases(claim, _MAX_SELECTS):
             return None
         for uses_flags in (False, True)[: 1 + bool(facts & terms.licences)]:
             if any(self._implications.remainder(each) is None for each in regrouped(terms, left, facts, uses_flags)):
                 self.uses_flags = self.uses_flags or uses_flags
                 return None
         return left
+
+    def _holds_by_cases(self, claim: Claim, selects: int) -> bool:
+        terms = self.problem.terms
+        if claim.away:
+            claim = on_path(terms, claim)
+            left = self._implications.remainder(claim)
+            if left is None or self._is_logical(left, self._implications.facts(claim)):
+                return True
+        ways = cases(terms, claim) if selects else []
+        return bool(ways) and all(self._holds_by_cases(each, selects - 1) for each in ways)
 
     def _is_logical(self, claim: Claim, facts: int) -> bool:
         """Whether it holds whatever its comparisons give."""

@@ -31,6 +31,7 @@ class Piece(NamedTuple):
     type: Type
     away: int  # the conditions under which it is not accessed
     lane: int | None = None  # of a vector
+    guard: int = 0  # the part of `away` that comes from branches and masks
 
 
 class Memory(Protocol):
@@ -46,6 +47,7 @@ class Machine:
         self.instructions, self.memory, self.lanes = instructions, memory, lanes
         self.problem, self.terms, self.layout = instructions.problem, instructions.terms, instructions.layout
         self.away = 0  # the conditions under which the current instruction is not reached
+        self.stopped = 0  # those of them that say that a call has not come back
         self.hazards: Hazards = {}
         self.log: list[tuple[Instruction | str, int, int]] = []  # each hazard with its cause and its `away`
         self.forbidden: Callable[[Term, bool], int] = self.read_only
@@ -75,7 +77,7 @@ class Machine:
         """`name` is the same for the call and for its twin on the other side."""
         self.memory.call(it, behaviour, self.away)
         if behaviour.stops:
-            self.away |= self.stop(name)
+            self.away, self.stopped = self.away | self.stop(name), self.stopped | self.stop(name)
         if behaviour.frees:
             self._freeing.append(name)
 
@@ -87,7 +89,7 @@ class Machine:
         cases = self._cases(pointer) if it in self.enumerated else [(0, pointer)]
         if it.op == "store":
             for away, each in cases:
-                self._store(it, each, it.access_type, it.align, partial(self._stored, it), away)
+                self._store(it, each, it.access_type, it.align, partial(self.stored, it), away)
             return ()
         lanes, *others = [self._load(it, each, it.type, it.align, away) for away, each in cases]
         for (away, _), loaded in zip(cases[1:], others):
@@ -118,7 +120,7 @@ class Machine:
                 ]
         return [(0, pointer)]
 
-    def _stored(self, store: Instruction) -> Lanes:
+    def stored(self, store: Instruction) -> Lanes:
         if store not in self._values:
             self._values[store] = self.instructions.used(self.lanes(store.operands[0]))
         return self._values[store]
@@ -126,7 +128,7 @@ class Machine:
     def _masked(self, it: Instruction) -> Lanes:
         terms, type, is_store = self.terms, it.access_type.scalar, it.type is VOID
         pointers, mask, made = self.lanes(it.pointer), self.lanes(it.operands[1 + is_store]), []
-        data = self._stored(it) if is_store else self.lanes(it.operands[2])
+        data = self.stored(it) if is_store else self.lanes(it.operands[2])
         for at, (enabled, lane) in enumerate(zip(mask, data)):
             enabled, unclear = self.instructions.definite(enabled)
             if unclear:
@@ -160,17 +162,20 @@ class Machine:
         hazards |= terms.when(terms.make("inaccessible", 1, (object, pointer.value), (size, align)))
         self.undefined(it, hazards | self.forbidden(object, it.type is VOID) | self._is_freed(object), away)
         (stream, start), away, pieces = self.problem.place(pointer), away | self.away, []
+        guard = away & ~self.stopped
         for part, offset in parts:
             bits, scalar = layout.bits(part.scalar), part.scalar
             if bits % 8:
                 size = layout.store_size(part)
-                pieces.append((Piece(it, object, stream, start + offset, size, integer(8 * size), away), part))
+                pieces.append(
+                    (Piece(it, object, stream, start + offset, size, integer(8 * size), away, None, guard), part)
+                )
             else:
                 size = bits // 8
                 for at in range(part.count):
                     lane = None if part is scalar else at
                     pieces.append(
-                        (Piece(it, object, stream, start + offset + at * size, size, scalar, away, lane), scalar)
+                        (Piece(it, object, stream, start + offset + at * size, size, scalar, away, lane, guard), scalar)
                     )
         return pieces
 

@@ -2,25 +2,28 @@
 
 Within a stream, offsets say what overlaps. Between streams nothing is known, so each byte written and each call gets a
 bit, and the new code must find the same bits set as the old code did, apart from those that an assumption excuses.
-What does not fit raises `Undecided`, and goes to the exact model.
+An access under a branch or a mask must be under the same condition on both sides, and what an assumption says of it
+holds only where it happens. What does not fit raises `Undecided`, and goes to the exact model.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from lanewise.ir.function import Instruction
-from lanewise.ir.types import PointerType, integer
+from lanewise.ir.types import I1, PointerType, integer
 from lanewise.verify.algebra.integers import Form
 from lanewise.verify.semantics.attributes import Behaviour
-from lanewise.verify.semantics.lanes import Lane, byte_range, joined_bytes
+from lanewise.verify.semantics.lanes import Lane, byte_range, choose, joined_bytes
 from lanewise.verify.semantics.machine import Piece
 from lanewise.verify.semantics.problem import Claim, Hazards, Problem
 from lanewise.verify.verdict import Undecided
 
 Groups = tuple[Sequence[Instruction], Sequence[Instruction]]  # each of the first may pass each of the second
+_HAPPENS = "whether an access is left out"
 
 
 @dataclass(slots=True, eq=False)
@@ -41,13 +44,17 @@ class _Read:
     lane: Lane
     index: int
     poison: int
+    guard: int = 0  # where this is true, the byte may have held something else
 
 
 class OrderedMemory:
-    """Serves the old code, and after `restart` the new."""
+    """Serves the old code, and after `restart` the new.
 
-    def __init__(self, problem: Problem, groups: dict[Instruction, int]) -> None:
-        self.problem, self.terms, self.groups = problem, problem.terms, groups
+    With `merges`, a new store that always happens stands for an old one and for the conditional ones that follow it.
+    """
+
+    def __init__(self, problem: Problem, groups: dict[Instruction, int], merges: bool = False) -> None:
+        self.problem, self.terms, self.groups, self.merges = problem, problem.terms, groups, merges
         self.hazards: Hazards | None = None  # set once the old code has run
         self.done = self.count = 0
         self.writes: dict[Form, dict[int, list[_Write]]] = defaultdict(dict)
@@ -96,52 +103,77 @@ class OrderedMemory:
                 history.setdefault(offset, []).append(write)
                 written[offset] = len(history[offset])
             return
-        runs: dict[_Write, list[int]] = {}
+        runs: dict[tuple[_Write, ...], list[int]] = {}
         for offset in offsets:
-            count = written[offset] = written.get(offset, 0) + 1
-            if count > len(history.get(offset, ())):
+            count = written.get(offset, 0)
+            if count >= len(history.get(offset, ())):
                 raise Undecided("the new code writes a byte that the old code did not")
-            runs.setdefault(history[offset][count - 1], []).append(offset)
-        for old, run in runs.items():
+            olds: tuple[_Write, ...] = (history[offset][count],)
+            if self.merges and not piece.guard and not olds[0].piece.guard:
+                olds += tuple(takewhile(lambda each: each.piece.guard, history[offset][count + 1 :]))
+            written[offset] = count + len(olds)
+            runs.setdefault(olds, []).append(offset)
+        for olds, run in runs.items():
             if run[-1] - run[0] >= len(run):
                 raise Undecided("stores overlap")
-            passed = (old.before ^ self.done) & ~self.stream_bits[piece.stream] & ~self.aloof
-            self._allow(passed, self.groups.get(old.piece.access, 0))
-            self.done |= (1 << len(run)) - 1 << old.first_bit + run[0] - old.piece.offset
-            if old.piece.access is not piece.access:
-                before = self._part(old.value(), run[0] - old.piece.offset, len(run))
-                after = self._part(value(), run[0] - piece.offset, len(run))
-                type = old.piece.type if len(run) == old.piece.size else integer(8 * len(run))
-                self.problem.claim(
-                    Claim(old.piece.access, old.piece.lane, type, before, after, piece.away, self.hazards)
-                )
+            for old in olds:
+                passed = (old.before ^ self.done) & ~self.stream_bits[piece.stream] & ~self.aloof
+                self._allow(passed, self.groups.get(olds[0].piece.access, 0))
+                self.done |= (1 << len(run)) - 1 << old.first_bit + run[0] - old.piece.offset
+            if olds[0].piece.access is not piece.access or olds[0].piece.guard != piece.guard:
+                self._claim_written(olds, piece, self._part(value(), run[0] - piece.offset, len(run)), run)
+
+    def _claim_written(self, olds: Sequence[_Write], piece: Piece, after: Lane, run: list[int]) -> None:
+        terms, first, hazards = self.terms, olds[0].piece, self.hazards or {}
+        if first.guard != piece.guard:
+            skipped, skips = Lane(terms.any(first.guard)), Lane(terms.any(piece.guard))
+            self.problem.claim(Claim(_HAPPENS, None, I1, skipped, skips, piece.away & ~piece.guard, hazards))
+        before, *later = (self._part(each.value(), run[0] - each.piece.offset, len(run)) for each in olds)
+        for each, lane in zip(olds[1:], later):
+            before = choose(terms, terms.any(each.piece.guard), before, lane)
+        type = first.type if len(run) == first.size else integer(8 * len(run))
+        self.problem.claim(Claim(first.access, first.lane, type, before, after, piece.away, hazards))
 
     def read(self, piece: Piece) -> Lane:
         stream, groups = piece.stream, self.groups.get(piece.access, 0)
         reads, written, history = self.reads[stream], self.written[stream], self.writes[stream]
         foreign, done = ~(self.stream_bits[stream] | self.readers), self.done
+        sure = 0 if piece.guard else groups  # the assumptions that hold whether or not this load happens
         found, fresh = [], None
         for index, offset in enumerate(range(piece.offset, piece.offset + piece.size)):
             last = history[offset][written[offset] - 1] if offset in written else None
             earlier = reads.setdefault(offset, [])
-            for read in reversed(earlier):
-                passed = (read.before ^ done) & foreign
-                if read.last is last and not (passed and passed & ~self._excuses(read.groups | groups)):
-                    read.groups |= groups
-                    break
+            if read := self._earlier_read(earlier, last, foreign, piece, groups):
+                read.groups |= sure
             else:
-                if last and not (last.before ^ done) & foreign & ~self._excuses(
-                    groups | self.groups.get(last.piece.access, 0)
-                ):
+                excuses = groups | self.groups.get(last.piece.access, 0) if last else 0
+                if last and not last.piece.guard and not (last.before ^ done) & foreign & ~self._excuses(excuses):
                     lane = last.value()
-                    read = _Read(last, done, groups, lane, offset - last.piece.offset, lane.poison)
+                    read = _Read(last, done, sure, lane, offset - last.piece.offset, lane.poison, piece.guard)
                 else:
                     fresh = fresh or self._fresh(piece, is_input=not earlier and not last and self.hazards is None)
                     poison = self.terms.when(self.terms.unknown(1, *fresh[1], index))
-                    read = _Read(last, done, groups, fresh[0], index, poison)
+                    read = _Read(last, done, sure, fresh[0], index, poison)
                 earlier.append(read)
+            if piece.guard and groups:
+                earlier.append(replace(read, before=done, groups=groups, guard=piece.guard))
             found.append(read)
+        for guard in {each.guard for each in found if each.guard & ~piece.guard}:
+            self.problem.claim_never(_HAPPENS, guard, piece.away, self.hazards or {})
         return self._joined(piece, found)
+
+    def _earlier_read(
+        self, earlier: list[_Read], last: _Write | None, foreign: int, piece: Piece, groups: int
+    ) -> _Read | None:
+        """One that has seen the same byte; for choice, one that needs no further condition."""
+        doubtful = None
+        for read in reversed(earlier):
+            passed = (read.before ^ self.done) & foreign
+            if read.last is last and not (passed and passed & ~self._excuses(read.groups | groups)):
+                if not read.guard & ~piece.guard:
+                    return read
+                doubtful = doubtful or read
+        return doubtful if piece.guard else None
 
     def _joined(self, piece: Piece, found: list[_Read]) -> Lane:
         poison, first, is_whole = 0, found[0].lane, found[0].lane.value.bits == 8 * piece.size

@@ -114,7 +114,7 @@ class Region:
         return [
             each
             for each in instructions
-            if (each.op in DIVISIONS or (each.call and _may_object(each)) if each.op in COMPUTING else each.op != "phi")
+            if (each.op in DIVISIONS or (each.call and may_object(each)) if each.op in COMPUTING else each.op != "phi")
         ]
 
     def run_old(self, machine: Machine, span: Span, effects: list[Instruction]) -> None:
@@ -351,7 +351,7 @@ def _is_pointer(value: Value) -> bool:
     return not value.type.bits
 
 
-def _may_object(intrinsic: Instruction) -> bool:
+def may_object(intrinsic: Instruction) -> bool:
     """Whether poison makes the call undefined behaviour."""
     assert intrinsic.call
     return "noundef" in intrinsic.call.prefix or any("noundef" in words for words in intrinsic.call.arguments)

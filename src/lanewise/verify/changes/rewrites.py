@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from lanewise.ir.function import Function
 from lanewise.ir.rewrite import Rewrite
+from lanewise.verify.changes.regions import Region, has_variable_lane
 from lanewise.verify.proof.prover import Attempt, decide
-from lanewise.verify.regions import Region, has_variable_lane
 from lanewise.verify.semantics.machine import MAX_CASES
 from lanewise.verify.verdict import Undecided, Verdict, concluded
 
@@ -27,6 +27,6 @@ def _attempts(function: Function, rewrite: Rewrite) -> Iterator[Attempt]:
     if near.has_cut or (near.has_memory and len(rewrite.spans) > 1):
         yield Region(function, rewrite, is_near=False).state
     if near.has_memory:
-        from lanewise.verify.exact_regions import ExactRegion  # few checks get this far
+        from lanewise.verify.changes.exact_regions import ExactRegion  # few checks get this far
 
         yield ExactRegion(function, rewrite, is_near=False).state

@@ -1,0 +1,38 @@
+"""What a pass offers where the worth of a change depends on what else could be done. `choose.py` decides."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from lanewise.analysis.loops import Loop
+from lanewise.ir.function import Instruction
+from lanewise.report.records import Remark
+from lanewise.session import Step
+
+
+class Withdrawn(Exception):
+    """Raised by a candidate's steps: it cannot be made after all."""
+
+
+@dataclass
+class Candidate:
+    """Changes to a region that pay only through the vectors that SLP then finds in it. Its trial shows their worth."""
+
+    region: Sequence[Instruction]
+    steps: Callable[[], Iterator[Step]]  # each is applied before the next is asked for
+    removes_branches: bool = False  # whose odds are only guessed
+    remark: Remark | None = None  # that of one of the steps, which is to show the costs
+    guards: tuple[str, ...] = ()  # these two go on the remarks of all that is done behind its run-time checks
+    parameters: tuple[int, ...] = ()
+
+
+@dataclass
+class LoopCandidate:
+    """A way to run a loop with vectors, and its price."""
+
+    loop: Loop
+    time: float  # of an iteration of the old loop
+    width: int
+    steps: Callable[[], Iterator[Step]]
+    remark: Remark

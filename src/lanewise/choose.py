@@ -1,0 +1,127 @@
+"""Tries the candidates for a region, and keeps the best: the only place that compares the gains of passes.
+
+A candidate's rivals are the code as it is, and what SLP makes of that.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from itertools import combinations
+
+from lanewise.analysis.loops import Loop
+from lanewise.candidates import Candidate, LoopCandidate, Withdrawn
+from lanewise.cost.estimate import iteration_time, region_time
+from lanewise.cost.tuning import GUESSED_GAIN, GUESSED_SPEEDUP, LEAST_GAIN, LEAST_PART
+from lanewise.ir.function import Block, Instruction
+from lanewise.ir.groups import mark_groups
+from lanewise.ir.hints import is_rare
+from lanewise.ir.values import Value
+from lanewise.report.records import Remark
+from lanewise.session import Session, Step
+from lanewise.slp import vectorizer as slp
+
+_NEAR_IDEAL = 0.7  # of its width: SLP does not beat a loop's vectors that give this speedup, and is not asked
+
+
+def wins(after: float, before: float, rival: Callable[[], float], entries: float, is_guess: bool) -> bool:
+    """The one rule. Times are for one run of a region that is entered `entries` times in such a run."""
+    if is_guess and max(after * GUESSED_SPEEDUP, after + GUESSED_GAIN) >= before:
+        return False
+    needed = (after + LEAST_GAIN * entries) / (1 - LEAST_PART)
+    return needed < before and needed < rival()
+
+
+def choose(session: Session, candidates: Iterable[Candidate]) -> None:
+    """Keep each candidate that wins. They are asked for one by one, so that each fits the function as it then is."""
+    for candidate in candidates:
+        if not session.budget.pay_for_candidate():
+            return
+        _try(session, candidate)
+
+
+def _try(session: Session, candidate: Candidate) -> None:
+    region, target = candidate.region, session.target
+    runs = session.frequencies.of(region[0].parent)
+    before = region_time(region, session.frequencies, target) / runs
+    others = set(session.function.instructions()).difference(region)
+    with session.trial() as trial:
+        if not _made(session, candidate.steps()):
+            return
+        changed = [it for block in session.function.blocks if not is_rare(block) for it in block if it not in others]
+        after = region_time(changed, session.frequencies, target)
+        if not (gained := slp.vectorize(session, changed)):
+            return
+    after = (after - gained) / runs
+    needed = after + session.options.slp_threshold
+    if wins(needed, before, lambda: before - slp.gain(session, region) / runs, 1, candidate.removes_branches):
+        if candidate.remark:
+            candidate.remark.cost_before, candidate.remark.cost_after = before, after
+        for remark in (step.remark for step in trial.steps if step.remark):
+            remark.guards, remark.parameters = candidate.guards, candidate.parameters
+        session.keep(trial)
+
+
+def _made(session: Session, steps: Iterable[Step]) -> bool:
+    try:
+        return all(session.commit(*step) for step in steps)
+    except Withdrawn:
+        return False
+
+
+def choose_loops(session: Session, candidates: Iterable[LoopCandidate]) -> None:
+    """Find the best way to run each loop nest, from the inside out. Inner loops' candidates come first."""
+    nests = _Nests(session)
+    for candidate in list(candidates):
+        nests.consider(candidate)
+    for candidate in reversed(nests.chosen.values()):  # an inner loop still serves the outer one's remainder
+        _made(session, candidate.steps())
+
+
+class _Nests:
+    def __init__(self, session: Session) -> None:
+        self.session, self.frequencies = session, session.frequencies
+        self.chosen: dict[Block, LoopCandidate] = {}  # by header
+
+    def consider(self, candidate: LoopCandidate) -> None:
+        loop, remark = self.frequencies.forest.innermost[candidate.loop.header], candidate.remark
+        remark.cost_before, remark.cost_after = self._time(loop), candidate.time
+
+        def with_slp() -> float:
+            if remark.cost_before < candidate.time * candidate.width * _NEAR_IDEAL:
+                remark.cost_before -= self._slp_gain(loop) / self.frequencies.of(loop.header)
+            return remark.cost_before
+
+        needed = candidate.time + self.session.options.slp_threshold
+        if wins(needed, remark.cost_before, with_slp, 1 / self.frequencies.trips(loop), is_guess=True):
+            self.chosen[loop.header] = candidate
+        elif self.session.options.explain and remark.width:
+            why = f"that would cost {remark.cost_after:.0f} an iteration, against {remark.cost_before:.0f}"
+            self.session.decline(Remark(f"the loop's iterations are not lanes: {why}", "no-gain", remark.locations))
+
+    def _time(self, loop: Loop) -> float:
+        """Of an iteration, with the candidates chosen so far."""
+        if chosen := self.chosen.get(loop.header):
+            return chosen.time
+        trips = self.frequencies.trips
+        return iteration_time(loop, self.frequencies, self.session.target, lambda each: trips(each) * self._time(each))
+
+    def _slp_gain(self, loop: Loop) -> float:
+        """Loops that already have a candidate are left out."""
+        if loop.header in self.chosen:
+            return 0.0
+        session = self.session
+        own = [block for block in loop.blocks if self.frequencies.forest.innermost[block] is loop]
+        with session.trial():
+            if not session.options.loop_vectorizer_follows:
+                _assume_apart(session, max(own, key=lambda block: sum(1 for _ in block)))
+            gained = slp.gain(session, [it for block in own for it in block])
+        return gained + sum(map(self._slp_gain, loop.children))
+
+
+def _assume_apart(session: Session, block: Block) -> None:
+    """As `version-blocks` can arrange: accesses through different pointers do not overlap."""
+    groups: dict[Value, list[Instruction]] = {}
+    for it in (each for each in block if each.op in ("load", "store")):
+        groups.setdefault(session.analyses.aliasing.address(it).base, []).append(it)
+    if groups:
+        mark_groups(list(groups.values()), combinations(range(len(groups)), 2))

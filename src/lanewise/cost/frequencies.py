@@ -1,0 +1,83 @@
+"""How often each block runs: the one model of loops and branches."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import cached_property
+
+from lanewise.analysis.evolution.evolution import Evolution
+from lanewise.analysis.evolution.trips import constant_count
+from lanewise.analysis.loops import Loop
+from lanewise.cost.tuning import MOST_RUNS, RARE_SHARE, SKIP_ODDS, USUAL_TRIPS
+from lanewise.ir.function import Block
+from lanewise.ir.hints import is_rare
+
+
+class Frequencies:
+    """A branch that can lead to one of `likely` does so. A loop's exits are taken to be rare."""
+
+    def __init__(self, evolution: Evolution, likely: Collection[Block] = ()) -> None:
+        self.evolution, self.forest, self.likely = evolution, evolution.forest, likely
+        self._trips: dict[Loop, int] = {}
+        self._runs: dict[Block, float] = {}
+
+    def of(self, block: Block) -> float:
+        """In one call of the function."""
+        if block not in self._runs:
+            loop = self.forest.innermost.get(block)
+            iterations = min(self.entries(loop) * self.trips(loop), MOST_RUNS) if loop else 1.0
+            self._runs[block] = iterations * self.share(block)
+        return self._runs[block]
+
+    def entries(self, loop: Loop) -> float:
+        """How often a loop starts, in one call of the function."""
+        return self.starts(loop) * (self.of(loop.parent.header) if loop.parent else 1.0)
+
+    def share(self, block: Block) -> float:
+        """In one iteration of the block's own loop."""
+        loop = self.forest.innermost.get(block)
+        return 1.0 if loop and loop.header is block else self._share(block)
+
+    def starts(self, loop: Loop) -> float:
+        """How often a loop starts, in one iteration of the loop around it."""
+        return self._share(loop.header)
+
+    def trips(self, loop: Loop) -> int:
+        if loop not in self._trips:
+            self._trips[loop] = constant_count(self.evolution, loop) or USUAL_TRIPS
+        return self._trips[loop]
+
+    def forks(self, block: Block) -> bool:
+        """Whether it ends in a branch that is expected to go more than one way within its loop."""
+        loop, end = self.forest.innermost.get(block), block.terminator
+        ways = [to for to in end.targets if (not loop or to in loop.blocks) and to not in self.likely]
+        return len(ways) > 1 and end.op != "invoke" and "prof" not in end.metadata
+
+    def is_unpredictable(self, block: Block) -> bool:
+        """Whether it forks on data that changes from one iteration to the next."""
+        loop = self.forest.innermost.get(block)
+        return loop is not None and self.forks(block) and loop.defines(block.terminator.operands[0])
+
+    def _share(self, block: Block) -> float:
+        return RARE_SHARE if is_rare(block) else max(self._flow.get(block, 0.0), RARE_SHARE)
+
+    @cached_property
+    def _flow(self) -> dict[Block, float]:
+        """What reaches each block in one iteration of its loop; for a header, in one of the loop around that."""
+        order, rank = self.forest.dominators.order, self.forest.dominators.rank
+        flow = {order[0]: 1.0}
+
+        def spread(amount: float, source: Block, targets: Collection[Block], loop: Loop | None) -> None:
+            onward = [to for to in targets if rank[to] > rank[source] and (not loop or to in loop.blocks)]
+            onward = [to for to in onward if to in self.likely] or [to for to in onward if not is_rare(to)]
+            odds = [1 if len(to.branches) > 1 else SKIP_ODDS for to in onward]
+            for to, each in zip(onward, odds):
+                flow[to] = flow.get(to, 0.0) + amount * each / sum(odds)
+
+        for block in order:
+            loop, amount = self.forest.innermost.get(block), flow.get(block, 0.0)
+            if loop and loop.header is block:
+                spread(amount, block, [to for _, to in loop.exits], loop.parent)
+                amount = 1.0
+            spread(amount, block, dict.fromkeys(block.successors), loop)
+        return flow

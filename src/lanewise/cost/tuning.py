@@ -1,0 +1,21 @@
+"""The constants of the estimate and of the choice between candidates, each with its reason. Times are in weights."""
+
+# How often code runs, where the IR does not say.
+USUAL_TRIPS = 16  # between the 4 or 8 of a codec's block and the long loops, where any such count decides the same
+MOST_RUNS = float(1 << 18)  # of a block in one call; beyond this, sums of prices would lose their last digits
+RARE_SHARE = 1 / 64  # of a fallback, and the least of any block: its code still has to be weighed
+SKIP_ODDS = 3  # a test that skips work mostly does not: the work runs this many times for each skip
+
+# How long an iteration takes.
+FORK = 1.0  # beyond its instruction, for a branch that goes both ways: a core takes one such a cycle at most
+MISPREDICTION = 1.5  # cycles for each run of a branch on data: 15 for a miss, in one run of ten
+WINDOW = 100  # the operations that a core keeps waiting, while it runs the code after a short loop
+SHARPNESS = 4  # of the maximum of work and chain: where the two are close, each delays the other
+HIDDEN = 0.6  # of work saved in the shadow of a chain, the part that gains nothing; some cores have shorter chains
+DIVERGENCE = 1.6  # how much longer than the average lane an inner loop's slowest one runs
+
+# What a candidate has to gain.
+LEAST_GAIN = 1.0  # each time that its region is entered: less is within the error of one instruction's price
+LEAST_PART = 0.05  # of the region's time, for the copy's room in the caches and the error of the sum
+GUESSED_GAIN = 3.0  # for each run, where the estimate rests on guessed counts or on the odds of branches
+GUESSED_SPEEDUP = 1.3  # likewise: those guesses are often that far out, and the code doubles

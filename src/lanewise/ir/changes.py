@@ -1,0 +1,68 @@
+"""Every kind of change to a function. Passes make these; `Session.commit` checks and applies them.
+
+A change to control flow is a patch with a claim about it. The checker reads the function before and after the patch,
+and trusts nothing of the claim. Each `kind` is a counter of `-stats`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from lanewise.ir.function import Block, Instruction
+from lanewise.ir.patches import Patch
+from lanewise.ir.rewrite import Assumption, Rewrite
+
+
+@dataclass
+class Reshape:
+    """The loop-free region from the start of one block up to another is replaced by one that refines it.
+
+    Without a `region`, blocks and edges are only split, and each path runs the same instructions as before.
+    """
+
+    kind: str
+    patch: Patch
+    region: tuple[Block, Block] | None = None
+    assumptions: Sequence[Assumption] = ()  # about the old code
+
+
+@dataclass
+class Version:
+    """Where the run-time check that `branch` tests passes, `copies` run in place of their originals.
+
+    The facts that the check establishes are marked on the copies. With no `copies`, the check stands at the function's
+    entry: the body itself is marked, and the function's fallback is called where the check fails.
+    """
+
+    kind: str
+    patch: Patch
+    branch: Instruction
+    copies: Mapping[Instruction, Instruction]  # by original
+
+
+@dataclass
+class Reloop:
+    """A loop is replaced by one that carries other values from one iteration to the next. Tests check these."""
+
+    kind: str
+    patch: Patch
+
+
+@dataclass
+class Trusted:
+    """It rests on what Numba's runtime does, which the IR does not say. Tests check these."""
+
+    kind: str
+    patch: Patch
+
+
+@dataclass
+class Hint:
+    """It only sets metadata that steers later passes, and needs no proof."""
+
+    kind: str
+    patch: Patch
+
+
+Change = Rewrite | Reshape | Version | Reloop | Trusted | Hint

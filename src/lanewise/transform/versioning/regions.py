@@ -1,0 +1,41 @@
+"""Gives a loop-free region a second version, which runs where its accesses are found not to overlap."""
+
+from collections.abc import Iterable, Sequence
+
+from lanewise.analysis.evolution.checks import Check
+from lanewise.analysis.evolution.evolution import Evolution
+from lanewise.ir.branches import branch
+from lanewise.ir.builder import Builder
+from lanewise.ir.cloning import clone_region
+from lanewise.ir.function import Block, Instruction
+from lanewise.ir.groups import mark_groups
+from lanewise.ir.hints import RARE, mark_blocks
+from lanewise.transform.versioning.checks import Tester
+
+_NEARLY_ALWAYS = '!{!"branch_weights", i32 2000, i32 1}'
+
+
+def add_version(
+    blocks: Sequence[Block],
+    checks: Iterable[Check],
+    evolution: Evolution,
+    groups: Sequence[Sequence[Instruction]],
+    pairs: Iterable[tuple[int, int]],
+) -> tuple[Instruction, dict[Instruction, Instruction]]:
+    """The checks keep each pair of groups apart. `blocks` are reached by a jump, and stay as the fallback.
+
+    Returns the branch on the checks, and the copies by original.
+    """
+    function, (head,) = blocks[0].function, blocks[0].predecessors
+    copies = clone_region(blocks, head)
+    build = Builder(next(it for group in groups for it in group if it.op == "store"))
+    test = build.add(branch(Tester(evolution, build).passes(checks), copies[blocks[0].terminator].parent, blocks[0]))
+    test.metadata = {**test.metadata, "prof": function.module.intern_metadata(_NEARLY_ALWAYS)}
+    head.terminator.erase()
+    for it in build.made:
+        head.insert(it)
+    mark_groups([[copies[it] for it in group if it in copies] for group in groups], pairs)
+    mark_blocks(blocks, RARE)
+    for block in blocks:
+        function.move_block(block, len(function.blocks) - 1)
+    return test, copies

@@ -1,0 +1,40 @@
+"""Splits a claim by the conditions of its selects, and simplifies each case by its path condition."""
+
+from __future__ import annotations
+
+from lanewise.verify.semantics.problem import Claim
+from lanewise.verify.symbolic.terms import Substitution, Term, Terms
+
+
+def cases(terms: Terms, claim: Claim) -> list[Claim]:
+    """One claim for each way that the old code's last select goes. Empty if it has none."""
+    if claim.old.value.op != "ite" or (condition := claim.old.value.args[0]).loose:
+        return []
+    return [claim._replace(away=claim.away | terms.when(each)) for each in (condition, terms.negation(condition))]
+
+
+def on_path(terms: Terms, claim: Claim) -> Claim:
+    """The claim with each condition that its path decides replaced by its outcome."""
+    outcomes: dict[Term, Term] = {}
+    away, pending = claim.away, [(each, False) for each in terms.members(claim.away) if not each.loose]
+    for term, holds in pending:
+        outcomes[term] = terms.true if holds else terms.false
+        away |= terms.when(terms.negation(term) if holds else term)
+        pending += _parts(terms, term, holds)
+    decided = Substitution(terms, outcomes.get)
+    old = claim.old.under(decided).poisoned(claim.old.poison)
+    return claim._replace(old=old, new=claim.new.under(decided), away=away)
+
+
+def _parts(terms: Terms, term: Term, holds: bool) -> list[tuple[Term, bool]]:
+    """What follows for its operands."""
+    if term.op == "xor" and term.args[1] is terms.true:
+        return [(term.args[0], not holds)]
+    if term.op in (("and",) if holds else ("or", "any")):
+        return [(each, holds) for each in term.args]
+    if term.op == "ite":
+        condition, then, otherwise = term.args
+        opposite = terms.false if holds else terms.true
+        if opposite in (then, otherwise):
+            return [(condition, otherwise is opposite), (then if otherwise is opposite else otherwise, holds)]
+    return []
