@@ -33,6 +33,6 @@ class LoopCandidate:
 
     loop: Loop
     time: float  # of an iteration of the old loop
-    width: int
+    vf: int
     steps: Callable[[], Iterator[Step]]
     remark: Remark

@@ -20,7 +20,7 @@ from lanewise.report.records import Remark
 from lanewise.session import Session, Step
 from lanewise.slp import vectorizer as slp
 
-_NEAR_IDEAL = 0.7  # of its width: SLP does not beat a loop's vectors that give this speedup, and is not asked
+_NEAR_IDEAL = 0.7  # of its VF: SLP does not beat a loop's vectors that give this speedup, and is not asked
 
 
 def wins(after: float, before: float, rival: Callable[[], float], entries: float, is_guess: bool) -> bool:
@@ -87,7 +87,7 @@ class _Nests:
         remark.cost_before, remark.cost_after = self._time(loop), candidate.time
 
         def with_slp() -> float:
-            if remark.cost_before < candidate.time * candidate.width * _NEAR_IDEAL:
+            if remark.cost_before < candidate.time * candidate.vf * _NEAR_IDEAL:
                 remark.cost_before -= self._slp_gain(loop) / self.frequencies.of(loop.header)
             return remark.cost_before
 

@@ -12,7 +12,7 @@ from lanewise.verify.functions.execution import Execution
 from lanewise.verify.functions.refinement import check_function
 from lanewise.verify.proof.evaluation import Evaluation
 from lanewise.verify.proof.sampling import Sample
-from lanewise.verify.proof.solver import Budget, Solver
+from lanewise.verify.proof.solver import Solver, SolverBudget
 from lanewise.verify.semantics.memory import Heap
 from lanewise.verify.semantics.problem import OLD, Problem
 
@@ -151,7 +151,7 @@ def test_the_solver_computes_as_the_evaluator_does(batch):
         for evaluation in evaluations(problem, result, 2):
             given = [terms.by("eq", lane.value, evaluation.value(lane.value)) for (lane,) in arguments]
             differs = terms.negation(terms.by("eq", result.value, evaluation.value(result.value)))
-            assert not Solver(terms, Budget(10**6)).satisfies([*given, differs]), expression.text
+            assert not Solver(terms, SolverBudget(10**6)).satisfies([*given, differs]), expression.text
             compared += 1
     assert compared > 15
 

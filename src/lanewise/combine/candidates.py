@@ -28,7 +28,7 @@ _CONSTANT_WEIGHT = 0.125  # a vector constant takes a load or a register, where 
 
 
 @dataclass
-class Candidate:
+class Proposal:
     """Users of each key of `replacements` read its value, which may be built from detached instructions."""
 
     kind: str  # the `-stats` counter
@@ -93,7 +93,7 @@ class Context:
                         found.append(operand)
         return found
 
-    def price(self, candidate: Candidate) -> tuple[float, float, bool]:
+    def price(self, candidate: Proposal) -> tuple[float, float, bool]:
         """The weight of what goes, the weight of what comes, and whether the code gets shorter."""
         old = self.dying(candidate.replacements, candidate.kept)
         stored = {new for key, new in candidate.replacements.items() if _is_only_stored(key)}

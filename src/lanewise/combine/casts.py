@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lanewise.combine.candidates import Candidate, Context, SharingBuilder, as_operation
+from lanewise.combine.candidates import Context, Proposal, SharingBuilder, as_operation
 from lanewise.combine.permutation import Permuter, rescale
 from lanewise.ir import types
 from lanewise.ir.function import Instruction
@@ -13,7 +13,7 @@ from lanewise.vector.masks import as_bits
 _MAX_MASKS = 16
 
 
-def hoist_bitcast(root: Instruction, context: Context) -> Iterator[Candidate]:
+def hoist_bitcast(root: Instruction, context: Context) -> Iterator[Proposal]:
     """bitcast (shuffle a, b)  ->  shuffle (bitcast a), (bitcast b), with narrower or wider lanes"""
     shuffle = as_operation(root.operands[0], "shufflevector")
     if not shuffle or not isinstance(root.type, VectorType) or not root.type.bits:
@@ -28,7 +28,7 @@ def hoist_bitcast(root: Instruction, context: Context) -> Iterator[Candidate]:
     mask = [lane[1] if lane else -1 for lane in rescaled]
     first = _bitcast(build, shuffle.operands[0], type)
     second = _bitcast(build, shuffle.operands[1], type) if max(mask) >= type.count else None
-    candidate = Candidate("bitcast-of-shuffle", {root: build.shuffle(first, second, mask)})
+    candidate = Proposal("bitcast-of-shuffle", {root: build.shuffle(first, second, mask)})
     candidate.wins_ties = shuffle.has_one_use and len(candidate.new) <= 2
     yield candidate
 
@@ -40,13 +40,13 @@ def _bitcast(build: SharingBuilder, value: Value, type: Type) -> Value:
     return build.cast("bitcast", inner.operands[0] if inner else value, type)
 
 
-def merge_bitcasts(root: Instruction, context: Context) -> Iterator[Candidate]:
+def merge_bitcasts(root: Instruction, context: Context) -> Iterator[Proposal]:
     """bitcast (bitcast a)  ->  bitcast a"""
     if root.operands[0].op == "bitcast" and isinstance(root.operands[0].type, VectorType):
-        yield Candidate("bitcasts-merged", {root: _bitcast(context.builder(root), root.operands[0], root.type)})
+        yield Proposal("bitcasts-merged", {root: _bitcast(context.builder(root), root.operands[0], root.type)})
 
 
-def sink_casts(root: Instruction, context: Context) -> Iterator[Candidate]:
+def sink_casts(root: Instruction, context: Context) -> Iterator[Proposal]:
     """logic (cast a), (cast b)  ->  cast (logic a, b); a constant will do for one if it survives the way back"""
     casts = [cast for each in root.operands if (cast := as_operation(each, "zext", "sext", "trunc"))]
     if not casts or not isinstance(root.type, VectorType):
@@ -61,7 +61,7 @@ def sink_casts(root: Instruction, context: Context) -> Iterator[Candidate]:
         else:
             return
     build = context.builder(root)
-    yield Candidate("logic-of-casts", {root: build.cast(op, build.operation(root.op, *operands), root.type)})
+    yield Proposal("logic-of-casts", {root: build.cast(op, build.operation(root.op, *operands), root.type)})
 
 
 def _before_cast(constant: Value, op: str, source: Type, masks: bool) -> Value | None:
@@ -77,7 +77,7 @@ def _before_cast(constant: Value, op: str, source: Type, masks: bool) -> Value |
     return const_vector(tuple(narrow))
 
 
-def shift_before_extending(root: Instruction, context: Context) -> Iterator[Candidate]:
+def shift_before_extending(root: Instruction, context: Context) -> Iterator[Proposal]:
     """lshr (zext a), C  ->  zext (lshr a, C);  ashr (sext a), C  ->  sext (ashr a, C)"""
     cast = as_operation(root.operands[0], "zext" if root.op == "lshr" else "sext")
     amounts = lanes_of(root.operands[1])
@@ -88,10 +88,10 @@ def shift_before_extending(root: Instruction, context: Context) -> Iterator[Cand
     if len(small) == len(amounts):
         build, narrow = context.builder(root), const_vector([const_int(source.type.scalar, each) for each in small])
         shifted = build.operation(root.op, source, narrow, flags=root.flags)
-        yield Candidate("shift-of-cast", {root: build.cast(cast.op, shifted, root.type)})
+        yield Proposal("shift-of-cast", {root: build.cast(cast.op, shifted, root.type)})
 
 
-def concatenate_masks(root: Instruction, context: Context) -> Iterator[Candidate]:
+def concatenate_masks(root: Instruction, context: Context) -> Iterator[Proposal]:
     """or (zext (bitcast a)), (shl (zext (bitcast b)), n)  ->  zext (bitcast (shuffle a, b)), for <n x i1> a and b"""
     if not isinstance(root.type, IntType) or context.layout.big_endian:
         return
@@ -120,4 +120,4 @@ def concatenate_masks(root: Instruction, context: Context) -> Iterator[Candidate
     permuter = Permuter(root, context)
     if start + len(lanes) <= root.type.bits and (joined := permuter.gather(tuple(lanes), I1)):
         value = as_bits(permuter.build, joined, root.type, shift=start)
-        yield Candidate("masks-concatenated", {root: value}, wins_ties=True)
+        yield Proposal("masks-concatenated", {root: value}, wins_ties=True)

@@ -6,8 +6,8 @@ from itertools import islice
 from lanewise.combine.candidates import (
     EPSILON,
     MAX_USERS,
-    Candidate,
     Context,
+    Proposal,
     as_extract,
     as_lanewise,
     as_operation,
@@ -26,7 +26,7 @@ from lanewise.ir.values import Constant, Local, Value, const_vector, lanes_of, p
 _MAX_REUSED = 8  # lanes
 
 
-def sink_extracts(root: Instruction, context: Context) -> Iterator[Candidate]:
+def sink_extracts(root: Instruction, context: Context) -> Iterator[Proposal]:
     """op (extract a, i), (extract b, j)  ->  extract (op a, (shuffle b)), i"""
     left, right = map(as_extract, root.operands)
     if not left or not right or left[0].type is not right[0].type:
@@ -39,10 +39,10 @@ def sink_extracts(root: Instruction, context: Context) -> Iterator[Candidate]:
     operands = [_moved(build, vector, at, lane) for vector, at in (left, right)]
     whole = build.like(root, operands, types.shaped_like(left[0].type, root.type), root.flags)
     kind = "compare-of-extracts" if root.predicate else "binop-of-extracts"
-    yield Candidate(kind, {root: build.extract(whole, lane)}, wins_ties=True)
+    yield Proposal(kind, {root: build.extract(whole, lane)}, wins_ties=True)
 
 
-def join_extracted_compares(root: Instruction, context: Context) -> Iterator[Candidate]:
+def join_extracted_compares(root: Instruction, context: Context) -> Iterator[Proposal]:
     """op (cmp (extract a, i), C), (cmp (extract a, j), D)  ->  extract (op c, (shuffle c)), i; c is cmp a, <C, D>"""
     first, second = (as_operation(each, "icmp", "fcmp") for each in root.operands)
     if root.type is not I1 or not first or not second or not same_operation(first, second):
@@ -58,10 +58,10 @@ def join_extracted_compares(root: Instruction, context: Context) -> Iterator[Can
     compare = build.compare(first.predicate, vector, bounds, common_flags((first, second)))
     lane = _lane_to_keep(root, compare, left[1], right[1], context)
     whole = build.operation(root.op, *(_moved(build, compare, at, lane) for _, at in (left, right)), flags=root.flags)
-    yield Candidate("extracted-compares", {root: build.extract(whole, lane)}, wins_ties=True)
+    yield Proposal("extracted-compares", {root: build.extract(whole, lane)}, wins_ties=True)
 
 
-def vectorize_inserted(root: Instruction, context: Context) -> Iterator[Candidate]:
+def vectorize_inserted(root: Instruction, context: Context) -> Iterator[Proposal]:
     """insert v, (op (extract a, j), C), i  ->  shuffle v, (op a, C)"""
     scalar, lane = as_lanewise(root.operands[1]), lane_index(root)
     if not scalar or lane is None or not OPERATIONS[scalar.op].speculatable:
@@ -84,27 +84,27 @@ def vectorize_inserted(root: Instruction, context: Context) -> Iterator[Candidat
     )
     for each in (lanes, tuple(map(origin, lanes))):
         if value := permuter.join(each, scalar.type):
-            yield Candidate("extract-operate-insert", {root: value}, wins_ties=True)
+            yield Proposal("extract-operate-insert", {root: value}, wins_ties=True)
 
 
-def merge_inserted_operation(root: Instruction, context: Context) -> Iterator[Candidate]:
+def merge_inserted_operation(root: Instruction, context: Context) -> Iterator[Proposal]:
     """insert (op a, b), (op x, y), i  ->  op (insert a, x, i), (insert b, y, i)"""
     whole, scalar, lane = as_lanewise(root.operands[0]), as_lanewise(root.operands[1]), lane_index(root)
     if not whole or not scalar or lane is None or whole.op != scalar.op or OPERATIONS[whole.op].kind != "binary":
         return
     build = context.builder(root)
     operands = [build.insert(into, value, lane) for into, value in zip(whole.operands, scalar.operands)]
-    yield Candidate("insert-of-operations", {root: build.like(whole, operands, root.type, whole.flags & scalar.flags)})
+    yield Proposal("insert-of-operations", {root: build.like(whole, operands, root.type, whole.flags & scalar.flags)})
 
 
-def forward_extract(root: Instruction, context: Context) -> Iterator[Candidate]:
+def forward_extract(root: Instruction, context: Context) -> Iterator[Proposal]:
     """extract (shuffle a, b), i  ->  extract a, j;  extract (insert v, x, i), i  ->  x"""
     extract = as_extract(root)
     if extract and extract[0].op in ("shufflevector", "insertelement"):
-        yield Candidate("extract-forwarded", {root: scalar_in(context.builder(root), *extract)})
+        yield Proposal("extract-forwarded", {root: scalar_in(context.builder(root), *extract)})
 
 
-def reuse_lane(root: Instruction, context: Context) -> Iterator[Candidate]:
+def reuse_lane(root: Instruction, context: Context) -> Iterator[Proposal]:
     """op x, y  ->  extract (op a, b), i; where that vector exists, and lane i of a and b is x and y"""
     if not isinstance(root.type, VectorType) or root.type.count > _MAX_REUSED or not root.next:
         return
@@ -118,7 +118,7 @@ def reuse_lane(root: Instruction, context: Context) -> Iterator[Candidate]:
             if is_same and twin.users and (between(root, twin) or _may_wait_for(twin, root.next)):
                 value = context.builder(root.next).extract(root, lane)
                 before = twin if twin.order > root.order else root.next
-                yield Candidate("lane-reused", {twin: value}, before=before)
+                yield Proposal("lane-reused", {twin: value}, before=before)
 
 
 def _source(value: Value, lane: int) -> tuple[Value, int]:

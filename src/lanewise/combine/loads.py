@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lanewise.analysis.effects import Effect, effects
 from lanewise.analysis.evolution.addresses import Addresses
 from lanewise.analysis.readable import readable_around
-from lanewise.combine.candidates import MAX_DISTANCE, MAX_USERS, Candidate, Context, as_operation, between, lane_index
+from lanewise.combine.candidates import MAX_DISTANCE, MAX_USERS, Context, Proposal, as_operation, between, lane_index
 from lanewise.combine.scalarization import sole_extracts
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
@@ -15,7 +15,7 @@ from lanewise.ir.values import Poison, Undef, Value, const_int
 from lanewise.vector.accesses import load_lanes, partial_metadata
 
 
-def widen_load(root: Instruction, context: Context) -> Iterator[Candidate]:
+def widen_load(root: Instruction, context: Context) -> Iterator[Proposal]:
     """insert poison, (load p), 0  ->  load vector p; likewise a shuffle that only pads a loaded vector"""
     if root.op == "insertelement":
         load, others = as_operation(root.operands[1], "load"), root.operands[0]
@@ -40,10 +40,10 @@ def widen_load(root: Instruction, context: Context) -> Iterator[Candidate]:
         wide = build.load(root.type, load.pointer, max(load.align, proof.align))
         if root.op == "insertelement" and isinstance(others, Undef):  # memory may hold poison, which undef is not
             wide = build.operation("freeze", wide)
-        yield Candidate("load-widened", {root: wide}, wins_ties=True, before=load, assumptions=[proof])
+        yield Proposal("load-widened", {root: wide}, wins_ties=True, before=load, assumptions=[proof])
 
 
-def narrow_load(root: Instruction, context: Context) -> Iterator[Candidate]:
+def narrow_load(root: Instruction, context: Context) -> Iterator[Proposal]:
     """shuffle (load p), lanes from i to j  ->  shuffle (load the part of p that holds them)"""
     if not root.users or len(root.users) > MAX_USERS or not _is_plain(root, context):
         return
@@ -62,10 +62,10 @@ def narrow_load(root: Instruction, context: Context) -> Iterator[Candidate]:
     address, align = build.offset(root.pointer, offset), alignment_at(root.align, offset)
     part = load_lanes(build, root.type.scalar, count, address, align, partial_metadata(root))
     replacements = {each: build.shuffle(part, None, [max(at - first, -1) for at in each.indices]) for each in users}
-    yield Candidate("load-narrowed", replacements, before=root)
+    yield Proposal("load-narrowed", replacements, before=root)
 
 
-def scalarize_load(root: Instruction, context: Context) -> Iterator[Candidate]:
+def scalarize_load(root: Instruction, context: Context) -> Iterator[Proposal]:
     """extract (load p), i  ->  load p[i], where extracts are the only users"""
     extracts = sole_extracts(root)
     if not extracts or not _is_plain(root, context):
@@ -81,10 +81,10 @@ def scalarize_load(root: Instruction, context: Context) -> Iterator[Candidate]:
         if each.operands[1] not in loads:
             address, align = _lane_address(build, root, each, context)
             loads[each.operands[1]] = build.load(each.type, address, align, partial_metadata(root))
-    yield Candidate("load-scalarized", {each: loads[each.operands[1]] for each in extracts}, before=before, reads=root)
+    yield Proposal("load-scalarized", {each: loads[each.operands[1]] for each in extracts}, before=before, reads=root)
 
 
-def store_one_lane(root: Instruction, context: Context) -> Iterator[Candidate]:
+def store_one_lane(root: Instruction, context: Context) -> Iterator[Proposal]:
     """store (insert (load p), x, i), p  ->  store x, p[i]"""
     insert = as_operation(root.operands[0], "insertelement")
     load = insert and as_operation(insert.operands[0], "load")
@@ -95,7 +95,7 @@ def store_one_lane(root: Instruction, context: Context) -> Iterator[Candidate]:
         build = context.builder(root)
         address, align = _lane_address(build, root, insert, context)
         store = build.store(insert.operands[1], address, align, partial_metadata(root))
-        yield Candidate("store-of-one-lane", {root: store}, reads=load)
+        yield Proposal("store-of-one-lane", {root: store}, reads=load)
 
 
 def _lane_address(build: Builder, access: Instruction, lane: Instruction, context: Context) -> tuple[Value, int]:

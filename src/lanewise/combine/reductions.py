@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lanewise.combine.candidates import Candidate, Context, as_extract, as_lanewise, as_operation
+from lanewise.combine.candidates import Context, Proposal, as_extract, as_lanewise, as_operation
 from lanewise.combine.permutation import Permuter, lane_of, origin
 from lanewise.ir.builder import common_flags
 from lanewise.ir.function import Instruction
@@ -21,7 +21,7 @@ _COMMUTING = {
 _MAX_TERMS, _MAX_DEPTH = 192, 8
 
 
-def form_reduction(root: Instruction, context: Context) -> Iterator[Candidate]:
+def form_reduction(root: Instruction, context: Context) -> Iterator[Proposal]:
     """Every lane of one vector, joined by a ladder of shuffles or by scalar operations  ->  reduce"""
     extract = as_extract(root)
     top = extract[0] if extract else root
@@ -40,7 +40,7 @@ def form_reduction(root: Instruction, context: Context) -> Iterator[Candidate]:
         terms, vector = distinct, terms[0][0]
         if joints and 1 < vector.type.count == len(terms) and all(value is vector for value, _ in terms):
             reduced = context.builder(root).reduce(op, vector, common_flags(joints))
-            yield Candidate("reduction-formed", {root: reduced}, wins_ties=True)
+            yield Proposal("reduction-formed", {root: reduced}, wins_ties=True)
             return
         local = [value for value, _ in terms if isinstance(value, Instruction) and value.block is root.block]
         if not local or len(terms) > _MAX_TERMS:
@@ -62,7 +62,7 @@ def form_reduction(root: Instruction, context: Context) -> Iterator[Candidate]:
             return
 
 
-def ignore_lane_order(root: Instruction, context: Context) -> Iterator[Candidate]:
+def ignore_lane_order(root: Instruction, context: Context) -> Iterator[Proposal]:
     """reduce (op (shuffle a), splat)  ->  reduce (op a, splat), or the same with a simpler shuffle"""
     op, source = _JOINED_BY[root.op], root.operands[-1]
     if not isinstance(source.type, VectorType) or not may_regroup(op, root):
@@ -72,7 +72,7 @@ def ignore_lane_order(root: Instruction, context: Context) -> Iterator[Candidate
         permuter = Permuter(root, context)
         if vector := permuter.gather(tuple(lane_of(source, at) for at in order), source.type.scalar):
             reduced = permuter.build.like(root, [*root.operands[:-1], vector], root.type, root.flags)
-            yield Candidate("reduction-of-shuffle", {root: reduced}, wins_ties=not _shuffles_under(vector))
+            yield Proposal("reduction-of-shuffle", {root: reduced}, wins_ties=not _shuffles_under(vector))
 
 
 def _shuffles_under(vector: Value) -> list[Instruction]:
@@ -87,15 +87,15 @@ def _shuffles_under(vector: Value) -> list[Instruction]:
     return []
 
 
-def reduce_before_cast(root: Instruction, context: Context) -> Iterator[Candidate]:
+def reduce_before_cast(root: Instruction, context: Context) -> Iterator[Proposal]:
     """reduce (cast a)  ->  cast (reduce a)"""
     op, cast = _JOINED_BY[root.op], as_operation(root.operands[-1], *_COMMUTING)
     if cast and op in _COMMUTING[cast.op] and isinstance(cast.type, VectorType):
         build = context.builder(root)
-        yield Candidate("reduction-of-cast", {root: build.cast(cast.op, build.reduce(op, cast.operands[0]), root.type)})
+        yield Proposal("reduction-of-cast", {root: build.cast(cast.op, build.reduce(op, cast.operands[0]), root.type)})
 
 
-def merge_reductions(root: Instruction, context: Context) -> Iterator[Candidate]:
+def merge_reductions(root: Instruction, context: Context) -> Iterator[Proposal]:
     """op (reduce a), (reduce b)  ->  reduce (op a, b); also a difference of sums"""
     op = "add" if root.op == "sub" else root.op
     first, second = (as_operation(each, REDUCTIONS[op]) for each in root.operands)
@@ -110,4 +110,4 @@ def merge_reductions(root: Instruction, context: Context) -> Iterator[Candidate]
     flags = common_flags((root, first, second)) & OPERATIONS[op].flags if is_float else frozenset()
     build = context.builder(root)
     reduced = build.reduce(op, build.operation(root.op, left, right, flags=flags), flags)
-    yield Candidate("reductions-merged", {root: reduced}, wins_ties=True)
+    yield Proposal("reductions-merged", {root: reduced}, wins_ties=True)

@@ -6,8 +6,8 @@ from itertools import islice
 
 from lanewise.combine.candidates import (
     MAX_USERS,
-    Candidate,
     Context,
+    Proposal,
     as_lanewise,
     as_operation,
     between,
@@ -42,7 +42,7 @@ _WRAPPING: dict[str, Callable[[int, int], int]] = {
 _ONTO = frozenset({*_WRAPPING, "fadd", "fsub", "fmul", "fdiv", "fneg", "smin", "smax", "umin", "umax", "icmp"})
 
 
-def scalarize_inserted(root: Instruction, context: Context) -> Iterator[Candidate]:
+def scalarize_inserted(root: Instruction, context: Context) -> Iterator[Proposal]:
     """op (insert C, x, i), (insert D, y, i)  ->  insert (op C, D), (op x, y), i"""
     inserts = [each for operand in root.operands if (each := as_operation(operand, "insertelement"))]
     if not inserts or not as_lanewise(root) or (lane := lane_index(inserts[0])) is None:
@@ -73,7 +73,7 @@ def scalarize_inserted(root: Instruction, context: Context) -> Iterator[Candidat
     else:
         return
     scalar = build.like(root, scalars, root.type.scalar, root.flags)
-    yield Candidate("scalarized-insert", {root: build.insert(base, scalar, lane)}, loses_ties=True)
+    yield Proposal("scalarized-insert", {root: build.insert(base, scalar, lane)}, loses_ties=True)
 
 
 def _fold_lane(operation: Instruction, operands: Sequence[Constant]) -> Constant | None:
@@ -97,7 +97,7 @@ def _fold_lane(operation: Instruction, operands: Sequence[Constant]) -> Constant
     return None
 
 
-def scalarize_extracted(root: Instruction, context: Context) -> Iterator[Candidate]:
+def scalarize_extracted(root: Instruction, context: Context) -> Iterator[Proposal]:
     """extract (op a, b), i  ->  op (extract a, i), (extract b, i), where extracts are the only users"""
     if not as_lanewise(root) or not (extracts := sole_extracts(root)):
         return
@@ -112,7 +112,7 @@ def scalarize_extracted(root: Instruction, context: Context) -> Iterator[Candida
             scalar_in(build, each, lane) if isinstance(each.type, VectorType) else each for each in root.operands
         ]
         replacements[extract] = build.like(root, operands, extract.type, root.flags)
-    yield Candidate("scalarized-extract", replacements, loses_ties=True, before=root)
+    yield Proposal("scalarized-extract", replacements, loses_ties=True, before=root)
 
 
 def sole_extracts(vector: Instruction) -> list[Instruction]:

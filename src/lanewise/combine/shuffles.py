@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from lanewise.combine.candidates import (
-    Candidate,
     Context,
+    Proposal,
     as_extract,
     as_lanewise,
     as_operation,
@@ -21,7 +21,7 @@ from lanewise.ir.values import Constant, Poison, Value, const_vector, lanes_of, 
 from lanewise.vector.elements import power_of_two
 
 
-def rebuild_permutation(root: Instruction, context: Context) -> Iterator[Candidate]:
+def rebuild_permutation(root: Instruction, context: Context) -> Iterator[Proposal]:
     """shuffle (op (shuffle a), (shuffle b))  ->  op a, b; and whatever else the same lanes are cheaper as"""
     if root.op == "insertelement" and not _ends_chain_of_extracts(root):
         return
@@ -30,11 +30,11 @@ def rebuild_permutation(root: Instruction, context: Context) -> Iterator[Candida
     if value is None:
         return
     if root.op == "insertelement":
-        yield Candidate("inserts-to-shuffle", {root: value}, wins_ties=True)
+        yield Proposal("inserts-to-shuffle", {root: value}, wins_ties=True)
         return
     moves = [each.op == "shufflevector" for each in detached([value])]
     kind = "shuffles-cancelled" if not any(moves) else "shuffles-merged" if all(moves) else "shuffle-of-operations"
-    yield Candidate(kind, {root: value})
+    yield Proposal(kind, {root: value})
 
 
 def _ends_chain_of_extracts(insert: Instruction) -> bool:
@@ -44,7 +44,7 @@ def _ends_chain_of_extracts(insert: Instruction) -> bool:
     return inserts_extract(insert) and not (insert.has_one_use and inserts_extract(next(iter(insert.users))))
 
 
-def sink_shuffles(root: Instruction, context: Context) -> Iterator[Candidate]:
+def sink_shuffles(root: Instruction, context: Context) -> Iterator[Proposal]:
     """op (shuffle a, mask), (shuffle b, mask)  ->  shuffle (op a, b), mask"""
     vectors = [each for each in root.operands if isinstance(each.type, VectorType) and not lanes_of(each)]
     shuffles = [shuffle for each in vectors if (shuffle := as_operation(each, "shufflevector"))]
@@ -70,10 +70,10 @@ def sink_shuffles(root: Instruction, context: Context) -> Iterator[Candidate]:
         return  # the condition may pick a constant where the mask gives poison
     build = context.builder(root)
     whole = build.like(root, operands, types.vector(root.type.scalar, count), root.flags)
-    yield Candidate("operation-of-shuffles", {root: build.shuffle(whole, None, mask)})
+    yield Proposal("operation-of-shuffles", {root: build.shuffle(whole, None, mask)})
 
 
-def split_alternation(root: Instruction, context: Context) -> Iterator[Candidate]:
+def split_alternation(root: Instruction, context: Context) -> Iterator[Proposal]:
     """shuffle (op1 a, b), (op2 a, b)  ->  each operation on only the lanes that are taken from it"""
     first, second = map(as_lanewise, root.operands)
     if not first or not second or same_operation(first, second) or context.target.registers(first.type) < 2:
@@ -92,7 +92,7 @@ def split_alternation(root: Instruction, context: Context) -> Iterator[Candidate
         if low and high:
             places = {lane: side * count + at for side, half in enumerate(ordered) for at, lane in enumerate(half)}
             mask = [places[lane] if lane else -1 for lane in lanes]
-            yield Candidate("alternation-split", {root: permuter.build.shuffle(low, high, mask)})
+            yield Proposal("alternation-split", {root: permuter.build.shuffle(low, high, mask)})
 
 
 class _ByOrigin:

@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 
 from lanewise.combine import casts, extracts, loads, reductions, scalarization, shuffles
-from lanewise.combine.candidates import EPSILON, Candidate, Context
+from lanewise.combine.candidates import EPSILON, Context, Proposal
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import OPERATIONS, REDUCTIONS
 from lanewise.ir.types import VectorType
@@ -12,7 +12,7 @@ from lanewise.ir.values import Value
 from lanewise.report.records import Remark
 from lanewise.session import Session
 
-Fold = Callable[[Instruction, Context], Iterator[Candidate]]
+Fold = Callable[[Instruction, Context], Iterator[Proposal]]
 
 _LANEWISE = [op for op, each in OPERATIONS.items() if each.lanewise]
 _TWO_OPERANDS = [op for op, each in OPERATIONS.items() if each.kind in ("binary", "compare")]
@@ -81,7 +81,7 @@ def _fold(
     root: Instruction, context: Context, session: Session, generations: Counter[Instruction]
 ) -> list[Instruction]:
     """Make the best fold at `root`, if one pays. Returns the instructions that are worth another look."""
-    best: tuple[float, float, Candidate] | None = None
+    best: tuple[float, float, Proposal] | None = None
     for fold in _FOLDS_OF[root.op]:
         for candidate in fold(root, context):
             before, after, shorter = context.price(candidate)

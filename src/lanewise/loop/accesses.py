@@ -23,9 +23,9 @@ from lanewise.vector.transposes import concatenate, deinterleave, interleave
 _SPARE_BYTES = 256
 
 
-class Accesses:
+class VectorAccesses:
     def __init__(self, values: Values, evaluator: Callable[[], Evaluator], target: Target) -> None:
-        self.values, self.build, self.width = values, values.build, values.width
+        self.values, self.build, self.vf = values, values.build, values.vf
         self.evaluator, self.target = evaluator, target
 
     @cached_property
@@ -42,9 +42,7 @@ class Accesses:
         if group.stream.stride is not None and not group.stream.stride:
             pointer = self.evaluator().pointer(group.stream.address + group.stream.offsets[first])
             loaded = self.build.load(first.type, pointer, first.align, common_metadata([first]))
-            self.values.made[first] = (
-                self.build.splat(loaded, self.width) if first in self.values.body.varying else loaded
-            )
+            self.values.made[first] = self.build.splat(loaded, self.vf) if first in self.values.body.varying else loaded
         elif group.factor and self._moves_whole_vectors(group, mask):
             self._whole(group, mask)
         else:
@@ -69,23 +67,23 @@ class Accesses:
             return True
         price = self.target.load if first.op == "load" else self.target.store
         whole = price(self.values.wide(first.access_type), masked=True).weight + 2
-        return whole * abs(group.factor) < 2 * self.width * len(group.members)
+        return whole * abs(group.factor) < 2 * self.vf * len(group.members)
 
     def _whole(self, group: InterleaveGroup, mask: Value | None) -> None:
-        build, width, factor, size = self.build, self.width, abs(group.factor), self._size(group)
+        build, vf, factor, size = self.build, self.vf, abs(group.factor), self._size(group)
         first, fields, metadata = group.members[0], self._fields(group), common_metadata(group.members)
         type, align = self.values.wide(first.access_type), alignment_at(first.align, size)
-        order = range(width)[:: 1 if group.factor > 0 else -1]
-        lowest = group.stream.offsets[first] + min(0, group.factor * size * (width - 1))
+        order = range(vf)[:: 1 if group.factor > 0 else -1]
+        lowest = group.stream.offsets[first] + min(0, group.factor * size * (vf - 1))
         start = self.evaluator().pointer(group.stream.address + lowest)
 
         def chunk_mask(at: int) -> Value:
-            lanes = [order[each // factor] if each % factor in fields else width for each in range(at, at + width)]
+            lanes = [order[each // factor] if each % factor in fields else vf for each in range(at, at + vf)]
             if mask is None:
-                return const_vector([const_int(I1, lane < width) for lane in lanes])
+                return const_vector([const_int(I1, lane < vf) for lane in lanes])
             return build.shuffle(mask, zero(mask.type), lanes)
 
-        starts, end = range(0, factor * width, width), factor * (width - 1) + max(fields) + 1
+        starts, end = range(0, factor * vf, vf), factor * (vf - 1) + max(fields) + 1
         if first.op == "store":
             stored = [
                 self.values.vector(fields[at].operands[0]) if at in fields else poison(type) for at in range(factor)
@@ -94,7 +92,7 @@ class Accesses:
                 address = build.offset(start, at * size)
                 if at < end:
                     lanes = None if mask is None and len(fields) == factor else chunk_mask(at)
-                    store_lanes(build, chunk, width, address, align, metadata, lanes)
+                    store_lanes(build, chunk, vf, address, align, metadata, lanes)
             return
         chunks: list[Value] = []
         for at in starts:
@@ -102,11 +100,11 @@ class Accesses:
                 chunks.append(poison(type))
             elif mask is not None:
                 address = build.offset(start, at * size)
-                chunks.append(load_lanes(build, type.scalar, width, address, align, metadata, chunk_mask(at)))
+                chunks.append(load_lanes(build, type.scalar, vf, address, align, metadata, chunk_mask(at)))
             else:
-                back = max(0, at + width - end)  # nothing past the last element may be read
+                back = max(0, at + vf - end)  # nothing past the last element may be read
                 loaded = build.load(type, build.offset(start, (at - back) * size), align, metadata)
-                chunks.append(build.shuffle(loaded, None, [*range(back, width), *[-1] * back]))
+                chunks.append(build.shuffle(loaded, None, [*range(back, vf), *[-1] * back]))
         for at, field in enumerate(deinterleave(build, chunks)):
             if at in fields:
                 self.values.made[fields[at]] = build.shuffle(field, None, order)
@@ -115,7 +113,7 @@ class Accesses:
         runs: list[list[Instruction]] = []
         fields = self._fields(group)
         for at, each in fields.items():
-            if at - 1 not in fields or len(runs[-1]) == min(self.width, _SPARE_BYTES // self._size(group)):
+            if at - 1 not in fields or len(runs[-1]) == min(self.vf, _SPARE_BYTES // self._size(group)):
                 runs.append([])
             runs[-1].append(each)
         addresses = self._addresses(group)
@@ -135,10 +133,10 @@ class Accesses:
         stream = group.stream
         if stream.stride is None:
             pointers = self.pointers(group)
-            return [self.build.extract(pointers, lane) for lane in range(self.width)]
+            return [self.build.extract(pointers, lane) for lane in range(self.vf)]
         evaluate = self.evaluator()
         addresses = [evaluate.pointer(stream.address + stream.offsets[group.members[0]])]
-        for _ in range(1, self.width):
+        for _ in range(1, self.vf):
             addresses.append(self.build.offset(addresses[-1], evaluate.integer(stream.stride)))
         return addresses
 
@@ -150,8 +148,8 @@ class Accesses:
         padded = power_of_two(count)
         rows = [build.load(types.vector(element, count), place, align, metadata) for place in places]
         full = [build.shuffle(row, None, [*range(count), *[-1] * (padded - count)]) for row in rows]
-        each = self.width // padded
-        chunks = [concatenate(build, full[at : at + each]) for at in range(0, self.width, each)]
+        each = self.vf // padded
+        chunks = [concatenate(build, full[at : at + each]) for at in range(0, self.vf, each)]
         self.values.made.update(zip(run, deinterleave(build, chunks)))
 
     def _store_rows(self, run: list[Instruction], places: list[Value], metadata: dict[str, str]) -> None:
@@ -160,7 +158,7 @@ class Accesses:
         fields = [self.values.vector(each.operands[0]) for each in run]
         chunks = interleave(build, fields + [poison(fields[0].type)] * (padded - count))
         for lane, place in enumerate(places):
-            chunk, at = divmod(lane * padded, self.width)
+            chunk, at = divmod(lane * padded, self.vf)
             row = (
                 build.shuffle(chunks[chunk], None, range(at, at + count))
                 if count > 1

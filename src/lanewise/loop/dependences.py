@@ -1,6 +1,6 @@
 """Which accesses may run for all lanes at once, in which groups, and under which guards.
 
-What cannot, and all that follows from it, is *serial*: it runs lane after lane at the end of each group of iterations.
+What cannot, and all that follows from it, is *replicated*: it runs lane after lane at the end of a vector iteration.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from lanewise.ir.function import Instruction
 from lanewise.loop.body import Body, Obstacle
 from lanewise.loop.recurrences import Recurrences
 
-_MAX_FACTOR, _MAX_STREAMS, _MAX_GUARDS = 16, 48, 24
+_MAX_FACTOR, _MAX_STREAMS, _MAX_CHECKS = 16, 48, 24
 
 
 @dataclass(eq=False)
@@ -31,64 +31,64 @@ class InterleaveGroup:
     position: int = 0  # in the body; or before it, or after it
 
 
-class Dependences:
-    def __init__(self, body: Body, evolution: Evolution, aliasing: Aliasing, recurrences: Recurrences, width: int):
-        self.body, self.width = body, width
-        self.iterations = Iterations(body.loop, width, evolution, aliasing)
+class AccessPlan:
+    def __init__(self, body: Body, evolution: Evolution, aliasing: Aliasing, recurrences: Recurrences, vf: int):
+        self.body, self.vf = body, vf
+        self.iterations = Iterations(body.loop, vf, evolution, aliasing)
         self.streams = self.iterations.walks(
             (it for it in body.instructions if it.op in ("load", "store")), body.varying
         )
         if len(self.streams) > _MAX_STREAMS:
             raise Obstacle("budget", "it accesses too many places")
-        self.serial: set[Instruction] = set()
+        self.replicated: set[Instruction] = set()
         self.groups: list[InterleaveGroup] = []
-        self.guards: list[Check] = []
-        self.entangled: set[Walk] = set()  # serial streams that may meet another
+        self.checks: list[Check] = []
+        self.entangled: set[Walk] = set()  # replicated streams that may meet another
         self.early = recurrences.early
-        self._make_serial(recurrences.ordered)
+        self._replicate(recurrences.ordered)
         for stream in self.streams:
             if stream.writes and not self._lanes_apart(stream):
-                self._make_serial(list(stream.offsets))
+                self._replicate(list(stream.offsets))
         pairs = [pair for pair in combinations(self.streams, 2) if self.iterations.may_meet(*pair, by_type=False)]
         while conflict := self._find_conflict(pairs):
-            self._make_serial(conflict)
+            self._replicate(conflict)
         self._pairs = pairs
-        if len(self.guards) > _MAX_GUARDS:
+        if len(self.checks) > _MAX_CHECKS:
             raise Obstacle("overlap", "too many of its arrays may overlap")
 
-    def guards_for_repeats(self) -> list[Check] | None:
+    def checks_for_repeats(self) -> list[Check] | None:
         """Under which no iteration reads what it writes, so that doing it again changes nothing."""
-        if self.serial or any(each.writes and each.reads for each in self.streams):
+        if self.replicated or any(each.writes and each.reads for each in self.streams):
             return None
         pairs = [(a, b) for a, b in self._pairs if a.reads or b.reads]
         ways = [tuple(self.iterations.ways_apart(*pair, in_place=False)) for pair in pairs]
         return [Check(each) for each in ways if () not in each] if all(ways) else None
 
-    def _make_serial(self, seeds: list[Instruction]) -> None:
+    def _replicate(self, seeds: list[Instruction]) -> None:
         pending, body = [(seed, seed) for seed in seeds], self.body
         while pending:
             each, seed = pending.pop()
-            if each in self.serial or not body.loop.defines(each):
+            if each in self.replicated or not body.loop.defines(each):
                 continue
             if not body.is_top_level(each) or not (each.op in ("phi", "load", "store") or is_speculatable(each)):
                 if seed.op == "phi":
                     raise Obstacle("dependence", "each iteration needs a result of the one before", each)
                 raise Obstacle("overlap", "one iteration may access what another writes", seeds[0], seeds[-1])
-            self.serial.add(each)
+            self.replicated.add(each)
             pending += [(user, seed) for user in each.users]
 
     def _lanes_apart(self, stream: Walk) -> bool:
         """Whether no two lanes of a stream share a byte. May add a guard."""
         ways = self.iterations.ways_apart_from_itself(stream)
         if ways and () not in ways:
-            self.guards.append(Check(tuple(ways), "the rows of different iterations do not overlap"))
+            self.checks.append(Check(tuple(ways), "the rows of different iterations do not overlap"))
         return bool(ways)
 
     def _find_conflict(self, pairs: list[tuple[Walk, Walk]]) -> list[Instruction]:
-        """Plan groups and guards. Returns accesses that have to become serial first, if there are any."""
+        """Plan groups and guards. Returns accesses that have to become replicated first, if there are any."""
         self.groups = [group for stream in self.streams for group in self._grouped(stream)]
         moved = {each: group.position for group in self.groups for each in group.members}
-        moved |= {each: 2 * len(self.body.instructions) + self.body.position[each] for each in self.serial}
+        moved |= {each: 2 * len(self.body.instructions) + self.body.position[each] for each in self.replicated}
 
         def swapped(one: Walk, other: Walk) -> list[tuple[Instruction, Instruction]]:
             position = self.body.position
@@ -102,7 +102,7 @@ class Dependences:
             loads, stores = (other, one) if one.writes else (one, other)
             last = max(loads.offsets, key=moved.__getitem__)
             first = min((each for each in stores.offsets if each.op == "store"), key=moved.__getitem__)
-            take_turns = last in self.serial or any(
+            take_turns = last in self.replicated or any(
                 inner.defines(last) and inner.defines(first) for inner in self.body.loop.children
             )
             return not loads.writes and moved[last] < moved[first] and not take_turns
@@ -112,18 +112,18 @@ class Dependences:
                 -size_of(b) < stream.offsets[b] - stream.offsets[a] < size_of(a) for a, b in swapped(stream, stream)
             ):
                 return list(stream.offsets)
-        guards = []
+        checks = []
         for one, other in pairs:
             accesses = [*one.offsets, *other.offsets]
             if only_loads_overtake(one, other) and not self.iterations.may_meet(one, other, by_type=True):
                 continue
-            if self.serial.issuperset(accesses):
+            if self.replicated.issuperset(accesses):
                 self.entangled |= {one, other}
             elif not (ways := self.iterations.ways_apart(one, other, in_place=not swapped(one, other))):
                 return accesses
             elif () not in ways:
-                guards.append(Check(tuple(ways), NO_OVERLAP))
-        self.guards += guards
+                checks.append(Check(tuple(ways), NO_OVERLAP))
+        self.checks += checks
         return []
 
     def _grouped(self, stream: Walk) -> list[InterleaveGroup]:
@@ -131,7 +131,7 @@ class Dependences:
         alike: dict[object, list[Instruction]] = {}
         seen: Counter[object] = Counter()  # a second access to a place joins the other second ones
         for each, offset in stream.offsets.items():
-            if each not in self.serial:
+            if each not in self.replicated:
                 kind = each.op, each.access_type, body.leader[each.parent]
                 seen[kind, offset] += 1
                 alike.setdefault((kind, seen[kind, offset]), []).append(each)
@@ -164,7 +164,7 @@ class Dependences:
                 if (
                     (gap and gap % size == 0 and reach < abs(factor) * size)
                     if factor
-                    else (gap == size and len(runs[-1]) < self.width)
+                    else (gap == size and len(runs[-1]) < self.vf)
                 ):
                     runs[-1].append(each)
                     continue

@@ -23,7 +23,7 @@ from lanewise.ir.types import I64, PTR
 from lanewise.ir.values import Value, const_int, const_vector
 from lanewise.loop.plan import LoopPlan
 from lanewise.loop.replication import ReplicatedRegion
-from lanewise.loop.values import Cursor, Values
+from lanewise.loop.values import BlockBuilder, Values
 from lanewise.loop.widening import Widening
 from lanewise.session import Session
 from lanewise.transform.versioning.checks import Evaluator, Tester, join
@@ -36,11 +36,11 @@ class Emission:
         self.plan, self.session, self.loop = plan, session, plan.body.loop
         self.preheader = self.loop.entries[0]
         self.starts: State = {phi: self.loop.start(phi) for phi in self.loop.header.phis}
-        self.guarding = Cursor(session.function.add_block(self.preheader))
-        self.before = Cursor(self.guarding.new_block())
+        self.guarding = BlockBuilder(session.function.add_block(self.preheader))
+        self.before = BlockBuilder(self.guarding.new_block())
         self.header = self.before.new_block()
-        self.build = Cursor(self.header)
-        self.values = Values(plan.body, plan.ranges, plan.width, self.build, self.before)
+        self.build = BlockBuilder(self.header)
+        self.values = Values(plan.body, plan.ranges, plan.vf, self.build, self.before)
         self.widening = Widening(plan, self.values, session.target, lambda: self._giving_up)
 
     def emit(self, few: int) -> None:
@@ -49,44 +49,46 @@ class Emission:
         self.resume = split_edges([self.preheader], loop.header)
         total = self._enter()
         planned = add_phi(self.header, [(const_int(I64, 0), self.before.block)])
-        last_start = self.before.operation("sub", total, const_int(I64, plan.width))
+        last_start = self.before.operation("sub", total, const_int(I64, plan.vf))
         left = self._left_to_scalar_loop(few)
         self.done = self.values.made[loop] = build.operation("umin", planned, last_start) if left else planned
         self.carried = self._start_recurrences()
         self.widening.emit(self.carried)
-        serial = ReplicatedRegion(self.widening)
-        following = serial.emit({phi: self.carried[phi] for phi in plan.recurrences.ordered})
-        self.serial_block = build.block if plan.dependences.serial else None
+        replicated = ReplicatedRegion(self.widening)
+        following = replicated.emit({phi: self.carried[phi] for phi in plan.recurrences.ordered})
+        self.replicated_block = build.block if plan.dependences.replicated else None
         following |= {phi: self.values.vector(phi.incoming(loop.latch)) for phi in plan.recurrences.reductions}
-        following |= {phi: serial.value(phi.incoming(loop.latch), plan.width - 1) for phi in plan.recurrences.delayed}
+        following |= {
+            phi: replicated.value(phi.incoming(loop.latch), plan.vf - 1) for phi in plan.recurrences.fixed_order
+        }
 
-        done = build.operation("add", planned, const_int(I64, plan.width), flags=frozenset({"nuw", "nsw"}))
+        done = build.operation("add", planned, const_int(I64, plan.vf), flags=frozenset({"nuw", "nsw"}))
         for phi, value in ((planned, done), *((self.carried[phi], value) for phi, value in following.items())):
             assert isinstance(phi, Instruction)
             add_incoming(phi, value, build.block)
         if left:
             again = build.compare("ult", done, self.before.operation("sub", total, left))
         else:
-            again = build.compare("ne", done, self.before.operation("and", total, const_int(I64, -plan.width)))
+            again = build.compare("ne", done, self.before.operation("and", total, const_int(I64, -plan.vf)))
         after = build.new_block()
         latch = build.block.insert(branch(again, self.header, after))
         add_loop_hints(latch, self.session.module, "isvectorized, i32 1", "unroll.runtime.disable")
         build.block = after
-        self._leave(build.operation("umin", done, total) if left else done, total, following, serial)
+        self._leave(build.operation("umin", done, total) if left else done, total, following, replicated)
         self.session.erase_unused([*self.guarding.made, *self.before.made, *build.made])
         self._erase_dead_cycles()
 
     def _enter(self) -> Value:
         """Emit the tests, and return the number of iterations."""
-        plan, first = self.plan, Cursor(self.preheader)
+        plan, first = self.plan, BlockBuilder(self.preheader)
         evaluate = Tester(plan.evolution, first)
         count = plan.evolution.ceiling(plan.trips.distance, plan.trips.step) + 1
-        enough = evaluate.holds((*plan.trips.conditions, Within(plan.trips.distance), Within(count - plan.width)))
+        enough = evaluate.holds((*plan.trips.conditions, Within(plan.trips.distance), Within(count - plan.vf)))
         total = evaluate.integer(count)
         self.preheader.terminator.erase()
         self.preheader.insert(branch(enough, self.guarding.block, self.resume))
         evaluate = Tester(plan.evolution, self.guarding)
-        safe = join(self.guarding, "and", [evaluate.passes(plan.guards), *self._stay_in_objects(evaluate)])
+        safe = join(self.guarding, "and", [evaluate.passes(plan.checks), *self._stay_in_objects(evaluate)])
         self.guarding.block.insert(branch(safe, self.before.block, self.resume))
         self._hand_over(self.guarding.block, self.starts)
         self.before.block.insert(jump(self.header))
@@ -95,13 +97,13 @@ class Emission:
     def _left_to_scalar_loop(self, few: int) -> Value | None:
         """The most iterations that the vector loop leaves undone. None if it takes whole groups only."""
         plan, count = self.plan, constant_count(self.plan.evolution, self.loop)
-        only_counts = len(plan.recurrences.counters) == len(self.starts)
-        if not only_counts or few >= (count % plan.width if count else plan.width - 1):
+        only_counts = len(plan.recurrences.inductions) == len(self.starts)
+        if not only_counts or few >= (count % plan.vf if count else plan.vf - 1):
             return None
-        if (guards := plan.dependences.guards_for_repeats()) is None:
+        if (checks := plan.dependences.checks_for_repeats()) is None:
             return None
-        may_repeat = Tester(plan.evolution, self.before).passes(guards)
-        return self.before.select(may_repeat, const_int(I64, few), const_int(I64, plan.width - 1))
+        may_repeat = Tester(plan.evolution, self.before).passes(checks)
+        return self.before.select(may_repeat, const_int(I64, few), const_int(I64, plan.vf - 1))
 
     def _stay_in_objects(self, evaluate: Tester) -> list[Value]:
         """Tests for loads that run ahead. Where their range is not known yet, the loop tests each address."""
@@ -120,40 +122,40 @@ class Emission:
                 span = group.stream.offsets[last] - group.stream.offsets[first] + size_of(last)
                 room = build.operation("usub.sat", build.operation("sub", end, start), const_int(I64, span - 1))
                 self.widening.limits[group] = (
-                    self.before.splat(start, self.plan.width),
-                    self.before.splat(room, self.plan.width),
+                    self.before.splat(start, self.plan.vf),
+                    self.before.splat(room, self.plan.vf),
                 )
         return tests
 
     def _start_recurrences(self) -> State:
-        build, before, width, recurrences = self.build, self.before, self.plan.width, self.plan.recurrences
-        scalars = [*recurrences.ordered, *recurrences.delayed]
+        build, before, vf, recurrences = self.build, self.before, self.plan.vf, self.plan.recurrences
+        scalars = [*recurrences.ordered, *recurrences.fixed_order]
         carried: State = {phi: add_phi(self.header, [(self.starts[phi], before.block)]) for phi in scalars}
         for phi, op in recurrences.reductions.items():
             nothing = identity(op, self.values.wide(phi.type))
             assert nothing is not None
             carried[phi] = self.values.made[phi] = add_phi(self.header, [(nothing, before.block)])
-        for phi, step in recurrences.counters.items():
+        for phi, step in recurrences.inductions.items():
             type = I64 if phi.type is PTR else phi.type
-            steps = before.splat(before.resize(Evaluator(self.plan.evolution, before).integer(step), type, True), width)
-            ahead = before.operation("mul", steps, const_vector([const_int(type, lane) for lane in range(width)]))
-            first = build.splat(self._counter(phi, self.done, build), width)
+            steps = before.splat(before.resize(Evaluator(self.plan.evolution, before).integer(step), type, True), vf)
+            ahead = before.operation("mul", steps, const_vector([const_int(type, lane) for lane in range(vf)]))
+            first = build.splat(self._counter(phi, self.done, build), vf)
             self.values.made[phi] = (
                 build.offset(first, ahead) if phi.type is PTR else build.operation("add", first, ahead)
             )
         return carried
 
-    def _counter(self, phi: Instruction, done: Value, build: Cursor) -> Value:
-        step = Evaluator(self.plan.evolution, self.before).integer(self.plan.recurrences.counters[phi])
+    def _counter(self, phi: Instruction, done: Value, build: BlockBuilder) -> Value:
+        step = Evaluator(self.plan.evolution, self.before).integer(self.plan.recurrences.inductions[phi])
         moved = build.operation("mul", done, step)
         if phi.type is PTR:
             return build.offset(self.starts[phi], moved)
         return build.operation("add", self.starts[phi], build.resize(moved, phi.type, True))
 
-    def _scalar_state(self, done: Value, carried: State, build: Cursor) -> State:
+    def _scalar_state(self, done: Value, carried: State, build: BlockBuilder) -> State:
         """What the scalar loop's phis hold after `done` iterations."""
         recurrences = self.plan.recurrences
-        state = carried | {phi: self._counter(phi, done, build) for phi in recurrences.counters}
+        state = carried | {phi: self._counter(phi, done, build) for phi in recurrences.inductions}
         for phi, op in recurrences.reductions.items():
             flags = frozenset({"reassoc"})
             state[phi] = build.operation(op, self.starts[phi], build.reduce(op, carried[phi], flags))
@@ -167,19 +169,19 @@ class Emission:
 
     @cached_property
     def _giving_up(self) -> Block:
-        build = Cursor(self.session.function.add_block(self.preheader))
+        build = BlockBuilder(self.session.function.add_block(self.preheader))
         self._hand_over(build.block, self._scalar_state(self.done, self.carried, build))
         build.block.insert(jump(self.resume))
         return build.block
 
-    def _leave(self, done: Value, total: Value, following: State, serial: ReplicatedRegion) -> None:
+    def _leave(self, done: Value, total: Value, following: State, replicated: ReplicatedRegion) -> None:
         build, latch = self.build, self.loop.latch
         state = self._scalar_state(done, following, build)
         known = {phi.incoming(latch): state[phi] for phi in self.plan.recurrences.reductions}
         exit = next(to for to in latch.successors if to is not self.loop.header)
         for phi in exit.phis:
             value = phi.incoming(latch)
-            add_incoming(phi, known.get(value) or serial.value(value, self.plan.width - 1), build.block)
+            add_incoming(phi, known.get(value) or replicated.value(value, self.plan.vf - 1), build.block)
         self._hand_over(build.block, state)
         build.block.insert(branch(build.compare("eq", done, total), exit, self.resume))
 

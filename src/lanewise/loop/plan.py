@@ -23,14 +23,14 @@ from lanewise.ir.operations import OPERATIONS
 from lanewise.ir.types import DOUBLE, FLOAT, I1, I8, I16, I32, I64, PTR, VOID
 from lanewise.ir.values import Value
 from lanewise.loop.body import Body, Obstacle
-from lanewise.loop.dependences import Dependences, InterleaveGroup
+from lanewise.loop.dependences import AccessPlan, InterleaveGroup
 from lanewise.loop.recurrences import Recurrences, classify
 from lanewise.loop.values import narrowest
 from lanewise.session import Session
 
 _ELEMENTS = frozenset({I8, I16, I32, I64, FLOAT, DOUBLE, PTR})
 _MAY_NOT_EXIST = "it may end early, and later iterations' data may not exist"
-_MAX_INSTRUCTIONS, _MAX_WIDTH = 2500, 32
+_MAX_INSTRUCTIONS, _MAX_VF = 2500, 32
 _MAX_WASTED_TRIPS = 1 << 24  # of an inner loop that the scalar code may never come to
 
 
@@ -41,9 +41,9 @@ class LoopPlan:
     ranges: Ranges
     trips: Trips
     recurrences: Recurrences
-    dependences: Dependences
-    width: int
-    guards: list[Check]
+    dependences: AccessPlan
+    vf: int
+    checks: list[Check]
     checked: dict[InterleaveGroup, Value]  # loads that run ahead of a side exit, with the object that they must stay in
 
 
@@ -69,7 +69,7 @@ def check_instructions(loop: Loop, session: Session) -> None:
 
 
 def make_plan(loop: Loop, forest: LoopForest, session: Session) -> LoopPlan:
-    """For a closed loop. Raises `Obstacle`."""
+    """For a loop in LCSSA form. Raises `Obstacle`."""
     evolution = Evolution(forest, list(loop.nest()), session.layout)
     trips = trips_of(evolution, loop)
     if not trips or not trips.exact:
@@ -77,22 +77,20 @@ def make_plan(loop: Loop, forest: LoopForest, session: Session) -> LoopPlan:
     signs = assume_no_wraparound(evolution, loop)
     body, ranges, aliasing = Body(loop, forest), Ranges(session.module), session.analyses.aliasing
     recurrences = classify(body, evolution)
-    width = _width(body, ranges, session.target.vector_bits, constant_count(evolution, loop))
+    vf = _vf(body, ranges, session.target.vector_bits, constant_count(evolution, loop))
     while True:
-        dependences = Dependences(body, evolution, aliasing, recurrences, width)
-        if not dependences.serial.isdisjoint(recurrences.early):
-            recurrences = recurrences.without_delays()
-        elif not dependences.serial.isdisjoint(recurrences.regrouped):
+        dependences = AccessPlan(body, evolution, aliasing, recurrences, vf)
+        if not dependences.replicated.isdisjoint(recurrences.early):
+            recurrences = recurrences.without_fixed_order()
+        elif not dependences.replicated.isdisjoint(recurrences.regrouped):
             recurrences = recurrences.without_regrouping()
         else:
             break
-    guards = [Check((signs,), "no index is negative")] if signs else []
+    checks = [Check((signs,), "no index is negative")] if signs else []
     _check_divisions(body)
-    guards += _short_inner_loops(body, evolution)
+    checks += _short_inner_loops(body, evolution)
     checked = {group: _object(group, aliasing, session) for group in dependences.groups if _runs_ahead(group, body)}
-    return LoopPlan(
-        body, evolution, ranges, trips, recurrences, dependences, width, guards + dependences.guards, checked
-    )
+    return LoopPlan(body, evolution, ranges, trips, recurrences, dependences, vf, checks + dependences.checks, checked)
 
 
 def _is_pure(call: Instruction, module: Module) -> bool:
@@ -100,7 +98,7 @@ def _is_pure(call: Instruction, module: Module) -> bool:
     return "speculatable" in attributes and attributes.get("memory") == "none" and "convergent" not in attributes
 
 
-def _width(body: Body, ranges: Ranges, vector_bits: int, count: int | None) -> int:
+def _vf(body: Body, ranges: Ranges, vector_bits: int, count: int | None) -> int:
     """A register's worth of the widest type that a good part of the work on data is done in."""
     data: set[Value] = set()
     pending = [each.operands[0] for each in body.instructions if each.op == "store"]
@@ -117,12 +115,12 @@ def _width(body: Body, ranges: Ranges, vector_bits: int, count: int | None) -> i
             if not is_counter and not (each.op == "add" and each.operands[0] in body.loop.header.phis):
                 sizes[(narrowest(each, ranges) or each.type).bits] += 1
     bits = max((size for size, times in sizes.items() if 4 * times >= sizes.total()), default=64)
-    width = min(vector_bits // bits, _MAX_WIDTH)
-    while count and width > 2 and count % width * 4 > count:
-        width //= 2
-    if width < 2 or (count and count < width):
+    vf = min(vector_bits // bits, _MAX_VF)
+    while count and vf > 2 and count % vf * 4 > count:
+        vf //= 2
+    if vf < 2 or (count and count < vf):
         raise Obstacle("no-gain", "it has too few iterations")
-    return width
+    return vf
 
 
 def _check_divisions(body: Body) -> None:

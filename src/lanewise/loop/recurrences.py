@@ -23,18 +23,18 @@ _AS_SUM = {"sub": ("add", 0), "fsub": ("fadd", 0), "fmuladd": ("fadd", 2)}  # wi
 class Recurrences(NamedTuple):
     """The header's phis."""
 
-    counters: dict[Instruction, Polynomial]  # with their steps
+    inductions: dict[Instruction, Polynomial]  # with their steps
     reductions: dict[Instruction, str]  # with their operations; each lane keeps a part
     regrouped: set[Instruction]  # all the links of those
     ordered: list[Instruction]
-    delayed: list[Instruction]  # each lane holds what the lane before computes, without the phi's help
+    fixed_order: list[Instruction]  # each lane holds what the lane before computes, without the phi's help
     early: dict[Instruction, None]  # those, and what they need, in the order in which to emit them before all else
 
     def without_regrouping(self) -> Recurrences:
         return self._replace(reductions={}, regrouped=set(), ordered=[*self.ordered, *self.reductions])
 
-    def without_delays(self) -> Recurrences:
-        return self._replace(ordered=[*self.ordered, *self.delayed], delayed=[], early={})
+    def without_fixed_order(self) -> Recurrences:
+        return self._replace(ordered=[*self.ordered, *self.fixed_order], fixed_order=[], early={})
 
 
 def classify(body: Body, evolution: Evolution) -> Recurrences:
@@ -42,7 +42,7 @@ def classify(body: Body, evolution: Evolution) -> Recurrences:
     for phi in loop.header.phis:
         step = evolution.step(phi, loop)
         if step is not None and evolution.is_fixed_in(step, loop):
-            found.counters[phi] = step
+            found.inductions[phi] = step
         elif op := _reduction(phi, chain := _dependents(phi, loop), loop):
             found.reductions[phi] = op
             found.regrouped.update(chain)
@@ -51,7 +51,7 @@ def classify(body: Body, evolution: Evolution) -> Recurrences:
     for phi in list(found.ordered):
         if early := _computed_early(phi, found, body, evolution):
             found.early.update(early)
-    found.delayed.extend(phi for phi in found.ordered if phi in found.early)
+    found.fixed_order.extend(phi for phi in found.ordered if phi in found.early)
     return found._replace(ordered=[phi for phi in found.ordered if phi not in found.early])
 
 
@@ -61,7 +61,7 @@ def _computed_early(phi: Instruction, found: Recurrences, body: Body, evolution:
     needed: dict[Instruction, None] = {}
 
     def can_run(it: Value, depth: int) -> bool:
-        if not isinstance(it, Instruction) or not loop.defines(it) or it in found.counters or it in needed:
+        if not isinstance(it, Instruction) or not loop.defines(it) or it in found.inductions or it in needed:
             return True
         if depth > _MAX_DEPTH or not body.is_top_level(it) or not body.is_unconditional(it.parent):
             return False  # a cycle ends here too

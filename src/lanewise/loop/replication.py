@@ -14,7 +14,7 @@ from lanewise.loop.widening import Mask, Widening
 class ReplicatedRegion:
     def __init__(self, widening: Widening) -> None:
         self.widening, self.plan, self.build = widening, widening.plan, widening.build
-        self.last: dict[Value, Value] = {}  # the serial values of the lane in hand
+        self.last: dict[Value, Value] = {}  # the replicated values of the lane in hand
         self._active = cache(widening.active)
         self._lane = cache(widening.values.lane)
         # Places that all iterations share, and nothing else touches, stay in registers from lane to lane.
@@ -29,7 +29,7 @@ class ReplicatedRegion:
                 and stream.stride is not None
                 and not stream.stride
                 and stream not in dependences.entangled
-                and dependences.serial.isdisjoint(each.pointer for each in stream.offsets)  # or it moves after all
+                and dependences.replicated.isdisjoint(each.pointer for each in stream.offsets)  # or it moves after all
             ):
                 self._cells |= {each: (stream, at) for each, at in stream.offsets.items()}
         self._held: dict[tuple[object, int], Value] = {}
@@ -37,8 +37,8 @@ class ReplicatedRegion:
     def emit(self, state: dict[Instruction, Value]) -> dict[Instruction, Value]:
         """`state` is what the ordered phis hold before the first lane. Returns what they hold after the last."""
         body = self.plan.body
-        work = [each for each in body.instructions if each in self.plan.dependences.serial and each not in state]
-        for lane in range(self.plan.width):
+        work = [each for each in body.instructions if each in self.plan.dependences.replicated and each not in state]
+        for lane in range(self.plan.vf):
             self.last = {phi: value for phi, value in state.items()}
             for each in work:
                 self.build.locate(each)
@@ -65,7 +65,7 @@ class ReplicatedRegion:
             if it.op == "load" and cell in self._held:
                 return self._held[cell]
             self._held[cell] = copy if it.op == "load" else operands[0]
-            if it.op == "store" and lane < self.plan.width - 1:
+            if it.op == "store" and lane < self.plan.vf - 1:
                 return copy
         elif it.op in ("load", "store") and not self.plan.body.is_unconditional(it.parent):
             active = self._is_active(masks[it.parent], lane)

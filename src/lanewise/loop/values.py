@@ -18,7 +18,7 @@ _UNSIGNED = {"sdiv": "udiv", "srem": "urem", "ashr": "lshr", "smin": "umin", "sm
 _WHOLE_OPERANDS = frozenset({*_UNSIGNED, *_UNSIGNED.values(), "icmp", "abs"})
 
 
-class Cursor(Builder):
+class BlockBuilder(Builder):
     """A builder that appends to a block."""
 
     def __init__(self, block: Block) -> None:
@@ -59,15 +59,15 @@ def narrowest(instruction: Instruction, ranges: Ranges) -> Narrow | None:
 
 
 class Values:
-    def __init__(self, body: Body, ranges: Ranges, width: int, build: Cursor, before: Cursor) -> None:
-        self.body, self.ranges, self.width, self.build = body, ranges, width, build
+    def __init__(self, body: Body, ranges: Ranges, vf: int, build: BlockBuilder, before: BlockBuilder) -> None:
+        self.body, self.ranges, self.vf, self.build = body, ranges, vf, build
         self.before = before  # ahead of the vector loop
         self.made: dict[object, Value] = {}  # also masks and other things that must outlive a skipped block
         self._signed: set[Value] = set()  # those whose narrow form is to be sign-extended
         self._splats: dict[tuple[Value, Type, Block], Value] = {}
 
     def wide(self, type: Type) -> Type:
-        return types.vector(type, self.width)
+        return types.vector(type, self.vf)
 
     def scalar(self, value: Value) -> Value:
         return self.made.get(value, value)
@@ -86,7 +86,7 @@ class Values:
             return splat(self.wide(element), value)
         build = self.build if self.body.loop.defines(value) else self.before
         if (key := (value, element, build.block)) not in self._splats:
-            self._splats[key] = build.splat(build.resize(self.scalar(value), element, True), self.width)
+            self._splats[key] = build.splat(build.resize(self.scalar(value), element, True), self.vf)
         return self._splats[key]
 
     def lane(self, value: Value, lane: int) -> Value:
@@ -106,7 +106,7 @@ class Values:
             self.made[it] = self.build.cast("sitofp", self.vector(it.operands[0], I32), self.wide(it.type))
         elif it.op == "call":
             result: Value = poison(self.wide(it.type))
-            for lane in range(self.width):
+            for lane in range(self.vf):
                 call = self.build.add(it.copy([self.lane(each, lane) for each in it.operands]))
                 result = self.build.insert(result, call, lane)
             self.made[it] = result

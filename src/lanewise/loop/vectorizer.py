@@ -80,13 +80,13 @@ def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCa
         plan = _plan(session, loop.header)
         each, setup = _vector_time(session, plan)
         suits_llvm = session.options.loop_vectorizer_follows and _suits_llvm(plan)
-    trips = count or max(USUAL_TRIPS, 4 * plan.width)
-    time = each + ((count or 0) % plan.width * (scalar - each) + setup) / trips
+    trips = count or max(USUAL_TRIPS, 4 * plan.vf)
+    time = each + ((count or 0) % plan.vf * (scalar - each) + setup) / trips
     if suits_llvm:
         remark = Remark("left to LLVM's loop vectorizer")
-        return LoopCandidate(loop, time, plan.width, partial(_leave_to_llvm, session, loop, remark), remark)
-    remark, few = Remark("", locations=_locations(loop), width=plan.width), int(plan.width * time / scalar)
-    return LoopCandidate(loop, time, plan.width, partial(_vectorize, session, loop.header, few, remark), remark)
+        return LoopCandidate(loop, time, plan.vf, partial(_leave_to_llvm, session, loop, remark), remark)
+    remark, few = Remark("", locations=_locations(loop), width=plan.vf), int(plan.vf * time / scalar)
+    return LoopCandidate(loop, time, plan.vf, partial(_vectorize, session, loop.header, few, remark), remark)
 
 
 def _plan(session: Session, header: Block) -> LoopPlan:
@@ -106,7 +106,7 @@ def _vector_time(session: Session, plan: LoopPlan) -> tuple[float, float]:
     trips = {
         each: scalar_trips(each) * (DIVERGENCE if each in plan.body.divergent else 1) for each in plan.body.loop.nest()
     }
-    emission.emit(plan.width)
+    emission.emit(plan.vf)
     frequencies = Frequencies(session.analyses.evolution, emission.widening.likely)
 
     def time(loop: Loop) -> float:
@@ -114,7 +114,7 @@ def _vector_time(session: Session, plan: LoopPlan) -> tuple[float, float]:
         return iteration_time(loop, frequencies, session.target, lambda each: trips[scalars[each.header]] * time(each))
 
     setup = sum(session.target.cost(each).weight for each in emission.guarding.block)
-    return time(frequencies.forest.innermost[emission.header]) / plan.width, setup
+    return time(frequencies.forest.innermost[emission.header]) / plan.vf, setup
 
 
 def _leave_to_llvm(session: Session, loop: Loop, remark: Remark) -> Iterator[Step]:
@@ -134,17 +134,17 @@ def _vectorize(session: Session, header: Block, few: int, remark: Remark) -> Ite
         except Obstacle:
             raise Withdrawn from None
         mark_blocks(
-            (each for each in function.blocks if each not in known and each is not emission.serial_block), SETTLED
+            (each for each in function.blocks if each not in known and each is not emission.replicated_block), SETTLED
         )
         loop = plan.body.loop
-        is_remainder = not plan.guards and not loop.children and not plan.body.side_exits
+        is_remainder = not plan.checks and not loop.children and not plan.body.side_exits
         if is_remainder or session.options.loop_vectorizer_follows:
             add_loop_hints(loop.latch.terminator, function.module, "isvectorized, i32 1", "unroll.runtime.disable")
         if is_remainder and not constant_count(plan.evolution, loop):
             mark_blocks(loop.blocks, RARE)
         remove_trivial_phis(to for each in loop.nest() for _, to in each.exits)
-        remark.message = f"{plan.width} iterations of the {'outer ' * bool(loop.children)}loop run side by side"
-    remark.guards = tuple(dict.fromkeys(each.meaning for each in plan.guards))
+        remark.message = f"{plan.vf} iterations of the {'outer ' * bool(loop.children)}loop run side by side"
+    remark.guards = tuple(dict.fromkeys(each.meaning for each in plan.checks))
     yield Step(Reloop("loops", patch), remark)
 
 
@@ -156,7 +156,7 @@ def _locations(loop: Loop) -> tuple[str, ...]:
 def _suits_llvm(plan: LoopPlan) -> bool:
     """A short innermost loop without exits, chains or guards on signs, that walks its arrays an element at a time."""
     dependences = plan.dependences
-    if plan.body.loop.children or plan.body.side_exits or dependences.serial or plan.evolution.settled:
+    if plan.body.loop.children or plan.body.side_exits or dependences.replicated or plan.evolution.settled:
         return False
     if constant_count(plan.evolution, plan.body.loop) or len(plan.body.instructions) > _SHORT:
         return False

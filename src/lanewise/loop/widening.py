@@ -1,4 +1,4 @@
-"""Emits one trip of the vector loop: the body's blocks in a row, each under its mask, and then the serial part."""
+"""Emits one trip of the vector loop: the body's blocks in a row, each under its mask, then the replicated region."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from lanewise.ir.function import Block, Instruction
 from lanewise.ir.hints import add_loop_hints
 from lanewise.ir.types import I1, I64
 from lanewise.ir.values import Value, const_int, poison, splat, zero
-from lanewise.loop.accesses import Accesses
+from lanewise.loop.accesses import VectorAccesses
 from lanewise.loop.body import Edge, Node
 from lanewise.loop.dependences import InterleaveGroup
 from lanewise.loop.plan import LoopPlan
@@ -35,7 +35,7 @@ class Widening:
     def __init__(self, plan: LoopPlan, values: Values, target: Target, give_up: Callable[[], Block]) -> None:
         self.plan, self.body, self.values, self.build = plan, plan.body, values, values.build
         self.give_up = give_up  # leads to the scalar loop
-        self.memory = Accesses(values, self.evaluator, target)
+        self.memory = VectorAccesses(values, self.evaluator, target)
         self.masks: dict[Node | Edge, Mask] = {}
         self.limits: dict[
             InterleaveGroup, tuple[Value, Value]
@@ -53,8 +53,8 @@ class Widening:
         for each in self.plan.recurrences.early:
             if each.op == "phi":
                 later = self.values.vector(each.incoming(self.body.loop.latch))
-                first, width = self.build.insert(poison(later.type), carried[each], 0), self.plan.width
-                self.values.made[each] = self.build.shuffle(later, first, [width, *range(width - 1)])
+                first, vf = self.build.insert(poison(later.type), carried[each], 0), self.plan.vf
+                self.values.made[each] = self.build.shuffle(later, first, [vf, *range(vf - 1)])
             elif each.op != "load":
                 self.values.widen(each, False)
         self._level(self.body.loop, Mask())
@@ -137,11 +137,11 @@ class Widening:
         build.block, self._occupied = after, occupied
 
     def _block(self, block: Block, mask: Mask, is_header: bool) -> None:
-        serial, values = self.plan.dependences.serial, self.values
+        replicated, values = self.plan.dependences.replicated, self.values
         for phi in block.phis:
-            if not is_header and phi not in serial and phi not in values.made:
+            if not is_header and phi not in replicated and phi not in values.made:
                 values.made[phi] = self._blend(phi)
-        work = [each for each in block if each.op not in ("phi", "br") and each not in serial]
+        work = [each for each in block if each.op not in ("phi", "br") and each not in replicated]
         with self._only_if(mask, needed=not all(map(is_speculatable, work))):
             for each in work:
                 self.build.locate(each)
@@ -217,8 +217,8 @@ class Widening:
         """Leaves in `values.made` the phis of the exit blocks, and for each exit the lanes that took it."""
         build, values, made = self.build, self.values, self.values.made
         phis, exits, divergent = loop.header.phis, self.body.exits(loop), loop in self.body.divergent
-        serial = self.plan.dependences.serial  # such a phi only passes on a value from before the loop
-        results = {edge: [phi for phi in edge[1].phis if phi not in serial] for edge in exits}
+        replicated = self.plan.dependences.replicated  # such a phi only passes on a value from before the loop
+        results = {edge: [phi for phi in edge[1].phis if phi not in replicated] for edge in exits}
 
         def form(phi: Instruction, value: Value) -> Value:
             return values.vector(value) if phi in self.body.varying else values.scalar(value)

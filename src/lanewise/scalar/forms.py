@@ -11,7 +11,7 @@ _MAX_DEPTH, _MAX_TERMS = 32, 16
 _EXTREMES = frozenset({"smin", "smax", "umin", "umax"})
 
 
-class Form(NamedTuple):
+class Expression(NamedTuple):
     """`op` over `terms`. Each has its factor in a sum, and its power in a product."""
 
     op: str
@@ -58,17 +58,17 @@ class Forms:
     """Two values with one form are equal wherever neither is poison. Arithmetic wraps."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[str, Value], Form] = {}
+        self._known: dict[tuple[str, Value], Expression] = {}
 
-    def of(self, op: str, value: Value, depth: int = 0) -> Form:
+    def of(self, op: str, value: Value, depth: int = 0) -> Expression:
         if (form := self._known.get((op, value))) is None:
             form = self._expand(op, value, depth + 1) if depth < _MAX_DEPTH else None
             if form is None or len(form.terms) > _MAX_TERMS:
-                form = Form(op, value.type, frozenset({(value, 1)}), op == "mul")
+                form = Expression(op, value.type, frozenset({(value, 1)}), op == "mul")
             self._known[op, value] = form
         return form
 
-    def joined(self, op: str, left: Value, right: Value, depth: int = 0) -> Form:
+    def joined(self, op: str, left: Value, right: Value, depth: int = 0) -> Expression:
         first, second = self.of(op, left, depth), self.of(op, right, depth)
         if op in _EXTREMES:
             return first._replace(terms=first.terms | second.terms)
@@ -77,11 +77,13 @@ class Forms:
         powers = dict(first.terms)
         for term, power in second.terms:
             powers[term] = powers.get(term, 0) + power
-        return Form(op, left.type, frozenset(powers.items()), first.constant * second.constant % (1 << left.type.bits))
+        return Expression(
+            op, left.type, frozenset(powers.items()), first.constant * second.constant % (1 << left.type.bits)
+        )
 
-    def _expand(self, op: str, value: Value, depth: int) -> Form | None:
+    def _expand(self, op: str, value: Value, depth: int) -> Expression | None:
         if isinstance(value, ConstInt) and op not in _EXTREMES:
-            return Form(op, value.type, frozenset(), value.value)
+            return Expression(op, value.type, frozenset(), value.value)
         if (join := as_join(value)) and join.op == op:
             return self.joined(*join, depth)
         if op != "add" or value.op not in ("sub", "mul", "shl"):
@@ -95,11 +97,11 @@ class Forms:
         return _sum(value.type, [(self.of(op, left, depth), right.value if value.op == "mul" else 1 << right.value)])
 
 
-def _sum(type: Type, scaled: Iterable[tuple[Form, int]]) -> Form:
+def _sum(type: Type, scaled: Iterable[tuple[Expression, int]]) -> Expression:
     factors: dict[Value, int] = {}
     constant, modulus = 0, 1 << type.bits
     for form, scale in scaled:
         constant += scale * form.constant
         for term, factor in form.terms:
             factors[term] = (factors.get(term, 0) + scale * factor) % modulus
-    return Form("add", type, frozenset(each for each in factors.items() if each[1]), constant % modulus)
+    return Expression("add", type, frozenset(each for each in factors.items() if each[1]), constant % modulus)

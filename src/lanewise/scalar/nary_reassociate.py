@@ -13,14 +13,14 @@ from lanewise.ir.rewrite import Rewrite
 from lanewise.ir.types import IntType, PointerType, StructType, Type, array, integer, member
 from lanewise.ir.values import ConstInt, Global, Value
 from lanewise.scalar.forms import Forms, Join, as_join
-from lanewise.scalar.poison import Terms, terms_of_reuse
+from lanewise.scalar.poison import PoisonSources, terms_of_reuse
 from lanewise.session import Session
 
 _MAX_CANDIDATES = 8  # the latest values of one form, which are the likeliest to dominate
 _ACCESSES = frozenset({"load", "store", "ordered.load", "ordered.store"})
 
 
-class Regrouping(NamedTuple):
+class Reassociation(NamedTuple):
     """A root is a value of the form `wanted`, joined with `rest`."""
 
     kind: str
@@ -98,16 +98,16 @@ class _Reassociation:
                         return self._commit(root, regrouping, reused, terms)
         return []
 
-    def _of_join(self, root: Instruction) -> Iterator[Regrouping]:
+    def _of_join(self, root: Instruction) -> Iterator[Reassociation]:
         """(a op b) op c  ->  (a op c) op b"""
         join = as_join(root)
         assert join is not None
         for inner, outer in ((join.left, join.right), (join.right, join.left)):
             if _feeds_only(inner, join, root) and (parts := as_join(inner)):
-                yield Regrouping(join.op, self.forms.joined(join.op, parts.left, outer), parts.right)
-                yield Regrouping(join.op, self.forms.joined(join.op, parts.right, outer), parts.left)
+                yield Reassociation(join.op, self.forms.joined(join.op, parts.left, outer), parts.right)
+                yield Reassociation(join.op, self.forms.joined(join.op, parts.right, outer), parts.left)
 
-    def _of_address(self, root: Instruction) -> Iterator[Regrouping]:
+    def _of_address(self, root: Instruction) -> Iterator[Reassociation]:
         """&p[i + j]  ->  &(&p[i])[j]
 
         `Addresses` splits an extended sum only where it cannot wrap; elsewhere no address has the wanted form.
@@ -122,7 +122,7 @@ class _Reassociation:
                     step = self.addresses.sum(rest, extension)
                     terms, offset = add_sums((address.terms, address.offset), step, -self.layout.stride(stepped))
                     wanted = (address.base, frozenset(terms.items())), offset
-                    yield Regrouping("address", wanted, rest, stepped, extension)
+                    yield Reassociation("address", wanted, rest, stepped, extension)
 
     def _folds_into_accesses(self, address: Instruction) -> bool:
         """Whether every user is an access that computes the address for free."""
@@ -154,7 +154,7 @@ class _Reassociation:
         return not self.is_cpu or root.block not in self.loops.innermost or reused.block is root.block
 
     def _commit(
-        self, root: Instruction, regrouping: Regrouping, reused: Instruction, terms: Terms
+        self, root: Instruction, regrouping: Reassociation, reused: Instruction, terms: PoisonSources
     ) -> list[Instruction]:
         plain = {each: each.copy() for each in terms.flagged}
         for old, new in plain.items():

@@ -13,12 +13,12 @@ _MAX_VISITS = 64
 _TRANSPARENT = frozenset({"add", "sub", "mul", "or", "icmp", "sext", "zext", "trunc", "getelementptr"})
 
 
-class Terms(NamedTuple):
+class PoisonSources(NamedTuple):
     flagged: list[Instruction]  # these must lose their flags, or lead from one that must to the reused value
     accesses: list[Instruction]  # these ran before, which shows that their addresses are not poison
 
 
-def terms_of_reuse(reused: Instruction, root: Instruction, dominators: DominatorTree) -> Terms | None:
+def terms_of_reuse(reused: Instruction, root: Instruction, dominators: DominatorTree) -> PoisonSources | None:
     """What it takes for `reused` to be poison only where `root` is.
 
     None if no loss of flags is enough, or if it would change what `reused` is known to compute.
@@ -48,7 +48,7 @@ def terms_of_reuse(reused: Instruction, root: Instruction, dominators: Dominator
                     pending.append(step)
             elif operand not in spoils_root and not isinstance(operand, ConstInt | Global):
                 return None
-    return Terms(_with_users(flagged, computed), accesses)
+    return PoisonSources(_with_users(flagged, computed), accesses)
 
 
 def _with_users(flagged: list[Instruction], among: list[Instruction]) -> list[Instruction]:

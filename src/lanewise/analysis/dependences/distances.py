@@ -84,13 +84,13 @@ def ranges_apart(first: Bounds, second: Bounds) -> list[Conditions]:
 
 
 class Iterations:
-    """Any `width` iterations of `loop` that follow one another.
+    """Any `vf` iterations of `loop` that follow one another.
 
     An answer lists the ways for accesses to stay apart: it is empty if none is known, and holds () if they always do.
     """
 
-    def __init__(self, loop: Loop, width: int, evolution: Evolution, aliasing: Aliasing) -> None:
-        self.loop, self.width, self.evolution, self.aliasing = loop, width, evolution, aliasing
+    def __init__(self, loop: Loop, vf: int, evolution: Evolution, aliasing: Aliasing) -> None:
+        self.loop, self.vf, self.evolution, self.aliasing = loop, vf, evolution, aliasing
         self.counter = evolution.index(loop)
 
     def walks(self, accesses: Iterable[Instruction], varying: Container[object]) -> list[Walk]:
@@ -128,7 +128,7 @@ class Iterations:
             step = one.stride.magnitude()
             given = (*a.conditions, *b.conditions, Within(step, 1 << 40))
             for first, second in (a, b), (b, a):
-                ways.append((*given, Within(second.low - first.high - step * (self.width - 1))))
+                ways.append((*given, Within(second.low - first.high - step * (self.vf - 1))))
             if in_place:
                 ways.append((*given, Within(step - (a.high - b.low)), Within(step - (b.high - a.low))))
         elif (a := self.footprint(one, whole=True)) and (b := self.footprint(other, whole=True)):
@@ -150,7 +150,7 @@ class Iterations:
                 ways.append((*row.conditions, Within(step, 1 << 40), Within(step - (row.high - row.low))))
             if len(inner) == 1 and step.constant and span <= step.constant:  # the lanes are columns
                 down = walk.address.coefficient(self.evolution.index(inner[0])).magnitude()
-                ways.append((*row.conditions, Within(down - step * self.width)))
+                ways.append((*row.conditions, Within(down - step * self.vf)))
         return [kept for each in ways if (kept := simplified(each)) is not None]
 
     def _offsets_miss(self, walk: Walk, step: int) -> bool:
@@ -158,7 +158,7 @@ class Iterations:
         return not any(
             (a[2] or b[2]) and a[0] < b[1] + lane * step and b[0] + lane * step < a[1]
             for a, b in product(spans, spans)
-            for lane in range(1, self.width)
+            for lane in range(1, self.vf)
         )
 
     def _place(self, access: Instruction, by_type: bool) -> Place:

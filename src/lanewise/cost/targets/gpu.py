@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from lanewise.cost.targets.interface import FREE, Cost, Operand
-from lanewise.cost.targets.machine import SIMPLE, Machine
+from lanewise.cost.targets.machine import SIMPLE, TabledTarget
 from lanewise.ir.types import Type, VectorType
 
 
-class Gpu(Machine):
+class Gpu(TabledTarget):
     def operation(self, op: str, type: Type, right: Operand = "variable") -> Cost:
         if type.count > 1 and not self.vector_bits and op not in ("and", "or", "xor"):  # no packed instructions
             return self._by_lane(self.operation(op, type.scalar, right), type, type)

@@ -26,7 +26,7 @@ _POINTER_CASTS = ("ptrtoint", "ptrtoaddr", "inttoptr", "addrspacecast")
 _MEMOISED = "operation compare cast load store shuffle insert extract broadcast reduction registers spill _gather"
 
 
-class Machine(Target):
+class TabledTarget(Target):
     def __init__(
         self, architecture: str, table: Table, features: frozenset[str], vector_bits: int, word_bits: int = 64
     ) -> None:

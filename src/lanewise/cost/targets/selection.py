@@ -7,7 +7,7 @@ from lanewise.cost.targets.cpus import catalogue, features_of, switches
 from lanewise.cost.targets.families import family_of
 from lanewise.cost.targets.gpu import Gpu
 from lanewise.cost.targets.interface import Target
-from lanewise.cost.targets.machine import Machine
+from lanewise.cost.targets.machine import TabledTarget
 from lanewise.cost.targets.tables import table_named
 from lanewise.errors import InputError
 from lanewise.ir.function import Function
@@ -80,7 +80,7 @@ def target_named(triple: str, cpu: str = "", features: str = "", tune: str = "",
     architecture, tune = _architecture(triple, cpu), tune or cpu
     if architecture == "generic":
         bits = 128 if width is None or width >= 128 else 0
-        generic = Machine(architecture, table_named(_GENERIC_TABLE), frozenset(), bits)
+        generic = TabledTarget(architecture, table_named(_GENERIC_TABLE), frozenset(), bits)
         generic.has_ieee_vectors = bool(re.fullmatch(_OTHERS_WITH_IEEE_VECTORS, triple.partition("-")[0]))
         return generic
     is_32_bit = bool(re.match(r"i\d86", triple))
@@ -95,7 +95,7 @@ def target_named(triple: str, cpu: str = "", features: str = "", tune: str = "",
         width = 128 if "prefer-128-bit" in has else 256 if is_cautious else 512
     usable = width >= 128 and not has.isdisjoint({"sse2", "neon"}) and "soft-float" not in has
     bits = min(1 << width.bit_length() - 1, table.register_bits) if usable else 0
-    return Machine(architecture, table, has, bits, 32 if is_32_bit else 64)
+    return TabledTarget(architecture, table, has, bits, 32 if is_32_bit else 64)
 
 
 def _architecture(triple: str, cpu: str) -> str:

@@ -18,7 +18,7 @@ from lanewise.vector.trees import link, picks_by
 _MAX_LANES = 64
 
 
-class Step(NamedTuple):
+class Contest(NamedTuple):
     """`value predicate best ? label : earlier`"""
 
     predicate: str
@@ -30,10 +30,10 @@ class Step(NamedTuple):
 
 class ExtremumSearch(NamedTuple):
     root: Instruction
-    steps: list[Step]  # the earliest first
+    steps: list[Contest]  # the earliest first
 
 
-def _readings(it: Value) -> list[Step]:
+def _readings(it: Value) -> list[Contest]:
     if not isinstance(it, Instruction) or not isinstance(it.type, IntType) or it.op not in ("select", "zext"):
         return []
     test, *picked = it.operands
@@ -46,12 +46,12 @@ def _readings(it: Value) -> list[Step]:
         return []
     swapped = swapped_predicate(test.predicate)
     return [
-        Step(test.predicate, first, second, index.signed, earlier),
-        Step(swapped, second, first, index.signed, earlier),
+        Contest(test.predicate, first, second, index.signed, earlier),
+        Contest(swapped, second, first, index.signed, earlier),
     ]
 
 
-def _leads_to(before: Step, step: Step) -> bool:
+def _leads_to(before: Contest, step: Contest) -> bool:
     """Whether `step` compares with the better of the two values that `before` compared."""
     best = step.best
     if (before.predicate, before.label + 1) != (step.predicate, step.label) or not isinstance(best, Instruction):

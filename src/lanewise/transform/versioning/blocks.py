@@ -20,7 +20,7 @@ from lanewise.report.records import Remark
 from lanewise.session import Session, Step
 from lanewise.transform.forwarding.redundant_loads import without_repeats
 from lanewise.transform.versioning.checks import may_add_copies
-from lanewise.transform.versioning.overlaps import Stretch, blocked_stretches
+from lanewise.transform.versioning.overlaps import VersionedRegion, blocked_regions
 from lanewise.transform.versioning.regions import add_version
 
 _MAX_SIZE = 3000  # instructions in a block
@@ -37,36 +37,34 @@ def candidates(session: Session) -> Iterator[Candidate]:
         if block not in analyses.loops.dominators.rank or not 0 < len(body) <= _MAX_SIZE:
             continue
         dependences = Dependences(body, analyses.aliasing)
-        for stretch in sorted(blocked_stretches(dependences, analyses.loops), key=lambda it: -it.instructions[0].order):
-            if _can_be_copied(session, stretch, block) and _may_pay(session, stretch):
-                pairs = [(stretch.groups[one], stretch.groups[other]) for one, other in stretch.pairs]
+        for region in sorted(blocked_regions(dependences, analyses.loops), key=lambda it: -it.instructions[0].order):
+            if _can_be_copied(session, region, block) and _may_pay(session, region):
+                pairs = [(region.groups[one], region.groups[other]) for one, other in region.pairs]
                 guards, parameters = overlaps_ruled_out(function, pairs)
-                steps = partial(_steps, session, stretch, dependences)
-                yield Candidate(stretch.instructions, steps, guards=guards, parameters=parameters)
+                steps = partial(_steps, session, region, dependences)
+                yield Candidate(region.instructions, steps, guards=guards, parameters=parameters)
 
 
-def _can_be_copied(session: Session, stretch: Stretch, block: Block) -> bool:
+def _can_be_copied(session: Session, region: VersionedRegion, block: Block) -> bool:
     """A candidate that was kept may have taken its instructions."""
-    for it in stretch.instructions:
+    for it in region.instructions:
         if it.block is not block or it.type.text == "token":
             return False
         if it.call and _NO_COPIES.intersection(session.module.call_attributes(it)):
             return False
-    return block is not session.function.entry or not _needs_entry(stretch.instructions[-1])
+    return block is not session.function.entry or not _needs_entry(region.instructions[-1])
 
 
-def _may_pay(session: Session, stretch: Stretch) -> bool:
+def _may_pay(session: Session, region: VersionedRegion) -> bool:
     """A pre-filter: whether the checks cost less than perfect vectors would save."""
     loop, shapes = (
-        session.analyses.loops.innermost.get(stretch.instructions[0].parent),
+        session.analyses.loops.innermost.get(region.instructions[0].parent),
         Shapes(session.analyses.aliasing.addresses),
     )
-    varying = [
-        each for each in stretch.checks if not loop or any(map(loop.defines, inputs_of(each, stretch.evolution)))
-    ]
-    work = sum(session.target.cost(it).weight for it in stretch.instructions)
-    in_runs = sum(1 + min(shapes.of(store.operands[0]).size * 4, work) for run in stretch.runs for store in run)
-    saved = min(work, in_runs) * (1 - 1 / max(map(len, stretch.runs)))
+    varying = [each for each in region.checks if not loop or any(map(loop.defines, inputs_of(each, region.evolution)))]
+    work = sum(session.target.cost(it).weight for it in region.instructions)
+    in_runs = sum(1 + min(shapes.of(store.operands[0]).size * 4, work) for run in region.runs for store in run)
+    saved = min(work, in_runs) * (1 - 1 / max(map(len, region.runs)))
     return saved > sum(each.weight for each in varying) + _BRANCHES
 
 
@@ -75,21 +73,21 @@ def _needs_entry(last: Instruction) -> bool:
     return any(it.op == "alloca" or it.callee == "llvm.localescape" for it in last.parent if it.order > last.order)
 
 
-def _steps(session: Session, stretch: Stretch, dependences: Dependences) -> Iterator[Step]:
+def _steps(session: Session, region: VersionedRegion, dependences: Dependences) -> Iterator[Step]:
     """What the checks need moves to the front, and the rest gets a copy."""
-    after, count = stretch.instructions[-1].next, len(stretch.checks)
-    moved = [it for it in stretch.instructions if it not in stretch.early]
+    after, count = region.instructions[-1].next, len(region.checks)
+    moved = [it for it in region.instructions if it not in region.early]
     assert after
-    if stretch.instructions != [*stretch.early, *moved]:
-        span = Span(after, stretch.instructions, [*stretch.early, *moved])
-        yield Step(Rewrite("hoisted", [span], {}, dependences.assumptions(stretch.instructions)), Remark("hoisted"))
+    if region.instructions != [*region.early, *moved]:
+        span = Span(after, region.instructions, [*region.early, *moved])
+        yield Step(Rewrite("hoisted", [span], {}, dependences.assumptions(region.instructions)), Remark("hoisted"))
     remark = Remark(
         f"added {count} run-time overlap test{'s' * (count > 1)}, with the scalar code as the fallback",
-        locations=locations([store for run in stretch.runs for store in run]),
+        locations=locations([store for run in region.runs for store in run]),
     )
     with draft(session.function) as patch:
         original = split_block(moved[0])
         split_block(after)
-        check, copies = add_version([original], stretch.checks, stretch.evolution, stretch.groups, stretch.pairs)
+        check, copies = add_version([original], region.checks, region.evolution, region.groups, region.pairs)
     yield Step(Version("overlap-test", patch, check, copies), remark)
     yield from without_repeats(session, check.targets[0])

@@ -21,7 +21,7 @@ from lanewise.vector.store_runs import store_runs
 _MAX_STREAMS = 16
 
 
-class Stretch(NamedTuple):
+class VersionedRegion(NamedTuple):
     """Instructions that all run if one does, and the groups of their accesses that are to be kept apart."""
 
     instructions: list[Instruction]
@@ -33,8 +33,8 @@ class Stretch(NamedTuple):
     evolution: Evolution  # which names the unknowns of the checks
 
 
-def blocked_stretches(dependences: Dependences, forest: LoopForest) -> Iterator[Stretch]:
-    """For each stretch, first what lets loads pass all stores, then only what lets adjacent stores join."""
+def blocked_regions(dependences: Dependences, forest: LoopForest) -> Iterator[VersionedRegion]:
+    """For each region, first what lets loads pass all stores, then only what lets adjacent stores join."""
     runs = store_runs(dependences.instructions, dependences.aliasing)
     if not runs:
         return
@@ -44,17 +44,17 @@ def blocked_stretches(dependences: Dependences, forest: LoopForest) -> Iterator[
     for accesses in segments.values():
         within = set(accesses)
         own = [run for run in runs if within.issuperset(run)]
-        found = [_stretch(dependences, forest, accesses, own, eager) for eager in (True, False) if own]
+        found = [_region(dependences, forest, accesses, own, eager) for eager in (True, False) if own]
         yield from {len(each.pairs): each for each in found if each}.values()
 
 
-def _stretch(
+def _region(
     dependences: Dependences,
     forest: LoopForest,
     accesses: list[Instruction],
     runs: list[list[Instruction]],
     eager: bool,
-) -> Stretch | None:
+) -> VersionedRegion | None:
     aliasing = dependences.aliasing
     streams: dict[Stream, list[Instruction]] = {}
     for access in accesses:
@@ -79,7 +79,7 @@ def _stretch(
                 needed |= early
     checks = apart_in_one_run([(groups[one], groups[other]) for one, other in pairs], aliasing, evolution, loop)
     return (
-        Stretch(instructions, runs, groups, pairs, checks, list(dependences.members(needed)), evolution)
+        VersionedRegion(instructions, runs, groups, pairs, checks, list(dependences.members(needed)), evolution)
         if pairs
         else None
     )

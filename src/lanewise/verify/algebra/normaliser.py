@@ -328,7 +328,7 @@ _RULES: dict[str, Callable[[Normaliser, Term], Form]] = {
     **dict.fromkeys(("smin", "smax", "umin", "umax"), Normaliser._extreme),
     **dict.fromkeys(("fshl", "fshr"), Normaliser._funnel),
     **dict.fromkeys(("sitofp", "uitofp"), Normaliser._to_float),
-    **dict.fromkeys(("freeze", "licence", "misaligned"), Normaliser._defined),
+    **dict.fromkeys(("freeze", "fast-math", "misaligned"), Normaliser._defined),
     "const": Normaliser._const,
     "mul": Normaliser._product,
     "any": Normaliser._any,

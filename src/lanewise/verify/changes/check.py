@@ -9,7 +9,7 @@ from lanewise.verify.changes.overlap_checks import check_overlaps
 from lanewise.verify.changes.paths import SamePaths
 from lanewise.verify.changes.reshapes import check_region
 from lanewise.verify.changes.rewrites import check_rewrite
-from lanewise.verify.changes.snapshots import Snapshot
+from lanewise.verify.changes.snapshots import FunctionState
 from lanewise.verify.verdict import Verdict, concluded
 
 
@@ -22,9 +22,9 @@ def check_change(function: Function, change: Rewrite | Reshape | Version) -> Ver
 
 
 def _check_reshape(function: Function, change: Reshape) -> Verdict:
-    before = Snapshot(function)
+    before = FunctionState(function)
     with applied(function, change.patch):
-        after = Snapshot(function)
+        after = FunctionState(function)
     if change.region:
         return check_region(function, change, before, after)
     SamePaths(before, after).compare()
@@ -33,8 +33,8 @@ def _check_reshape(function: Function, change: Reshape) -> Verdict:
 
 def _check_version(function: Function, change: Version) -> Verdict:
     """The copy is the original, and the check has no effect. It remains to show that it implies each fact marked."""
-    before = Snapshot(function)
+    before = FunctionState(function)
     with applied(function, change.patch):
-        paths = SamePaths(before, Snapshot(function), change.branch, change.copies)
+        paths = SamePaths(before, FunctionState(function), change.branch, change.copies)
         paths.compare()
         return (check_overlaps if change.copies else check_entry)(function, change.branch, paths)

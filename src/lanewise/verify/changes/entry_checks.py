@@ -17,7 +17,7 @@ from lanewise.ir.values import Argument, ConstInt, Value, const_int
 from lanewise.verify.changes.intervals import Interval, Intervals
 from lanewise.verify.changes.overlap_checks import OVERLAP
 from lanewise.verify.changes.paths import SCOPES, SamePaths
-from lanewise.verify.changes.regions import Region
+from lanewise.verify.changes.regions import RewrittenRegion
 from lanewise.verify.changes.rewrites import SOLVER_STEPS
 from lanewise.verify.proof.prover import decide
 from lanewise.verify.semantics.lanes import Lane
@@ -47,7 +47,7 @@ def _falls_back(function: Function, block: Block) -> bool:
 class _Entry:
     def __init__(self, function: Function, branch: Instruction, paths: SamePaths) -> None:
         self.function, self.branch, self.paths = function, branch, paths
-        self.region = Region(function, Rewrite("check", []), is_near=False)
+        self.region = RewrittenRegion(function, Rewrite("check", []), is_near=False)
         self.conditions = [list(_parts(each, "or")) for each in _parts(branch.operands[0], "and")]  # one of each holds
         self.arrays: dict[Value, tuple[Value, Value]] = {}  # by data pointer
         for entry in filter(None, function.attributes.get("lanewise-arrays", "").split(";")):

@@ -4,13 +4,13 @@ from itertools import product
 
 from lanewise.ir.function import Instruction
 from lanewise.ir.rewrite import Disjoint, Span, Untouched
-from lanewise.verify.changes.regions import Region, has_variable_lane
+from lanewise.verify.changes.regions import RewrittenRegion, has_variable_lane
 from lanewise.verify.semantics.calls import claim_same_calls
 from lanewise.verify.semantics.machine import Machine, Piece
 from lanewise.verify.semantics.memory import ExactMemory, Heap, claim_no_new_bytes, claim_same_memory
 
 
-class ExactRegion(Region):
+class ExactRegion(RewrittenRegion):
     def run_span(self, span: Span) -> None:
         old_effects, new_effects = self.effects(span.old), self.effects(span.new)
         heap = Heap(self.problem, after_calls="byte", name=span.before)
@@ -26,10 +26,10 @@ class ExactRegion(Region):
         for each in self.rewrite.assumptions:
             if isinstance(each, Disjoint):
                 assume_disjoint(each, before)
-        self.run_new(new, new_effects, old.hazards)
-        claim_same_calls(before, after, (lambda call: (), lambda call: ()), old.hazards)
-        claim_same_memory(before, after, None, old.away, old.hazards)
-        claim_no_new_bytes(before, after, old.away, old.hazards)
+        self.run_new(new, new_effects, old.ub)
+        claim_same_calls(before, after, (lambda call: (), lambda call: ()), old.ub)
+        claim_same_memory(before, after, None, old.off_path, old.ub)
+        claim_no_new_bytes(before, after, old.off_path, old.ub)
 
     def check_masked(self, access: Instruction) -> None:
         """Any mask will do."""

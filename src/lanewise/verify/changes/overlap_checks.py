@@ -15,7 +15,7 @@ from lanewise.ir.types import I1, PTR, VOID
 from lanewise.ir.values import Value
 from lanewise.verify.algebra.integers import Form, addends
 from lanewise.verify.changes.paths import SamePaths
-from lanewise.verify.changes.regions import Region
+from lanewise.verify.changes.regions import RewrittenRegion
 from lanewise.verify.changes.rewrites import SOLVER_STEPS
 from lanewise.verify.proof.prover import decide
 from lanewise.verify.semantics.attributes import behaviour
@@ -52,11 +52,11 @@ def check_overlaps(function: Function, branch: Instruction, paths: SamePaths) ->
         raise Refuted("a copy does not follow from the check")
     all_run = len(blocks) == 1 and not any(it.op == "call" and behaviour(it, function.module).stops for it in copies)
 
-    def check(region: type[Region]) -> Verdict:
+    def check(region: type[RewrittenRegion]) -> Verdict:
         code = _CheckedCode(region(function, Rewrite("check", []), is_near=False), branch, apart, all_run)
         return concluded(lambda: decide([code.state], function, SOLVER_STEPS))
 
-    verdict = check(Region)
+    verdict = check(RewrittenRegion)
     if verdict.proved:
         return verdict
     if (first := check(_FirstIteration)).status == "refuted":
@@ -82,7 +82,7 @@ def _marked_apart(function: Function, paths: SamePaths) -> list[Groups]:
     ]
 
 
-class _FirstIteration(Region):
+class _FirstIteration(RewrittenRegion):
     """Each phi of a loop holds what it is given on entry."""
 
     def lanes(self, value: Value, depth: int = 0) -> Lanes:
@@ -106,7 +106,7 @@ def _reached_before(block: Block) -> set[Block]:
 
 
 class _CheckedCode:
-    def __init__(self, region: Region, branch: Instruction, apart: list[Groups], all_run: bool) -> None:
+    def __init__(self, region: RewrittenRegion, branch: Instruction, apart: list[Groups], all_run: bool) -> None:
         self.region, self.branch, self.apart, self.all_run = region, branch, apart, all_run
         self.problem, self.terms = self.region.problem, self.region.terms
         self.normaliser, self.integers = self.problem.normaliser, self.problem.normaliser.integers

@@ -13,7 +13,7 @@ from lanewise.ir.function import Block, Instruction
 from lanewise.ir.groups import GROUP
 from lanewise.ir.values import Constant, ConstInt, Value
 from lanewise.verify.changes.regions import may_object
-from lanewise.verify.changes.snapshots import Snapshot
+from lanewise.verify.changes.snapshots import FunctionState
 from lanewise.verify.semantics.instructions import COMPUTING
 from lanewise.verify.semantics.operations import DIVISIONS
 from lanewise.verify.verdict import Refuted
@@ -29,8 +29,8 @@ class SamePaths:
 
     def __init__(
         self,
-        before: Snapshot,
-        after: Snapshot,
+        before: FunctionState,
+        after: FunctionState,
         check: Instruction | None = None,
         copies: Mapping[Instruction, Instruction] | None = None,
     ) -> None:
@@ -69,7 +69,7 @@ class SamePaths:
     def _is_real(self, it: Value) -> bool:
         return it in self.originals or (it in self.before.states and it in self.after.states)
 
-    def _origin(self, side: Snapshot, value: Value, seen: tuple[Value, ...] = ()) -> Value:
+    def _origin(self, side: FunctionState, value: Value, seen: tuple[Value, ...] = ()) -> Value:
         """The original behind a copy, or behind a phi of the glue that joins one value's copies."""
         if isinstance(value, Instruction) and value.op == "phi" and value in side.states and not self._is_real(value):
             seen += (value,)
@@ -93,7 +93,7 @@ class SamePaths:
                     self._same_value(value, other[phi])
 
     def _arrivals(
-        self, side: Snapshot, it: Instruction, source: Block | None, held: dict[Value, Value], moves: Moves
+        self, side: FunctionState, it: Instruction, source: Block | None, held: dict[Value, Value], moves: Moves
     ) -> Iterator[Arrival]:
         """Run the glue from `it`, which starts its block if there is a `source`. `held` has the glue's phis so far."""
         given: dict[Value, Value] = {}

@@ -19,7 +19,7 @@ from lanewise.verify.semantics.lanes import Lane, Lanes, lane_types
 from lanewise.verify.semantics.machine import MASKED, Machine
 from lanewise.verify.semantics.operations import DIVISIONS
 from lanewise.verify.semantics.ordering import OrderedMemory, numbered_groups
-from lanewise.verify.semantics.problem import BOTH, NEW, OLD, Claim, Hazards, Input, Problem
+from lanewise.verify.semantics.problem import BOTH, NEW, OLD, Claim, Input, Problem, UbConditions
 from lanewise.verify.symbolic.terms import ALWAYS
 from lanewise.verify.verdict import Undecided
 
@@ -30,7 +30,7 @@ _ADDRESS_DEPTH = 40
 _MAX_BLOCKS = 100
 
 
-class Region:
+class RewrittenRegion:
     """A near region takes the values that the new code starts from as its inputs; a far one looks behind them."""
 
     def __init__(self, function: Function, rewrite: Rewrite, is_near: bool) -> None:
@@ -48,8 +48,8 @@ class Region:
         self.starts = {operand for each in self.added for operand in each.operands if not _is_pointer(operand)}
         self.starts.update(rewrite.replacements.values(), self.ranges)
         self.starts.difference_update(self.removed, rewrite.replacements)
-        self._places: dict[Instruction, tuple[int, Hazards]] = {}  # for a key, its `away` and its span's hazards
-        self._hazards: list[tuple[Span, Hazards]] = []
+        self._places: dict[Instruction, tuple[int, UbConditions]] = {}  # for a key, its `off_path` and its span's UB
+        self._ub: list[tuple[Span, UbConditions]] = []
 
     def state(self) -> Problem:
         """Run both sides, and return what is left to prove."""
@@ -63,20 +63,20 @@ class Region:
                 old, new = self.lanes(key), self.new_lanes(value)
                 if ignored := unread.get(key, 0):
                     new = [old[at] if ignored >> at & 1 else lane for at, lane in enumerate(new)]
-                away, hazards = self._places.get(key, (0, {}))
-                self.problem.claim_lanes(key, key.type, old, new, away, self._with_earlier(key, hazards))
+                off_path, ub = self._places.get(key, (0, {}))
+                self.problem.claim_lanes(key, key.type, old, new, off_path, self._with_earlier(key, ub))
         for span in self.rewrite.spans:
             for phi in span.new:
                 if phi.op == "phi" and phi in self.added:
                     self._claim_edges(phi, span)
         return self.problem
 
-    def _with_earlier(self, key: Instruction, hazards: Hazards) -> Hazards:
+    def _with_earlier(self, key: Instruction, ub: UbConditions) -> UbConditions:
         """Spans that run before `key` on every path have had no undefined behaviour either."""
-        for span, theirs in () if self.is_near else self._hazards:
+        for span, theirs in () if self.is_near else self._ub:
             if span.before.order <= key.order if span.block is key.block else _dominates(span.block, key.parent):
-                hazards = {away: hazards.get(away, 0) | theirs.get(away, 0) for away in hazards | theirs}
-        return hazards
+                ub = {off_path: ub.get(off_path, 0) | theirs.get(off_path, 0) for off_path in ub | theirs}
+        return ub
 
     def lanes(self, value: Value, depth: int = 0) -> Lanes:
         """A value of the old code, or a new instruction."""
@@ -105,8 +105,8 @@ class Region:
         memory = OrderedMemory(self.problem, numbered_groups(pairs))
         old = Machine(self.old, memory, self.lanes)
         self.run_old(old, span, old_effects)
-        memory.restart(old.hazards)
-        self.run_new(Machine(self.new, memory, self.lanes), new_effects, old.hazards)
+        memory.restart(old.ub)
+        self.run_new(Machine(self.new, memory, self.lanes), new_effects, old.ub)
         memory.finish()
 
     def effects(self, instructions: Iterable[Instruction]) -> list[Instruction]:
@@ -135,24 +135,24 @@ class Region:
                 if it in passed:
                     self._assume_passing(machine, it, passed[it], start)
             if it in keys:
-                self._places[it] = machine.away, machine.hazards
+                self._places[it] = machine.off_path, machine.ub
         for each in self.rewrite.assumptions:
             if isinstance(each, Readable):
-                self._assume_readable(each, machine.hazards)
-        self._hazards.append((span, machine.hazards))
-        for away, conditions in machine.hazards.items():  # one span's counterexample must not trip another's
-            self.problem.unrealistic |= conditions if len(self.rewrite.spans) > 1 and not away else 0
+                self._assume_readable(each, machine.ub)
+        self._ub.append((span, machine.ub))
+        for off_path, conditions in machine.ub.items():  # one span's counterexample must not trip another's
+            self.problem.unrealistic |= conditions if len(self.rewrite.spans) > 1 and not off_path else 0
 
-    def run_new(self, machine: Machine, effects: list[Instruction], hazards: Hazards) -> None:
+    def run_new(self, machine: Machine, effects: list[Instruction], ub: UbConditions) -> None:
         for it in effects:
             machine.lanes = self.new_lanes if it in self.added else self.lanes
             lanes = self._act(machine, it)
             if it in self.added:
                 self.values[it] = lanes
             elif it.op == "load":
-                self.problem.claim_lanes(it, it.type, self.values[it], lanes, machine.away, hazards)
-        for cause, conditions, away in machine.log:
-            self.problem.claim_never(cause, conditions, away, hazards)
+                self.problem.claim_lanes(it, it.type, self.values[it], lanes, machine.off_path, ub)
+        for cause, conditions, off_path in machine.log:
+            self.problem.claim_never(cause, conditions, off_path, ub)
 
     def _act(self, machine: Machine, it: Instruction) -> Lanes:
         stays = it not in self.added and it not in self.removed
@@ -168,8 +168,8 @@ class Region:
                     machine.undefined(it, self.terms.when(self.terms.unknown(1, "opaque", "a call that moves", it)))
                 return self.values[it] if it in self.values else self._outside(it, 0)
             instructions = self.both if stays else machine.instructions
-            lanes, hazards = instructions.run(it, [machine.lanes(each) for each in it.operands])
-            machine.undefined(it, hazards)
+            lanes, ub = instructions.run(it, [machine.lanes(each) for each in it.operands])
+            machine.undefined(it, ub)
             return lanes
         if not stays:
             raise Undecided(f"it adds or removes an instruction {it.op}, which is not modelled")
@@ -221,19 +221,19 @@ class Region:
             self.has_cut = True
             return self.problem.input(it, it.type, "opaque", ("code far from the rewrite", it))
         deeper = depth - 1 if depth < 0 else depth + (it not in self.spanned)
-        lanes, hazards = self.both.run(it, [self.lanes(each, deeper) for each in it.operands])
-        self._assume_defined(it, hazards)
+        lanes, ub = self.both.run(it, [self.lanes(each, deeper) for each in it.operands])
+        self._assume_defined(it, ub)
         return lanes
 
-    def _assume_defined(self, value: Value, hazards: int) -> None:
+    def _assume_defined(self, value: Value, ub: int) -> None:
         """What a lone span reads has run before it, and without undefined behaviour."""
-        if hazards and value not in self.spanned:
+        if ub and value not in self.spanned:
             if len(self.rewrite.spans) == 1 and all(
                 each in self.spanned and each.op != "phi" for each in self.rewrite.replacements
             ):
-                self.problem.never |= hazards
+                self.problem.never |= ub
             else:
-                self.problem.unrealistic |= hazards
+                self.problem.unrealistic |= ub
 
     def _input(self, value: Value) -> Lanes:
         problem = self.problem
@@ -254,8 +254,8 @@ class Region:
         if self.is_near:
             self.has_cut = self.has_cut or bool(words)
             return lanes
-        lanes, hazards = self.both.attributed(lanes, value.type, words)
-        self._assume_defined(value, hazards)
+        lanes, ub = self.both.attributed(lanes, value.type, words)
+        self._assume_defined(value, ub)
         return lanes
 
     def _held(self, phi: Instruction) -> list[tuple[Value | None, int]]:
@@ -301,7 +301,7 @@ class Region:
             if (
                 lane.value.op == "unknown"
                 and not lane.value.loose
-                and lane.poison & ~terms.licences == self._own_poison(lane)
+                and lane.poison & ~terms.fast_math == self._own_poison(lane)
             ):
                 self.problem.normaliser.ranges[lane.value] = fact.low, fact.high  # poison hides its bits anyway
                 self.problem.never |= terms.when(outside)
@@ -312,21 +312,21 @@ class Region:
         """The poison of an input that no flag or attribute has added to."""
         return sum(self.terms.when(each) for each in self.terms.members(lane.poison) if each.op == "unknown")
 
-    def _assume_readable(self, fact: Readable, hazards: Hazards) -> None:
+    def _assume_readable(self, fact: Readable, ub: UbConditions) -> None:
         terms, (pointer,) = self.terms, self.lanes(fact.pointer)
         assert pointer.object
         start = terms.displace(pointer.value, fact.start)
         broken = terms.when(terms.make("inaccessible", 1, (pointer.object, start), (fact.end - fact.start, 1)))
         broken |= terms.when(terms.make("misaligned", 1, (pointer.value,), fact.align)) if fact.align > 1 else 0
-        hazards[0] = hazards.get(0, 0) | broken | pointer.poison & ~terms.loose
+        ub[0] = ub.get(0, 0) | broken | pointer.poison & ~terms.loose
 
     def _assume_passing(self, machine: Machine, access: Instruction, calls: list[Instruction], start: int) -> None:
         """What holds for an access holds on either side of the calls that it may pass."""
         stops = sum({machine.stop(call) for call in calls})
         pointers = self.lanes(access.pointer) if access.op in ("load", "store") else ()
         freed = sum({machine.freed_by(call, each.object) for call in calls for each in pointers if each.object})
-        for _, conditions, away in machine.log[start:]:
-            machine.hazards[away & ~stops] = machine.hazards.get(away & ~stops, 0) | conditions | freed
+        for _, conditions, off_path in machine.log[start:]:
+            machine.ub[off_path & ~stops] = machine.ub.get(off_path & ~stops, 0) | conditions | freed
 
 
 _IN_ADDRESSES = frozenset({"getelementptr", "add", "sub", "mul", "shl", "or", "sext", "zext"})

@@ -11,9 +11,9 @@ from lanewise.ir.patches import applied
 from lanewise.ir.rewrite import Disjoint, Rewrite
 from lanewise.ir.values import Value
 from lanewise.verify.changes.exact_regions import assume_disjoint
-from lanewise.verify.changes.regions import Region
+from lanewise.verify.changes.regions import RewrittenRegion
 from lanewise.verify.changes.rewrites import SOLVER_STEPS
-from lanewise.verify.changes.snapshots import Snapshot, State
+from lanewise.verify.changes.snapshots import FunctionState, State
 from lanewise.verify.proof.prover import decide
 from lanewise.verify.semantics.attributes import behaviour
 from lanewise.verify.semantics.control import Control, in_order
@@ -29,7 +29,7 @@ _MAX_EXACT = 12  # accesses; with more, the exact model takes seconds and decide
 Results = Sequence[tuple[Value, Value]]  # what is read after the region: before the change, and after it
 
 
-def check_region(function: Function, change: Reshape, before: Snapshot, after: Snapshot) -> Verdict:
+def check_region(function: Function, change: Reshape, before: FunctionState, after: FunctionState) -> Verdict:
     assert change.region
     results = list(dict.fromkeys(_results(before, after, *change.region)))
     accesses = sum(
@@ -39,7 +39,7 @@ def check_region(function: Function, change: Reshape, before: Snapshot, after: S
     return decide((partial(_state, function, change, results, model) for model in models), function, SOLVER_STEPS)
 
 
-def _results(before: Snapshot, after: Snapshot, start: Block, end: Block) -> Iterator[tuple[Value, Value]]:
+def _results(before: FunctionState, after: FunctionState, start: Block, end: Block) -> Iterator[tuple[Value, Value]]:
     """Compare all that stands outside the region."""
     old, new = (_inside(side, start, end) for side in (before, after))
     outside, others = (
@@ -72,7 +72,7 @@ def _results(before: Snapshot, after: Snapshot, start: Block, end: Block) -> Ite
                 raise Refuted(f"an instruction {it.op} outside the region reads another value")
 
 
-def _inside(side: Snapshot, start: Block, end: Block) -> set[Block]:
+def _inside(side: FunctionState, start: Block, end: Block) -> set[Block]:
     blocks = set(side.reached(start, without=end))
     if any(
         to in blocks and to is not start
@@ -92,7 +92,7 @@ def _without(phi: State, sources: set[Block]) -> State:
 def _state(function: Function, change: Reshape, results: Results, model: str) -> Problem:
     """With one of the models of memory, from the quickest to the most faithful."""
     assert change.region
-    around, is_exact = Region(function, Rewrite(change.kind, []), is_near=False), model == "exact"
+    around, is_exact = RewrittenRegion(function, Rewrite(change.kind, []), is_near=False), model == "exact"
     problem, facts = around.problem, [each for each in change.assumptions if isinstance(each, Disjoint)]
     heap = Heap(problem, after_calls="byte", name=change.region[0].first)
     exact = ExactMemory(heap), ExactMemory(heap)
@@ -100,27 +100,27 @@ def _state(function: Function, change: Reshape, results: Results, model: str) ->
     old = _Side(around, around.old, exact[0] if is_exact else ordered)
     new = _Side(around, around.new, exact[1] if is_exact else ordered)
     given = old.run(*change.region)
-    hazards = old.machine.hazards
-    ordered.restart(hazards)
+    ub = old.machine.ub
+    ordered.restart(ub)
     with applied(function, change.patch):
         for phi, lanes in new.run(*change.region).items():
-            problem.claim_lanes(phi, phi.type, given[phi], lanes, 0, hazards)
+            problem.claim_lanes(phi, phi.type, given[phi], lanes, 0, ub)
         for one, other in results:
-            problem.claim_lanes(one, one.type, old.lanes(one), new.lanes(other), 0, hazards)
-    for cause, conditions, away in new.machine.log:
-        problem.claim_never(cause, conditions, away, hazards)
+            problem.claim_lanes(one, one.type, old.lanes(one), new.lanes(other), 0, ub)
+    for cause, conditions, off_path in new.machine.log:
+        problem.claim_never(cause, conditions, off_path, ub)
     if is_exact:
         for each in facts:
             assume_disjoint(each, exact[0])
-        claim_same_memory(*exact, None, 0, hazards)
-        claim_no_new_bytes(*exact, 0, hazards)
+        claim_same_memory(*exact, None, 0, ub)
+        claim_no_new_bytes(*exact, 0, ub)
     else:
         ordered.finish()
     return problem
 
 
 class _Side:
-    def __init__(self, around: Region, instructions: Instructions, memory: Memory) -> None:
+    def __init__(self, around: RewrittenRegion, instructions: Instructions, memory: Memory) -> None:
         self.around, self.machine = around, Machine(instructions, memory, self.lanes)
         self.control = Control(self.machine)
         self.values: dict[Value, Lanes] = {}
@@ -151,6 +151,6 @@ class _Side:
             return machine.access(it)
         if it.op not in COMPUTING and not (it.op == "call" and behaviour(it, self.around.module).is_pure):
             raise Undecided(f"the region holds an instruction {it.op}, which is not modelled")
-        lanes, hazards = machine.instructions.run(it, [self.lanes(each) for each in it.operands])
-        machine.undefined(it, hazards)
+        lanes, ub = machine.instructions.run(it, [self.lanes(each) for each in it.operands])
+        machine.undefined(it, ub)
         return lanes

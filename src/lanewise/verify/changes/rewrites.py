@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lanewise.ir.function import Function
 from lanewise.ir.rewrite import Rewrite
-from lanewise.verify.changes.regions import Region, has_variable_lane
+from lanewise.verify.changes.regions import RewrittenRegion, has_variable_lane
 from lanewise.verify.proof.prover import Attempt, decide
 from lanewise.verify.semantics.machine import MAX_CASES
 from lanewise.verify.verdict import Undecided, Verdict, concluded
@@ -19,13 +19,13 @@ def check_rewrite(function: Function, rewrite: Rewrite) -> Verdict:
 
 def _attempts(function: Function, rewrite: Rewrite) -> Iterator[Attempt]:
     """From the quickest statement of the problem to the most faithful."""
-    near = Region(function, rewrite, is_near=True)
+    near = RewrittenRegion(function, rewrite, is_near=True)
     if any(it.op in ("load", "store") for it in near.added):
         if any(has_variable_lane(it) and it.operands[0].type.count > MAX_CASES for it in near.spanned):
             raise Undecided(f"an access at a variable lane has more than {MAX_CASES} cases")
     yield near.state
     if near.has_cut or (near.has_memory and len(rewrite.spans) > 1):
-        yield Region(function, rewrite, is_near=False).state
+        yield RewrittenRegion(function, rewrite, is_near=False).state
     if near.has_memory:
         from lanewise.verify.changes.exact_regions import ExactRegion  # few checks get this far
 

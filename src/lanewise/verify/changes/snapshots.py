@@ -27,7 +27,7 @@ class State(NamedTuple):
         return alike and len(self.operands) == len(other.operands)
 
 
-class Snapshot:
+class FunctionState:
     def __init__(self, function: Function) -> None:
         self.entry = function.entry
         self.blocks = {block: list(block) for block in function.blocks}

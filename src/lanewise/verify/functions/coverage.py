@@ -22,7 +22,7 @@ def not_covered(function: Function) -> Iterator[str]:
     if aligns_aggregates(module):
         yield "a data layout that aligns aggregates"
     yield from (f"the attribute {word}" for word in sorted(signature.function) if not is_understood(word))
-    licences = {word: FAST_MATH[word] for word in sorted(signature.function) if word in FAST_MATH}
+    fast_math = {word: FAST_MATH[word] for word in sorted(signature.function) if word in FAST_MATH}
     for it in function.instructions():
         yield from (f"!{kind} metadata" for kind in it.metadata if kind not in KNOWN_METADATA)
         if it.op == "alloca":
@@ -30,7 +30,7 @@ def not_covered(function: Function) -> Iterator[str]:
         if it.call:
             yield from _in_call(it)
         if it.op in _ARITHMETIC or (it.call and it.op not in MASKED and isinstance(it.type.scalar, FloatType)):
-            yield from (f"{word} on an operation without its flag" for word in licences if licences[word] - it.flags)
+            yield from (f"{word} on an operation without its flag" for word in fast_math if fast_math[word] - it.flags)
 
 
 def _in_call(it: Instruction) -> Iterator[str]:

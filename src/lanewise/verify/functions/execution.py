@@ -54,8 +54,8 @@ class Execution:
         if not self._returns:
             types = lane_types(self.problem.layout, function.return_type)
             return ALWAYS, [self.constants.blank(each, ALWAYS) for each in types]
-        machine.away = self.control.joined([away for away, _ in self._returns])
-        return machine.away, self.control.merged(self._returns)
+        machine.off_path = self.control.joined([off_path for off_path, _ in self._returns])
+        return machine.off_path, self.control.merged(self._returns)
 
     def _step(self, it: Instruction) -> Lanes:
         machine, terms = self.machine, self.terms
@@ -71,24 +71,24 @@ class Execution:
             machine.undefined(it, ALWAYS * ("noreturn" in self.function.attributes))
             lanes = self.lanes(it.operands[0]) if it.operands else ()
             self._returns.append(
-                (machine.away, self._attributed(it, lanes, self.function.return_type, self.function.prefix))
+                (machine.off_path, self._attributed(it, lanes, self.function.return_type, self.function.prefix))
             )
         elif it.op == "unreachable":
             machine.undefined(it, ALWAYS)
         elif is_assumption(it):
-            holds, hazards = self.instructions.definite(self.lanes(it.operands[0])[0])
-            machine.undefined(it, hazards | terms.when(terms.negation(holds.value)))
+            holds, ub = self.instructions.definite(self.lanes(it.operands[0])[0])
+            machine.undefined(it, ub | terms.when(terms.negation(holds.value)))
         elif is_event(it):
             return self._event(it)
         else:
-            lanes, hazards = self.instructions.run(it, [self.lanes(each) for each in it.operands])
-            machine.undefined(it, hazards)
+            lanes, ub = self.instructions.run(it, [self.lanes(each) for each in it.operands])
+            machine.undefined(it, ub)
             return lanes
         return ()
 
     def _attributed(self, cause: Instruction | str, lanes: Lanes, type: Type, words: Sequence[str]) -> Lanes:
-        lanes, hazards = self.instructions.attributed(lanes, type, words)
-        self.machine.undefined(cause, hazards)
+        lanes, ub = self.instructions.attributed(lanes, type, words)
+        self.machine.undefined(cause, ub)
         return lanes
 
     def _allocate(self, alloca: Instruction) -> Lanes:
@@ -104,8 +104,8 @@ class Execution:
             raise Undecided("exception handling is not modelled")
         machine, number = self.machine, len(self.memory.events)
         operands = [() if each.type.text == "metadata" else self.lanes(each) for each in it.operands]
-        self.passed[it], hazards = self.instructions.arguments(it, operands)
-        machine.undefined(it, hazards)
+        self.passed[it], ub = self.instructions.arguments(it, operands)
+        machine.undefined(it, ub)
         machine.call(it, behaviour(it, self.module), ("call", number))
         machine.undefined(it, ALWAYS * ("noreturn" in self.module.call_attributes(it)))
         if it.type is VOID:

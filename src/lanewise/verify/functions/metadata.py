@@ -97,8 +97,8 @@ def _backers(
             pieces = [each for each in touched.get((piece.stream, offset), ()) if fits(each.access)]
             alike = [each for each in pieces if (each.access.type is VOID) == (access.type is VOID)]
             pieces = alike if alike or access.type is VOID else pieces
-            if all(each.away & ~piece.away for each in pieces):
-                if not pieces or old.control.joined([each.away for each in pieces]) & ~piece.away:
+            if all(each.off_path & ~piece.off_path for each in pieces):
+                if not pieces or old.control.joined([each.off_path for each in pieces]) & ~piece.off_path:
                     return None
             found.update(each.access for each in pieces)
     return found

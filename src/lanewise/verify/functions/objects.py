@@ -47,7 +47,7 @@ class NamedMemory(ExactMemory):
         for offset in range(piece.offset, piece.offset + piece.size):
             earlier = self.original.get((piece.stream, offset), ())
             lane = lane.poisoned(
-                terms.when(terms.every([unsure, *(terms.any(it.away & ~piece.away) for it in earlier)]))
+                terms.when(terms.every([unsure, *(terms.any(it.off_path & ~piece.off_path) for it in earlier)]))
             )
         return lane
 

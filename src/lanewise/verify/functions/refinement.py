@@ -58,10 +58,10 @@ def _check(old: Function, new: Function, steps: int) -> Verdict:
     _require_comparable(old, new)
     take_declared_attributes(old)
     take_declared_attributes(new)
-    plain = Comparison(old, new, with_undef=False)
+    plain = Refinement(old, new, with_undef=False)
     verdict = decide([plain.state], old, steps)
     if verdict.proved and plain.lacks_undef:
-        verdict = decide([Comparison(old, new, with_undef=True).state], old, steps)
+        verdict = decide([Refinement(old, new, with_undef=True).state], old, steps)
         if verdict.status == "undecided":
             raise Undecided(f"it holds if no input is undef; otherwise, {verdict.detail}")
     if verdict.proved and (promise := min(chain(unchecked_promises(old, new), plain.unbacked), default="")):
@@ -88,7 +88,7 @@ def _require_comparable(old: Function, new: Function) -> None:
         raise Undecided(f"the modules differ in {name}")
 
 
-class Comparison:
+class Refinement:
     def __init__(self, old: Function, new: Function, with_undef: bool) -> None:
         self.old, self.new, self.with_undef, self.lacks_undef = old, new, with_undef, False
         self.problem = Problem(old.module.layout, _TERMS, old.attributes)
@@ -101,17 +101,17 @@ class Comparison:
         problem, heap = self.problem, Heap(self.problem, after_calls="byte" if self.calls_are_free else "opaque")
         arguments = self._arguments(heap)
         old, new = Execution(self.old, heap, OLD, self._result), Execution(self.new, heap, NEW, self._result)
-        away, expected = old.run(arguments)
+        off_path, expected = old.run(arguments)
         new.memory.original = old.memory.by_byte()
         _, found = new.run(arguments)
-        hazards = old.machine.hazards
+        ub = old.machine.ub
         problem.inputs += [Input(it, it.type, lanes) for it, lanes in old.values.items() if it.op == "load"]
-        problem.claim_lanes("the result", self.old.return_type, expected, found, away, hazards)
+        problem.claim_lanes("the result", self.old.return_type, expected, found, off_path, ub)
         self._claim_calls(old, new)
-        claim_same_memory(old.memory, new.memory, None, away, hazards)
+        claim_same_memory(old.memory, new.memory, None, off_path, ub)
         for cause, conditions, where in new.machine.log:
-            problem.claim_never(cause, conditions, where, hazards)
-        claim_no_new_bytes(old.memory, new.memory, away, hazards)
+            problem.claim_never(cause, conditions, where, ub)
+        claim_no_new_bytes(old.memory, new.memory, off_path, ub)
         problem.doubts += doubts(self.old, self.new)
         if contradicts_itself(old):
             problem.doubts.append("alias metadata on accesses that overlap")
@@ -159,17 +159,17 @@ class Comparison:
 
     def _claim_calls(self, old: Execution, new: Execution) -> None:
         problem, first = self.problem, len(self.problem.claims)
-        claim_same_calls(old.memory, new.memory, (old.passed.__getitem__, new.passed.__getitem__), old.machine.hazards)
+        claim_same_calls(old.memory, new.memory, (old.passed.__getitem__, new.passed.__getitem__), old.machine.ub)
         pairs = list(zip(old.memory.events, new.memory.events))
         for before, after in pairs:
             difference = call_difference(before.call, after.call)
             if difference or before.behaviour != after.behaviour:
                 raise Undecided(f"{name_of(before.call)} differs in {difference or 'its attributes'}")
-        if len(pairs) > 1 and any(before.away != after.away for before, after in pairs):
+        if len(pairs) > 1 and any(before.off_path != after.off_path for before, after in pairs):
             problem.doubts.append("which calls on different paths belong together")
         if not self.calls_are_free:
             unsure = self.terms.when(self.terms.unknown(1, "opaque", "what a call makes of its operands and of memory"))
-            problem.claims[first:] = [each._replace(away=each.away | unsure) for each in problem.claims[first:]]
+            problem.claims[first:] = [each._replace(off_path=each.off_path | unsure) for each in problem.claims[first:]]
 
     def _separate_globals(self, old: Execution, new: Execution) -> None:
         """Variables share no byte, unless the linker may merge or replace them."""

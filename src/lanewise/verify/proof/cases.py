@@ -10,20 +10,22 @@ def cases(terms: Terms, claim: Claim) -> list[Claim]:
     """One claim for each way that the old code's last select goes. Empty if it has none."""
     if claim.old.value.op != "ite" or (condition := claim.old.value.args[0]).loose:
         return []
-    return [claim._replace(away=claim.away | terms.when(each)) for each in (condition, terms.negation(condition))]
+    return [
+        claim._replace(off_path=claim.off_path | terms.when(each)) for each in (condition, terms.negation(condition))
+    ]
 
 
 def on_path(terms: Terms, claim: Claim) -> Claim:
     """The claim with each condition that its path decides replaced by its outcome."""
     outcomes: dict[Term, Term] = {}
-    away, pending = claim.away, [(each, False) for each in terms.members(claim.away) if not each.loose]
+    off_path, pending = claim.off_path, [(each, False) for each in terms.members(claim.off_path) if not each.loose]
     for term, holds in pending:
         outcomes[term] = terms.true if holds else terms.false
-        away |= terms.when(terms.negation(term) if holds else term)
+        off_path |= terms.when(terms.negation(term) if holds else term)
         pending += _parts(terms, term, holds)
     decided = Substitution(terms, outcomes.get)
     old = claim.old.under(decided).poisoned(claim.old.poison)
-    return claim._replace(old=old, new=claim.new.under(decided), away=away)
+    return claim._replace(old=old, new=claim.new.under(decided), off_path=off_path)
 
 
 def _parts(terms: Terms, term: Term, holds: bool) -> list[tuple[Term, bool]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from lanewise.ir.types import VOID
-from lanewise.verify.semantics.problem import NEW, OLD, Claim, Hazards
+from lanewise.verify.semantics.problem import NEW, OLD, Claim, UbConditions
 from lanewise.verify.symbolic.terms import Substitution, Term, Terms, commutes, walk
 
 Picks = dict[Term, Term]
@@ -21,26 +21,26 @@ def old_roots(terms: Terms, claims: Iterable[Claim]) -> list[Term]:
     roots, conditions, seen = [], 0, set()
     for claim in claims:
         roots += [claim.old.value, claim.old.object or claim.old.value]
-        conditions |= claim.old.poison | claim.away
-        if id(claim.hazards) not in seen:
-            seen.add(id(claim.hazards))
-            for away, hazards in claim.hazards.items():
-                conditions |= away | hazards
+        conditions |= claim.old.poison | claim.off_path
+        if id(claim.ub) not in seen:
+            seen.add(id(claim.ub))
+            for off_path, ub in claim.ub.items():
+                conditions |= off_path | ub
     return roots + terms.members(conditions)
 
 
 def picked(terms: Terms, claims: list[Claim], picks: Picks) -> list[Claim]:
     """The claims, with the old code's choices made."""
-    substitution, made = Substitution(terms, picks.get), dict[int, Hazards]()
+    substitution, made = Substitution(terms, picks.get), dict[int, UbConditions]()
     for claim in claims:
-        if id(claim.hazards) not in made:
-            hazards = made[id(claim.hazards)] = {}
-            for away, conditions in claim.hazards.items():
-                away = substitution.conditions(away)
-                hazards[away] = hazards.get(away, 0) | substitution.conditions(conditions)
+        if id(claim.ub) not in made:
+            ub = made[id(claim.ub)] = {}
+            for off_path, conditions in claim.ub.items():
+                off_path = substitution.conditions(off_path)
+                ub[off_path] = ub.get(off_path, 0) | substitution.conditions(conditions)
     return [
         each._replace(
-            old=each.old.under(substitution), away=substitution.conditions(each.away), hazards=made[id(each.hazards)]
+            old=each.old.under(substitution), off_path=substitution.conditions(each.off_path), ub=made[id(each.ub)]
         )
         for each in claims
     ]

@@ -44,7 +44,7 @@ class _Words:
         subject = self.subject(claim.subject)
         if claim.type is VOID:
             cause = next(each for each in self.terms.members(claim.new.poison) if self.evaluation.value(each))
-            return [f"the new code has undefined behaviour at {subject}", *self.hazard(cause)]
+            return [f"the new code has undefined behaviour at {subject}", *self.ub_condition(cause)]
         place = [
             f"{word} {number} of "
             for word, number in (("byte", claim.byte), ("lane", claim.lane))
@@ -64,7 +64,7 @@ class _Words:
             return f"`{printer.instruction(subject, metadata=False)}`"
         return subject if isinstance(subject, str) else self.printer.name(subject)
 
-    def hazard(self, cause: Term) -> list[str]:
+    def ub_condition(self, cause: Term) -> list[str]:
         if cause.op != "inaccessible":
             return []
         (object, address), (size, align) = cause.args, cause.data

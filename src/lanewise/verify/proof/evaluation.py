@@ -95,7 +95,7 @@ class Evaluation:
 
     def _computed(self, term: Term, value: int, doubt: str) -> tuple[int, str]:
         format: Format = term.data[0]
-        if self.terms.licences and term.op != "fconvert":
+        if self.terms.fast_math and term.op != "fconvert":
             if not all(_is_exact(format, each) for each in (value, *map(self.value, term.args))):
                 return value, doubt or _FAST_MATH
         return value, doubt or (_OWN_PAYLOAD if format.is_nan(value) else "")

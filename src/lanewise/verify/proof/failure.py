@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from lanewise.ir.types import IntType
-from lanewise.verify.semantics.problem import Claim, Hazards
+from lanewise.verify.semantics.problem import Claim, UbConditions
 from lanewise.verify.symbolic.floats import Floats, computed_nan
 from lanewise.verify.symbolic.terms import Term, Terms
 
 
 def failure(terms: Terms, claim: Claim) -> Term:
-    excused = terms.some((terms.any(claim.away | claim.old.poison), undefined(terms, claim.hazards)))
+    excused = terms.some((terms.any(claim.off_path | claim.old.poison), undefined(terms, claim.ub)))
     return terms.binary(
         "and", terms.negation(excused), terms.some((terms.any(claim.new.poison), mismatch(terms, claim)))
     )
@@ -19,9 +19,9 @@ def any_failure(terms: Terms, claims: Iterable[Claim]) -> Term:
     return terms.some(failure(terms, each) for each in claims)
 
 
-def undefined(terms: Terms, hazards: Hazards) -> Term:
+def undefined(terms: Terms, ub: UbConditions) -> Term:
     return terms.some(
-        terms.binary("and", terms.negation(terms.any(away)), terms.any(each)) for away, each in hazards.items()
+        terms.binary("and", terms.negation(terms.any(off_path)), terms.any(each)) for off_path, each in ub.items()
     )
 
 

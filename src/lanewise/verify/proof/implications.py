@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from lanewise.verify.algebra.integers import Form
 from lanewise.verify.semantics.lanes import Lane
-from lanewise.verify.semantics.problem import Claim, Hazards, Problem
+from lanewise.verify.semantics.problem import Claim, Problem, UbConditions
 from lanewise.verify.symbolic.floats import Floats
 from lanewise.verify.symbolic.terms import ALWAYS, Term
 
@@ -20,7 +20,7 @@ class Implications:
 
     def facts(self, claim: Claim) -> int:
         """The conditions that may be taken not to hold."""
-        return claim.old.poison | claim.away | self.problem.never | reached(claim.hazards, claim.away)
+        return claim.old.poison | claim.off_path | self.problem.never | reached(claim.ub, claim.off_path)
 
     def remainder(self, claim: Claim) -> Claim | None:
         """The claim without what algebra proves of it; None if that is all."""
@@ -29,13 +29,13 @@ class Implications:
             return None
         is_equal = self._same(old.value, new.value, facts) and self._keeps_object(old.object, new.object, facts)
         unproved = 0
-        for condition in self.terms.members(new.poison & ~facts & ~self.terms.licences):
+        for condition in self.terms.members(new.poison & ~facts & ~self.terms.fast_math):
             if not self._is_excluded(condition, facts):
                 unproved |= self.terms.when(condition)
         if is_equal and not unproved:
             return None
         kept = old if is_equal else new
-        return claim._replace(new=Lane(kept.value, unproved | new.poison & self.terms.licences, kept.object))
+        return claim._replace(new=Lane(kept.value, unproved | new.poison & self.terms.fast_math, kept.object))
 
     def _same(self, old: Term, new: Term, facts: int) -> bool:
         self.normaliser.facts = facts
@@ -65,7 +65,7 @@ class Implications:
         """The truths that the facts deny: those facts with the operation `op`, or all that are not inputs."""
         if (facts, op) not in self._meanings:
             normaliser, found = self.normaliser, set[Form]()
-            for fact in self.terms.members(facts & ~self.terms.licences):
+            for fact in self.terms.members(facts & ~self.terms.fast_math):
                 if fact.op == op or (not op and fact.op not in ("unknown", "inaccessible", "strays")):
                     found.update(normaliser.integers.alternatives(normaliser.meaning(fact)))
             self._meanings[facts, op] = found
@@ -141,10 +141,10 @@ class Implications:
         return self._extents[facts]
 
 
-def reached(hazards: Hazards, away: int) -> int:
-    """The hazards of the places that are reached whenever no condition in `away` holds."""
+def reached(ub: UbConditions, off_path: int) -> int:
+    """The UB conditions of the places that are reached whenever no condition in `off_path` holds."""
     found = 0
-    for theirs, conditions in hazards.items():
-        if not theirs & ~away:
+    for theirs, conditions in ub.items():
+        if not theirs & ~off_path:
             found |= conditions
     return found

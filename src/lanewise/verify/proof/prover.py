@@ -38,7 +38,7 @@ class Progress:
 
     def _remainder(self, claim: Claim) -> Claim | None:
         terms, left = self.problem.terms, self._implications.remainder(claim)
-        if left is None and not terms.licences:
+        if left is None and not terms.fast_math:
             return None
         from lanewise.verify.proof.regrouping import gains_flags, regrouped
 
@@ -46,7 +46,7 @@ class Progress:
         self.gains_flags = self.gains_flags or (not facts & 1 and gains_flags(terms, claim, facts))
         if left is None or self._is_logical(left, facts) or self._holds_by_cases(claim, _MAX_SELECTS):
             return None
-        for uses_flags in (False, True)[: 1 + bool(facts & terms.licences)]:
+        for uses_flags in (False, True)[: 1 + bool(facts & terms.fast_math)]:
             if any(self._implications.remainder(each) is None for each in regrouped(terms, left, facts, uses_flags)):
                 self.uses_flags = self.uses_flags or uses_flags
                 return None
@@ -54,7 +54,7 @@ class Progress:
 
     def _holds_by_cases(self, claim: Claim, selects: int) -> bool:
         terms = self.problem.terms
-        if claim.away:
+        if claim.off_path:
             claim = on_path(terms, claim)
             left = self._implications.remainder(claim)
             if left is None or self._is_logical(left, self._implications.facts(claim)):
@@ -73,7 +73,7 @@ class Progress:
         # Poison that is itself a formula stays in sight, for what it says of its parts.
         compound = sum(terms.when(each) for each in terms.members(facts) if each.op in ("ite", "and", "or", "xor"))
         self.problem.normaliser.facts = facts & ~compound
-        stated = claim._replace(old=claim.old.poisoned(compound), away=0, hazards={})
+        stated = claim._replace(old=claim.old.poisoned(compound), off_path=0, ub={})
         return is_contradiction(self.problem.normaliser, failure(terms, stated))
 
     def proved(self) -> Verdict:
@@ -99,22 +99,24 @@ def decide(attempts: Iterable[Attempt], function: Function, steps: int) -> Verdi
         stated.append(progress)
 
     from lanewise.verify.proof.counterexample import describe
-    from lanewise.verify.proof.search import Refuted, Search
+    from lanewise.verify.proof.search import Counterexample, CounterexampleSearch
 
-    searches: dict[Progress, Search] = {}
+    searches: dict[Progress, CounterexampleSearch] = {}
     for solves in (False, True):
         for progress in list(searches) if solves else stated:
             try:
                 if solves:
                     searches[progress].solve()
                     return progress.proved()
-                search = Search(progress.problem, progress.problem.claims, progress.left, progress.picks, steps)
+                search = CounterexampleSearch(
+                    progress.problem, progress.problem.claims, progress.left, progress.picks, steps
+                )
                 search.try_samples(is_last=progress is stated[-1])
                 searches[progress] = search
             except OutOfSteps as undecided:  # the later statements are larger still
                 return Verdict("undecided", str(undecided))
             except Undecided as undecided:
                 reason = str(undecided)
-            except Refuted as refuted:
+            except Counterexample as refuted:
                 return Verdict("refuted", describe(progress.problem, refuted.claim, refuted.evaluation, function))
     return Verdict("undecided", reason)

@@ -19,18 +19,18 @@ def flags_in(terms: Terms, conditions: int) -> Flags:
     """The fast-math flags of each result on the way to a lane."""
     found: Flags = {}
     for each in terms.members(conditions):
-        if each.op in ("licence", "unfinite"):
-            flags = each.data[1] if each.op == "licence" else {each.data[1]}
+        if each.op in ("fast-math", "unfinite"):
+            flags = each.data[1] if each.op == "fast-math" else {each.data[1]}
             found[each.args[0]] = found.get(each.args[0], _NONE) | flags
     return found
 
 
 def gains_flags(terms: Terms, claim: Claim, facts: int) -> bool:
-    """Whether the new code takes a licence that the old code did not give."""
-    extra = claim.new.poison & terms.licences & ~facts
+    """Whether the new code has a fast-math flag that the old code lacks."""
+    extra = claim.new.poison & terms.fast_math & ~facts
     if not extra:
         return False
-    given = flags_in(terms, facts & terms.licences)
+    given = flags_in(terms, facts & terms.fast_math)
     anywhere, old_terms = _NONE.union(*given.values()), None
     for value, flags in flags_in(terms, extra).items():
         if not flags <= given.get(value, anywhere):
@@ -52,7 +52,7 @@ def regrouped(terms: Terms, claim: Claim, facts: int, uses_flags: bool) -> list[
             if each.op == "unfinite" and each.data[1] in anywhere and each.args[0].op in ("fadd", "fmul", "fmuladd"):
                 poison &= ~terms.when(each)
     old = Regrouping(terms, old_flags).lane(claim.old)
-    own = flags_in(terms, claim.new.poison | facts & ~terms.licences) if uses_flags else {}
+    own = flags_in(terms, claim.new.poison | facts & ~terms.fast_math) if uses_flags else {}
     old_terms = set(walk([claim.old.value]))
     inherited = {
         each: old_flags.get(each, _NONE) if each in old_terms else anywhere for each in walk([claim.new.value])

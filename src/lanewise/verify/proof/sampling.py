@@ -107,11 +107,11 @@ def samples(problem: Problem, count: int) -> Iterator[Sample]:
 
 def _extents(problem: Problem) -> Extents:
     """What the old code accesses."""
-    hazards = 0
-    for each in {id(claim.hazards): claim.hazards for claim in problem.claims}.values():
-        hazards |= reduce(or_, each.values(), 0)
+    ub = 0
+    for each in {id(claim.ub): claim.ub for claim in problem.claims}.values():
+        ub |= reduce(or_, each.values(), 0)
     found: Extents = {}
-    for condition in problem.terms.members(hazards):
+    for condition in problem.terms.members(ub):
         if condition.op == "inaccessible":
             found.setdefault(condition.args[0], []).append((condition.args[1], condition.data[0]))
     return found

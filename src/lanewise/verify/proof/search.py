@@ -18,7 +18,7 @@ from lanewise.verify.symbolic.terms import Term, Terms, walk
 from lanewise.verify.verdict import Undecided
 
 if TYPE_CHECKING:
-    from lanewise.verify.proof.solver import Budget, Solver
+    from lanewise.verify.proof.solver import Solver, SolverBudget
 
 _SAMPLES = 24
 _TERMS_PER_STEP = 40  # a larger problem gets only a sample of each kind
@@ -26,22 +26,22 @@ _ROUNDS = 12  # of new picks for the old code's choices
 _MAX_OBJECTS = 24
 
 
-class Refuted(Exception):
+class Counterexample(Exception):
     def __init__(self, claim: Claim, evaluation: Evaluation) -> None:
         self.claim, self.evaluation = claim, evaluation
 
 
-class Search:
+class CounterexampleSearch:
     """`claims` are all that the problem made; `left` are those that are still open, with `picks` made."""
 
     def __init__(self, problem: Problem, claims: list[Claim], left: list[Claim], picks: Picks, steps: int) -> None:
         self.problem, self.terms, self.claims, self.left, self.picks = problem, problem.terms, claims, left, picks
         self.steps = steps
-        self._budget: Budget | None = None
+        self._budget: SolverBudget | None = None
         self.doubt = ""
 
     def try_samples(self, is_last: bool) -> None:
-        """Raises `Refuted`; or `Undecided`, once it is clear that only a later statement of the problem can do."""
+        """Raises `Counterexample`; or `Undecided`, once only a later statement of the problem can do."""
         problem, terms = self.problem, self.terms
         if problem.doubts or self.picks:
             return
@@ -56,7 +56,7 @@ class Search:
                     raise Undecided(f"a difference rests on {self.doubt}")
 
     def solve(self) -> None:
-        """Returns if every claim holds. Raises `Refuted` or `Undecided`."""
+        """Returns if every claim holds. Raises `Counterexample` or `Undecided`."""
         terms = self.terms
         open_claims = [each for each in self.left if not self._holds_in_outline(each)]
         if self.picks:
@@ -73,22 +73,22 @@ class Search:
             raise Undecided(f"a difference rests on {self.doubt}")
 
     def _solver(self, hidden: frozenset[Term] = frozenset()) -> Solver:
-        from lanewise.verify.proof.solver import Budget, Solver
+        from lanewise.verify.proof.solver import Solver, SolverBudget
 
-        self._budget = self._budget or Budget(self.steps)
+        self._budget = self._budget or SolverBudget(self.steps)
         return Solver(self.terms, self._budget, hidden)
 
     def _holds_in_outline(self, claim: Claim) -> bool:
-        """Without the old code's hazards, and with the costly terms that both sides share taken for variables."""
+        """Without the old code's UB conditions, and with the costly terms that both sides share taken for variables."""
         from lanewise.verify.proof.solver import costly
 
         terms = self.terms
         new = set(walk([claim.new.value, *terms.members(claim.new.poison)]))
         old = walk([claim.old.value, *terms.members(claim.old.poison)])
         hidden = frozenset(each for each in old if each in new and costly(each))
-        if not hidden and not claim.hazards:
+        if not hidden and not claim.ub:
             return False
-        fails = failure(terms, claim._replace(hazards={}))
+        fails = failure(terms, claim._replace(ub={}))
         return not self._solver(hidden).satisfies([*self._given(fails), fails])
 
     def _given(self, about: Term) -> list[Term]:
@@ -150,14 +150,14 @@ class Search:
     def _doubt(self, evaluation: Evaluation, claim: Claim, fails: Term) -> str:
         if fails in evaluation.doubts:
             return evaluation.doubts[fails]
-        for licence in self.terms.members(self.terms.licences):  # nsz on a select, say, shows in no computed term
-            if licence.args[0] in evaluation.values and licence.data[0].is_zero(evaluation.values[licence.args[0]]):
+        for flag in self.terms.members(self.terms.fast_math):  # nsz on a select, say, shows in no computed term
+            if flag.args[0] in evaluation.values and flag.data[0].is_zero(evaluation.values[flag.args[0]]):
                 return "what fast-math flags allow"
         return ""
 
     def _confirm(self, evaluation: Evaluation, claims: list[Claim]) -> None:
         if claim := self._failing(evaluation, claims):
-            raise Refuted(claim, evaluation)
+            raise Counterexample(claim, evaluation)
 
     def _solve_with_choices(self, first: Term) -> None:
         """Find inputs that defeat every way of picking tried so far; then find a way that answers those inputs."""

@@ -27,7 +27,7 @@ _QUADRATIC = frozenset({"mul", "udiv", "urem", "sdiv", "srem", "fmul", "fdiv", "
 _GATES_PER_STEP = 400
 
 
-class Budget:
+class SolverBudget:
     """Steps are the solver's own checks for a stop, plus a charge for the size of each formula. No clock is read."""
 
     def __init__(self, steps: int) -> None:
@@ -46,7 +46,7 @@ class Budget:
 class Solver:
     """One query. Terms in `hidden` are taken for variables, which can only lose a proof."""
 
-    def __init__(self, terms: Terms, budget: Budget, hidden: Collection[Term] = ()) -> None:
+    def __init__(self, terms: Terms, budget: SolverBudget, hidden: Collection[Term] = ()) -> None:
         self.terms, self.budget, self.hidden = terms, budget, hidden
         budget.spend(1)
         self.manager = bitwuzla.TermManager()

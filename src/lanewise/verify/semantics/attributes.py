@@ -91,7 +91,7 @@ def result_attributes(instruction: Instruction, module: Module) -> Sequence[str]
 
 def attributed(problem: Problem, owner: str, lanes: Lanes, type: Type, words: Iterable[str]) -> tuple[Lanes, int]:
     """The lanes, poison where they break a promise, and when breaking one is undefined behaviour."""
-    terms, hazards = problem.terms, 0
+    terms, ub = problem.terms, 0
     promises = [word for word in words if word.startswith(VALUE_ATTRIBUTES)]
     if not promises:
         return lanes, 0
@@ -101,14 +101,14 @@ def attributed(problem: Problem, owner: str, lanes: Lanes, type: Type, words: It
             lane = lane.poisoned(terms.when(_broken(terms, word, lane.value, type.scalar)))
         if any(word.startswith(("noundef", "dereferenceable")) for word in promises):
             lane, undefined = definite(problem, owner, lane)
-            hazards |= undefined
+            ub |= undefined
         for word in promises:
             if word.startswith("dereferenceable") and lane.object:
                 beyond = terms.make("inaccessible", 1, (lane.object, lane.value), (_numbers(word)[0], 1))
                 excused = terms.by("eq", lane.value, 0) if "or_null" in word else terms.false
-                hazards |= terms.when(terms.binary("and", beyond, terms.negation(excused)))
+                ub |= terms.when(terms.binary("and", beyond, terms.negation(excused)))
         made.append(lane)
-    return made, hazards
+    return made, ub
 
 
 def definite(problem: Problem, owner: str, lane: Lane) -> tuple[Lane, int]:

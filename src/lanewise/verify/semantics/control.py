@@ -19,19 +19,19 @@ class Control:
 
     def enter(self, block: Block) -> None:
         """The first block is always reached."""
-        self.machine.away = self.joined(list(self._edges[block].values())) if block in self._edges else 0
+        self.machine.off_path = self.joined(list(self._edges[block].values())) if block in self._edges else 0
 
     def arriving(self, phi: Instruction) -> Lanes:
         """What a phi is given, by the edges that have been run."""
         edges = self._edges[phi.parent].items()
-        return self.merged([(away, self.machine.lanes(phi.incoming(source))) for source, away in edges])
+        return self.merged([(off_path, self.machine.lanes(phi.incoming(source))) for source, off_path in edges])
 
     def branch(self, it: Instruction) -> None:
         terms, machine = self.terms, self.machine
         taken = [terms.true]
         if it.operands:
-            tested, hazards = machine.instructions.definite(machine.lanes(it.operands[0])[0])
-            machine.undefined(it, hazards)
+            tested, ub = machine.instructions.definite(machine.lanes(it.operands[0])[0])
+            machine.undefined(it, ub)
             cases = [terms.binary("eq", tested.value, machine.lanes(each)[0].value) for each in it.operands[1:]]
             taken = (
                 [tested.value, terms.negation(tested.value)]
@@ -40,7 +40,7 @@ class Control:
             )
         for target in dict.fromkeys(it.targets):
             leads = terms.some(each for each, to in zip(taken, it.targets) if to is target)
-            self._edges.setdefault(target, {})[it.parent] = machine.away | terms.when(terms.negation(leads))
+            self._edges.setdefault(target, {})[it.parent] = machine.off_path | terms.when(terms.negation(leads))
 
     def joined(self, edges: list[int]) -> int:
         """When none of the edges is taken. The two arms of a branch give back the conditions from before it."""
@@ -56,8 +56,8 @@ class Control:
     def merged(self, arriving: Sequence[tuple[int, Lanes]]) -> Lanes:
         """The value that comes by the edge that is taken."""
         terms, found = self.terms, arriving[-1][1]
-        for away, lanes in arriving[-2::-1]:
-            is_taken = terms.negation(terms.any(away & ~self.machine.away))
+        for off_path, lanes in arriving[-2::-1]:
+            is_taken = terms.negation(terms.any(off_path & ~self.machine.off_path))
             found = [choose(terms, is_taken, *pair) for pair in zip(lanes, found)]
         return found
 

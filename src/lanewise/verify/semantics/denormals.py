@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from lanewise.ir.types import FLOAT, Type
-from lanewise.verify.semantics.operations import Result, Rule, Step, class_test
+from lanewise.verify.semantics.operations import Result, Rule, ScalarOperation, class_test
 from lanewise.verify.symbolic.floats import Floats
 from lanewise.verify.symbolic.ieee import FORMATS
 from lanewise.verify.symbolic.terms import Term, Terms
@@ -34,7 +34,7 @@ class FloatEnvironment(NamedTuple):
         others = attributes.get("denormal-fp-math", "")
         return cls(_mode(attributes.get("denormal-fp-math-f32", others)), _mode(others), "strictfp" in attributes)
 
-    def applied(self, step: Step, rule: Rule) -> Rule:
+    def applied(self, step: ScalarOperation, rule: Rule) -> Rule:
         """`rule`, with an unknown in the place of each denormal that may be flushed.
 
         With `reassoc`, which values arise is open anyway, and flushing them would stand in the way of regrouping.
@@ -47,7 +47,7 @@ class FloatEnvironment(NamedTuple):
             return rule
         before, after = (self.single if each is FLOAT else self.others for each in (step.operand, step.result))
 
-        def flushing(step: Step, *operands: Term) -> Result:
+        def flushing(step: ScalarOperation, *operands: Term) -> Result:
             value, poison = rule(
                 step, *(_flushed(step.terms, each, step.operand, before.operands) for each in operands)
             )

@@ -15,8 +15,8 @@ from lanewise.verify.semantics.operations import (
     DIVISIONS,
     LANEWISE,
     Rule,
-    Step,
-    division_hazard,
+    ScalarOperation,
+    division_ub,
     fast_math,
     overflow,
     rule_for,
@@ -40,39 +40,37 @@ class Instructions:
         self.constants, self.owner = constants, owner
         self.problem, self.module = constants.problem, constants.module
         self.terms, self.layout = constants.terms, constants.layout
-        self._rules: dict[tuple[object, ...], tuple[Step, Rule]] = {}
+        self._rules: dict[tuple[object, ...], tuple[ScalarOperation, Rule]] = {}
 
     def run(self, it: Instruction, operands: Sequence[Lanes]) -> tuple[Lanes, int]:
         """Its lanes, and the conditions under which it has undefined behaviour."""
-        hazards = 0
+        ub = 0
         if it.op.startswith("scalable."):
             raise Undecided(f"the type {it.type} is not modelled")
         if it.call:
-            operands, hazards = self.arguments(it, operands)
+            operands, ub = self.arguments(it, operands)
         lanes = _HANDLERS.get(it.op, Instructions._lanewise)(self, it, operands)
         if it.op in DIVISIONS:
             for dividend, divisor in zip(*operands):
                 divisor = self.problem.used(self.owner, divisor, "choice")
                 dividend = self.problem.used(self.owner, dividend, "choice")
-                hazards |= divisor.poison | division_hazard(
-                    self.terms, it.op, dividend.value, dividend.poison, divisor.value
-                )
+                ub |= divisor.poison | division_ub(self.terms, it.op, dividend.value, dividend.poison, divisor.value)
         elif it.call:
             lanes, broken = self.attributed(lanes, it.type, result_attributes(it, self.module))
-            hazards |= broken
+            ub |= broken
             if it.op == "call" and "speculatable" not in self.module.call_attributes(it) and not transfers_signs(it):
-                hazards |= self.terms.when(self._opaque_call(it, operands, I1, "undefined").value)
-        return lanes, hazards
+                ub |= self.terms.when(self._opaque_call(it, operands, I1, "undefined").value)
+        return lanes, ub
 
     def arguments(self, call: Instruction, operands: Sequence[Lanes]) -> tuple[Sequence[Lanes], int]:
         """The operands under the attributes that the call gives them."""
         if not call.call or not any(call.call.arguments):
             return operands, 0
-        passed, hazards = list(operands), 0
+        passed, ub = list(operands), 0
         for at, words in enumerate(call.call.arguments):
             passed[at], broken = self.attributed(passed[at], call.operands[at].type, words)
-            hazards |= broken
-        return passed, hazards
+            ub |= broken
+        return passed, ub
 
     def attributed(self, lanes: Lanes, type: Type, words: Sequence[str]) -> tuple[Lanes, int]:
         return attributed(self.problem, self.owner, lanes, type, words) if words else (lanes, 0)
@@ -99,7 +97,7 @@ class Instructions:
             result = it.type.scalar
             if not result.bits:
                 raise Undecided(f"{op} on {it.type} is not modelled")
-            step = Step(self.terms, op, it.flags, it.predicate, operand, result)
+            step = ScalarOperation(self.terms, op, it.flags, it.predicate, operand, result)
             self._rules[key] = step, self.problem.floats.applied(step, rule_for(step))
         step, rule = self._rules[key]
         made = []
@@ -141,7 +139,7 @@ class Instructions:
             if poison is not terms.false:
                 value = terms.freeze(value, poison, self.problem.choice(self.owner, "choice", value.bits))
                 object = object and terms.ite(poison, terms.const(object.bits, 0), object)
-            made.append(Lane(value, lane.poison & terms.licences, object))
+            made.append(Lane(value, lane.poison & terms.fast_math, object))
         return made
 
     def _bitcast(self, it: Instruction, operands: Sequence[Lanes]) -> Lanes:

@@ -61,7 +61,7 @@ def choose(terms: Terms, condition: Term, a: Lane, b: Lane, poison: int = 0) -> 
     """`a` if the condition holds, else `b`. The poison of the other does not show; `poison` is the condition's."""
     if condition.op == "const":
         return (a if condition.data else b).poisoned(poison)
-    poison |= a.poison & b.poison | (a.poison | b.poison) & terms.licences
+    poison |= a.poison & b.poison | (a.poison | b.poison) & terms.fast_math
     if (a.poison | b.poison) & ~poison:
         poison |= terms.when(terms.ite(condition, terms.any(a.poison & ~poison), terms.any(b.poison & ~poison)))
     comparable = a.object and b.object and a.object.bits == b.object.bits

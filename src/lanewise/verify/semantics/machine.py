@@ -13,7 +13,7 @@ from lanewise.verify.algebra.integers import Form
 from lanewise.verify.semantics.attributes import Behaviour, result_attributes
 from lanewise.verify.semantics.instructions import Instructions
 from lanewise.verify.semantics.lanes import Lane, Lanes, choose, members, regroup
-from lanewise.verify.semantics.problem import Hazards
+from lanewise.verify.semantics.problem import UbConditions
 from lanewise.verify.symbolic.terms import ALWAYS, Term
 
 MAX_CASES = 64
@@ -29,9 +29,9 @@ class Piece(NamedTuple):
     offset: int
     size: int
     type: Type
-    away: int  # the conditions under which it is not accessed
+    off_path: int  # the conditions under which it is not accessed
     lane: int | None = None  # of a vector
-    guard: int = 0  # the part of `away` that comes from branches and masks
+    guard: int = 0  # the part of `off_path` that comes from branches and masks
 
 
 class Memory(Protocol):
@@ -39,17 +39,17 @@ class Memory(Protocol):
 
     def write(self, piece: Piece, value: Callable[[], Lane]) -> None: ...
 
-    def call(self, call: Instruction, behaviour: Behaviour, away: int) -> None: ...
+    def call(self, call: Instruction, behaviour: Behaviour, off_path: int) -> None: ...
 
 
 class Machine:
     def __init__(self, instructions: Instructions, memory: Memory, lanes: Callable[[Value], Lanes]) -> None:
         self.instructions, self.memory, self.lanes = instructions, memory, lanes
         self.problem, self.terms, self.layout = instructions.problem, instructions.terms, instructions.layout
-        self.away = 0  # the conditions under which the current instruction is not reached
+        self.off_path = 0  # the conditions under which the current instruction is not reached
         self.stopped = 0  # those of them that say that a call has not come back
-        self.hazards: Hazards = {}
-        self.log: list[tuple[Instruction | str, int, int]] = []  # each hazard with its cause and its `away`
+        self.ub: UbConditions = {}
+        self.log: list[tuple[Instruction | str, int, int]] = []  # each UB condition with its cause and its `off_path`
         self.forbidden: Callable[[Term, bool], int] = self.read_only
         self.lasting: Container[Term] = ()  # objects that no call frees
         self.enumerated: Container[Instruction] = ()  # accesses to run once for each address that they may have
@@ -57,11 +57,11 @@ class Machine:
         self._freeing: list[object] = []
         self._freed: dict[Term, tuple[int, int]] = {}
 
-    def undefined(self, cause: Instruction | str, conditions: int, away: int = 0) -> None:
+    def undefined(self, cause: Instruction | str, conditions: int, off_path: int = 0) -> None:
         if conditions:
-            away |= self.away
-            self.hazards[away] = self.hazards.get(away, 0) | conditions
-            self.log.append((cause, conditions, away))
+            off_path |= self.off_path
+            self.ub[off_path] = self.ub.get(off_path, 0) | conditions
+            self.log.append((cause, conditions, off_path))
 
     def read_only(self, object: Term, writes: bool) -> int:
         return self.problem.mishap("the memory is read-only", None, object) if writes else 0
@@ -75,9 +75,9 @@ class Machine:
 
     def call(self, it: Instruction, behaviour: Behaviour, name: object) -> None:
         """`name` is the same for the call and for its twin on the other side."""
-        self.memory.call(it, behaviour, self.away)
+        self.memory.call(it, behaviour, self.off_path)
         if behaviour.stops:
-            self.away, self.stopped = self.away | self.stop(name), self.stopped | self.stop(name)
+            self.off_path, self.stopped = self.off_path | self.stop(name), self.stopped | self.stop(name)
         if behaviour.frees:
             self._freeing.append(name)
 
@@ -88,12 +88,12 @@ class Machine:
         (pointer,) = self.lanes(it.pointer)
         cases = self._cases(pointer) if it in self.enumerated else [(0, pointer)]
         if it.op == "store":
-            for away, each in cases:
-                self._store(it, each, it.access_type, it.align, partial(self.stored, it), away)
+            for off_path, each in cases:
+                self._store(it, each, it.access_type, it.align, partial(self.stored, it), off_path)
             return ()
-        lanes, *others = [self._load(it, each, it.type, it.align, away) for away, each in cases]
-        for (away, _), loaded in zip(cases[1:], others):
-            lanes = [choose(self.terms, self.terms.any(away), *pair) for pair in zip(lanes, loaded)]
+        lanes, *others = [self._load(it, each, it.type, it.align, off_path) for off_path, each in cases]
+        for (off_path, _), loaded in zip(cases[1:], others):
+            lanes = [choose(self.terms, self.terms.any(off_path), *pair) for pair in zip(lanes, loaded)]
         if it.metadata:
             lanes, broken = self.instructions.attributed(
                 lanes, it.type, result_attributes(it, self.instructions.module)
@@ -140,42 +140,47 @@ class Machine:
                 offset = at * self.layout.store_size(type)
                 pointer = Lane(terms.displace(pointers[0].value, offset), pointers[0].poison, pointers[0].object)
                 align = min(it.align, offset & -offset or it.align)
-            away = terms.when(terms.negation(enabled.value))
-            if away & ALWAYS:
+            off_path = terms.when(terms.negation(enabled.value))
+            if off_path & ALWAYS:
                 made.append(lane)
             elif is_store:
-                self._store(it, pointer, type, align, partial(list, [lane]), away)
+                self._store(it, pointer, type, align, partial(list, [lane]), off_path)
             else:
-                made.append(choose(terms, enabled.value, self._load(it, pointer, type, align, away)[0], lane))
+                made.append(choose(terms, enabled.value, self._load(it, pointer, type, align, off_path)[0], lane))
         return () if is_store else made
 
-    def _pieces(self, it: Instruction, pointer: Lane, type: Type, align: int, away: int) -> list[tuple[Piece, Type]]:
+    def _pieces(
+        self, it: Instruction, pointer: Lane, type: Type, align: int, off_path: int
+    ) -> list[tuple[Piece, Type]]:
         """Each piece, and the scalar or the vector of odd lanes that it holds."""
         layout, terms = self.layout, self.terms
         parts, size = members(layout, type), layout.store_size(type)
         if not size:
             self.problem.doubts.append("an access of no bytes")
             return []
-        pointer, hazards = self.instructions.definite(pointer)
+        pointer, ub = self.instructions.definite(pointer)
         object = pointer.object
         assert object
-        hazards |= terms.when(terms.make("inaccessible", 1, (object, pointer.value), (size, align)))
-        self.undefined(it, hazards | self.forbidden(object, it.type is VOID) | self._is_freed(object), away)
-        (stream, start), away, pieces = self.problem.place(pointer), away | self.away, []
-        guard = away & ~self.stopped
+        ub |= terms.when(terms.make("inaccessible", 1, (object, pointer.value), (size, align)))
+        self.undefined(it, ub | self.forbidden(object, it.type is VOID) | self._is_freed(object), off_path)
+        (stream, start), off_path, pieces = self.problem.place(pointer), off_path | self.off_path, []
+        guard = off_path & ~self.stopped
         for part, offset in parts:
             bits, scalar = layout.bits(part.scalar), part.scalar
             if bits % 8:
                 size = layout.store_size(part)
                 pieces.append(
-                    (Piece(it, object, stream, start + offset, size, integer(8 * size), away, None, guard), part)
+                    (Piece(it, object, stream, start + offset, size, integer(8 * size), off_path, None, guard), part)
                 )
             else:
                 size = bits // 8
                 for at in range(part.count):
                     lane = None if part is scalar else at
                     pieces.append(
-                        (Piece(it, object, stream, start + offset + at * size, size, scalar, away, lane, guard), scalar)
+                        (
+                            Piece(it, object, stream, start + offset + at * size, size, scalar, off_path, lane, guard),
+                            scalar,
+                        )
                     )
         return pieces
 
@@ -188,17 +193,17 @@ class Machine:
         self._freed[object] = len(self._freeing), conditions
         return conditions
 
-    def _load(self, it: Instruction, pointer: Lane, type: Type, align: int, away: int) -> Lanes:
+    def _load(self, it: Instruction, pointer: Lane, type: Type, align: int, off_path: int) -> Lanes:
         made: list[Lane] = []
-        for piece, held in self._pieces(it, pointer, type, align, away):
+        for piece, held in self._pieces(it, pointer, type, align, off_path):
             lane = self.memory.read(piece)
             made += [lane] if held is piece.type else self._unpadded(lane, held)
         return made
 
     def _store(
-        self, it: Instruction, pointer: Lane, type: Type, align: int, value: Callable[[], Lanes], away: int
+        self, it: Instruction, pointer: Lane, type: Type, align: int, value: Callable[[], Lanes], off_path: int
     ) -> None:
-        at, pieces = 0, self._pieces(it, pointer, type, align, away)
+        at, pieces = 0, self._pieces(it, pointer, type, align, off_path)
         for piece, held in pieces:
             self.memory.write(piece, partial(self._padded, value, at, held, piece.type))
             at += held.count

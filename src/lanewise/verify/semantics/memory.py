@@ -12,7 +12,7 @@ from lanewise.verify.algebra.lowering import Lowering
 from lanewise.verify.semantics.attributes import Behaviour
 from lanewise.verify.semantics.lanes import Lane, byte_range, choose, joined_bytes
 from lanewise.verify.semantics.machine import Piece
-from lanewise.verify.semantics.problem import Claim, Hazards, Problem
+from lanewise.verify.semantics.problem import Claim, Problem, UbConditions
 from lanewise.verify.symbolic.terms import Term
 from lanewise.verify.verdict import Undecided
 
@@ -25,7 +25,7 @@ class _Stores:
 
     object: Term
     stream: Form
-    away: int
+    off_path: int
     bytes: Bytes = field(default_factory=dict)
 
 
@@ -35,7 +35,7 @@ class Event:
 
     call: Instruction
     behaviour: Behaviour
-    away: int
+    off_path: int
     number: int
     layers: int
     pieces: int
@@ -115,8 +115,8 @@ class ExactMemory:
     def is_constant(self, object: Term) -> bool:
         return False
 
-    def call(self, call: Instruction, behaviour: Behaviour, away: int) -> None:
-        self.events.append(Event(call, behaviour, away, len(self.events) + 1, len(self.layers), len(self.pieces)))
+    def call(self, call: Instruction, behaviour: Behaviour, off_path: int) -> None:
+        self.events.append(Event(call, behaviour, off_path, len(self.events) + 1, len(self.layers), len(self.pieces)))
         self._is_open = False
         if behaviour.writes:
             self.layers.append(self.events[-1])
@@ -124,12 +124,12 @@ class ExactMemory:
     def write(self, piece: Piece, value: Callable[[], Lane]) -> None:
         self._note(piece)
         top = self.layers[-1] if self._is_open else None
-        if not isinstance(top, _Stores) or (top.object, top.stream, top.away) != (
+        if not isinstance(top, _Stores) or (top.object, top.stream, top.off_path) != (
             piece.object,
             piece.stream,
-            piece.away,
+            piece.off_path,
         ):
-            self.layers.append(top := _Stores(piece.object, piece.stream, piece.away))
+            self.layers.append(top := _Stores(piece.object, piece.stream, piece.off_path))
         self._is_open, lane = True, value()
         for index in range(piece.size):
             top.bytes[piece.offset + index] = byte_range(self.terms, lane, index, 1, self.problem.layout)
@@ -170,7 +170,7 @@ class ExactMemory:
         address = heap.address(piece.stream, offset, bits)
         options: list[tuple[Term, Lane]] = []
         for layer in reversed(layers):
-            runs = terms.negation(terms.any(layer.away & ~piece.away))
+            runs = terms.negation(terms.any(layer.off_path & ~piece.off_path))
             if isinstance(layer, Event):
                 if (piece.stream, offset) not in heap.spared.get(layer.call, ()):
                     options.append((runs, heap.byte(layer.number, address, is_pointer)))
@@ -211,7 +211,7 @@ class ExactMemory:
 
 
 def claim_same_memory(
-    old: ExactMemory, new: ExactMemory, at: tuple[Event, Event] | None, away: int, hazards: Hazards
+    old: ExactMemory, new: ExactMemory, at: tuple[Event, Event] | None, off_path: int, ub: UbConditions
 ) -> None:
     """Each byte that either side has written is refined, at a pair of calls or else at the end."""
     problem, heap = old.problem, old.heap
@@ -222,29 +222,29 @@ def claim_same_memory(
     unseen = heap.allocas if not at else heap.private & heap.allocas if at[0].behaviour.stops else heap.private
     seen: set[tuple[Form, int, int]] = set()
     for piece in written:
-        places = {(piece.stream, piece.offset + index, piece.away) for index in range(piece.size)}
+        places = {(piece.stream, piece.offset + index, piece.off_path) for index in range(piece.size)}
         if piece.object in unseen or places <= seen:
             continue
         seen |= places
-        piece = piece._replace(away=piece.away | away)
+        piece = piece._replace(off_path=piece.off_path | off_path)
         before, after = old.bytes(piece, layers[0]), new.bytes(piece, layers[1])
         watched = [index for index in range(piece.size) if (piece.stream, piece.offset + index) not in spared]
         if len(watched) == piece.size and all(each.poison == before[0].poison for each in before):
             lanes = old.joined(piece, before), new.joined(piece, after)
-            problem.claim(Claim(piece.access, piece.lane, piece.type, *lanes, piece.away, hazards))
+            problem.claim(Claim(piece.access, piece.lane, piece.type, *lanes, piece.off_path, ub))
         else:
             for index in watched:
                 problem.claim(
-                    Claim(piece.access, piece.lane, I8, before[index], after[index], piece.away, hazards, index)
+                    Claim(piece.access, piece.lane, I8, before[index], after[index], piece.off_path, ub, index)
                 )
 
 
-def claim_no_new_bytes(old: ExactMemory, new: ExactMemory, away: int, hazards: Hazards) -> None:
+def claim_no_new_bytes(old: ExactMemory, new: ExactMemory, off_path: int, ub: UbConditions) -> None:
     """Another thread may own a byte that the old code leaves alone, so not even its own value may be stored there."""
     for piece in new.pieces:
         if piece.object not in old.heap.allocas:
             subject = "a store to a byte that the old code does not write"
-            old.problem.claim_never(subject, _is_new(piece, old), piece.away | away, hazards)
+            old.problem.claim_never(subject, _is_new(piece, old), piece.off_path | off_path, ub)
 
 
 def _is_new(piece: Piece, old: ExactMemory) -> int:
@@ -252,7 +252,7 @@ def _is_new(piece: Piece, old: ExactMemory) -> int:
     for offset in range(piece.offset, piece.offset + piece.size):
         within: list[Term] = []
         for each in sorted(old.pieces, key=lambda each: each.stream is not piece.stream):
-            runs = terms.negation(terms.any(each.away & ~piece.away))
+            runs = terms.negation(terms.any(each.off_path & ~piece.off_path))
             if each.stream is piece.stream:
                 within += [runs] if each.offset <= offset < each.offset + each.size else []
             elif terms.true in within:

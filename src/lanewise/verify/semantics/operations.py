@@ -16,7 +16,7 @@ _RELAXING = frozenset({"reassoc", "nsz", "arcp", "contract", "afn"})
 DIVISIONS = frozenset({"udiv", "sdiv", "urem", "srem"})
 
 
-class Step(NamedTuple):
+class ScalarOperation(NamedTuple):
     """An operation on scalars."""
 
     terms: Terms
@@ -34,7 +34,7 @@ Result = tuple[Term, int]  # the bits, and the conditions for poison that the op
 Rule = Callable[..., Result]
 
 
-def rule_for(step: Step) -> Rule:
+def rule_for(step: ScalarOperation) -> Rule:
     """The function that takes `step` and its operands' bits."""
     rule = _INTEGER_RULES.get(step.op)
     if rule:
@@ -51,7 +51,7 @@ def rule_for(step: Step) -> Rule:
     if "nneg" in step.flags:
         return lambda step, a: (value(step, a), step.terms.when(step.terms.by("slt", a, 0)))
 
-    def flagged(step: Step, *operands: Term) -> Result:
+    def flagged(step: ScalarOperation, *operands: Term) -> Result:
         result = value(step, *operands)
         if step.op == "fcmp":
             return result, fast_math(step.terms, step.flags & _POISONING, step.operand, *operands)
@@ -74,7 +74,7 @@ def fast_math(terms: Terms, flags: frozenset[str], type: Type, *values: Term) ->
             for each in values:
                 found |= terms.when(floats.unfinite(each, flag))
     if relaxing := flags & _RELAXING:
-        found |= terms.when(terms.make("licence", 1, (floats.split_sign(values[0])[0],), (format, relaxing)))
+        found |= terms.when(terms.make("fast-math", 1, (floats.split_sign(values[0])[0],), (format, relaxing)))
     return found
 
 
@@ -82,7 +82,7 @@ def _age(term: Term) -> int:
     return term.id
 
 
-def division_hazard(terms: Terms, op: str, dividend: Term, dividend_poison: int, divisor: Term) -> int:
+def division_ub(terms: Terms, op: str, dividend: Term, dividend_poison: int, divisor: Term) -> int:
     """When a division by a divisor that is not poison is undefined behaviour."""
     found = terms.when(terms.by("eq", divisor, 0))
     if op[0] == "s" and (minus_one := terms.by("eq", divisor, -1)) is not terms.false:
@@ -91,7 +91,7 @@ def division_hazard(terms: Terms, op: str, dividend: Term, dividend_poison: int,
     return found
 
 
-def _unmodelled(step: Step, *operands: Term) -> Result:
+def _unmodelled(step: ScalarOperation, *operands: Term) -> Result:
     terms, name = step.terms, f"{step.op} on {step.operand}"
     if step.op in ("fadd", "fmul"):
         operands = tuple(sorted(operands, key=_age))
@@ -116,7 +116,7 @@ def _too_far(terms: Terms, amount: Term) -> int:
     return terms.when(terms.make("outside", 1, (amount,), (0, amount.bits - 1)))
 
 
-def _arithmetic(step: Step, a: Term, b: Term) -> Result:
+def _arithmetic(step: ScalarOperation, a: Term, b: Term) -> Result:
     terms, op, flags = step[:3]
     poison = _too_far(terms, b) if op == "shl" else 0
     if "nsw" in flags:
@@ -126,13 +126,13 @@ def _arithmetic(step: Step, a: Term, b: Term) -> Result:
     return terms.binary(op, a, b), poison
 
 
-def _plain(step: Step, a: Term, b: Term) -> Result:
+def _plain(step: ScalarOperation, a: Term, b: Term) -> Result:
     terms = step.terms
     shared = terms.when(terms.negation(terms.by("eq", terms.binary("and", a, b), 0))) if "disjoint" in step.flags else 0
     return terms.binary(step.op, a, b), shared
 
 
-def _shift_right(step: Step, a: Term, b: Term) -> Result:
+def _shift_right(step: ScalarOperation, a: Term, b: Term) -> Result:
     terms = step.terms
     value, poison = terms.binary(step.op, a, b), _too_far(terms, b)
     if "exact" in step.flags:
@@ -140,14 +140,14 @@ def _shift_right(step: Step, a: Term, b: Term) -> Result:
     return value, poison
 
 
-def _divide(step: Step, a: Term, b: Term) -> Result:
+def _divide(step: ScalarOperation, a: Term, b: Term) -> Result:
     terms, poison = step.terms, 0
     if "exact" in step.flags and not (b.op == "const" and b.data == 1):
         poison = terms.when(terms.negation(terms.by("eq", terms.binary(step.op[0] + "rem", a, b), 0)))
     return terms.binary(step.op, a, b), poison
 
 
-def _resize(step: Step, a: Term) -> Result:
+def _resize(step: ScalarOperation, a: Term) -> Result:
     terms, poison = step.terms, 0
     if "nneg" in step.flags:
         poison = terms.when(terms.by("slt", a, 0))
@@ -165,41 +165,41 @@ def compare(terms: Terms, predicate: str, a: Term, b: Term) -> Term:
     return terms.negation(holds) if predicate[-1] == "e" else holds
 
 
-def _compare(step: Step, a: Term, b: Term) -> Result:
+def _compare(step: ScalarOperation, a: Term, b: Term) -> Result:
     terms = step.terms
     mixed = terms.when(terms.by("slt", terms.binary("xor", a, b), 0)) if step.flags else 0
     return compare(terms, step.predicate, a, b), mixed
 
 
-def _three_way(step: Step, a: Term, b: Term) -> Result:
+def _three_way(step: ScalarOperation, a: Term, b: Term) -> Result:
     terms, less, bits = step.terms, step.op[0] + "lt", step.result.bits
     above = terms.resize(terms.binary(less, b, a), bits)
     return terms.ite(terms.binary(less, a, b), terms.const(bits, -1), above), 0
 
 
-def _counting(step: Step, a: Term, is_poison: Term) -> Result:
+def _counting(step: ScalarOperation, a: Term, is_poison: Term) -> Result:
     terms = step.terms
     worst = terms.by("eq", a, 1 << a.bits - 1 if step.op == "abs" else 0)
     return terms.make(step.op, a.bits, (a,)), terms.when(terms.binary("and", worst, is_poison))
 
 
-def _saturating(step: Step, a: Term, b: Term) -> Result:
+def _saturating(step: ScalarOperation, a: Term, b: Term) -> Result:
     terms, op = step.terms, step.op[1:4]
     if op == "add" and b.op != "const" and (a.op == "const" or a.id > b.id):
         a, b = b, a
     return terms.make("saturate", a.bits, (a, b), (op, step.op[0] == "s")), _too_far(terms, b) if op == "shl" else 0
 
 
-def _reversed(step: Step, a: Term) -> Result:
+def _reversed(step: ScalarOperation, a: Term) -> Result:
     unit = 8 if step.op == "bswap" else 1
     return step.terms.concat([step.terms.extract(a, low, unit) for low in reversed(range(0, a.bits, unit))]), 0
 
 
-def _whole(step: Step, *operands: Term) -> Result:
+def _whole(step: ScalarOperation, *operands: Term) -> Result:
     return step.terms.make(step.op, step.result.bits, operands), 0
 
 
-def _range_tests(step: Step, a: Term) -> tuple[Term, Term]:
+def _range_tests(step: ScalarOperation, a: Term) -> tuple[Term, Term]:
     """Whether a float is above the integers that are too small for the result, and below those too large."""
     floats = step.floats()
     format, (low, high) = floats.format, limits(step.result.bits, step.op.startswith("fptosi"))
@@ -211,23 +211,23 @@ def _range_tests(step: Step, a: Term) -> tuple[Term, Term]:
     )
 
 
-def _truncated(step: Step, a: Term) -> Term:
+def _truncated(step: ScalarOperation, a: Term) -> Term:
     return step.floats().operation("fptoint", a, detail=step.result.bits, bits=step.result.bits)
 
 
-def _to_integer(step: Step, a: Term) -> Result:
+def _to_integer(step: ScalarOperation, a: Term) -> Result:
     terms = step.terms
     return _truncated(step, a), terms.when(terms.negation(terms.binary("and", *_range_tests(step, a))))
 
 
-def _to_integer_saturated(step: Step, a: Term) -> Term:
+def _to_integer_saturated(step: ScalarOperation, a: Term) -> Term:
     terms, bits = step.terms, step.result.bits
     (low, high), (above, below) = limits(bits, step.op == "fptosi.sat"), _range_tests(step, a)
     clamped = terms.ite(above, terms.ite(below, _truncated(step, a), terms.const(bits, high)), terms.const(bits, low))
     return terms.ite(step.floats().is_nan(a), terms.const(bits, 0), clamped)
 
 
-def _in_class(step: Step, a: Term, test: Term) -> Term:
+def _in_class(step: ScalarOperation, a: Term, test: Term) -> Term:
     return class_test(step.floats(), a, test.data)
 
 
@@ -237,20 +237,20 @@ def class_test(floats: Floats, a: Term, test: int) -> Term:
     return floats.terms.binary("or", floats.is_nan(a), class_test(floats, a, test & ~3))
 
 
-def _copy_sign(step: Step, a: Term, b: Term) -> Term:
+def _copy_sign(step: ScalarOperation, a: Term, b: Term) -> Term:
     floats = step.floats()
     return step.terms.binary("or", floats.magnitude(a), step.terms.by("and", b, floats.format.sign))
 
 
-def _extreme(step: Step, a: Term, b: Term) -> Term:
+def _extreme(step: ScalarOperation, a: Term, b: Term) -> Term:
     return step.floats().extreme(a, b, step.op[:3] == "max", step.op[3:] == "imum", step.op[3:] != "num")
 
 
-def _round(step: Step, a: Term) -> Term:
+def _round(step: ScalarOperation, a: Term) -> Term:
     return step.floats().operation("fround", a, detail="roundeven" if step.op in ("rint", "nearbyint") else step.op)
 
 
-def _from_integer(step: Step, a: Term) -> Term:
+def _from_integer(step: ScalarOperation, a: Term) -> Term:
     return step.floats(step.result).operation(step.op, a, detail=a.bits)
 
 

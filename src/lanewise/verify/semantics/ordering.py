@@ -19,7 +19,7 @@ from lanewise.verify.algebra.integers import Form
 from lanewise.verify.semantics.attributes import Behaviour
 from lanewise.verify.semantics.lanes import Lane, byte_range, choose, joined_bytes
 from lanewise.verify.semantics.machine import Piece
-from lanewise.verify.semantics.problem import Claim, Hazards, Problem
+from lanewise.verify.semantics.problem import Claim, Problem, UbConditions
 from lanewise.verify.verdict import Undecided
 
 Groups = tuple[Sequence[Instruction], Sequence[Instruction]]  # each of the first may pass each of the second
@@ -55,7 +55,7 @@ class OrderedMemory:
 
     def __init__(self, problem: Problem, groups: dict[Instruction, int], merges: bool = False) -> None:
         self.problem, self.terms, self.groups, self.merges = problem, problem.terms, groups, merges
-        self.hazards: Hazards | None = None  # set once the old code has run
+        self.ub: UbConditions | None = None  # set once the old code has run
         self.done = self.count = 0
         self.writes: dict[Form, dict[int, list[_Write]]] = defaultdict(dict)
         self.written: dict[Form, dict[int, int]] = defaultdict(dict)  # how often so far
@@ -66,17 +66,17 @@ class OrderedMemory:
         self._group_bits: dict[int, int] = defaultdict(int)
         self._excused: dict[int, int] = {}
 
-    def restart(self, hazards: Hazards) -> None:
-        self.hazards, self.done, self.written = hazards, 0, defaultdict(dict)
+    def restart(self, ub: UbConditions) -> None:
+        self.ub, self.done, self.written = ub, 0, defaultdict(dict)
 
     def finish(self) -> None:
         if self.done != (1 << self.count) - 1:
             raise Undecided("the new code leaves out a store or a call")
 
-    def call(self, call: Instruction, behaviour: Behaviour, away: int) -> None:
+    def call(self, call: Instruction, behaviour: Behaviour, off_path: int) -> None:
         is_reader = not behaviour.writes and not behaviour.stops
         is_aloof = is_reader and not behaviour.reads
-        if self.hazards is None:
+        if self.ub is None:
             before = self.done
             bit = self._number(call, 1)
             self.calls[call] = bit, before
@@ -96,7 +96,7 @@ class OrderedMemory:
     def write(self, piece: Piece, value: Callable[[], Lane]) -> None:
         history, written = self.writes[piece.stream], self.written[piece.stream]
         offsets = range(piece.offset, piece.offset + piece.size)
-        if self.hazards is None:
+        if self.ub is None:
             write = _Write(piece, value, self.done, self.count)
             self.stream_bits[piece.stream] |= self._number(piece.access, piece.size)
             for offset in offsets:
@@ -124,15 +124,15 @@ class OrderedMemory:
                 self._claim_written(olds, piece, self._part(value(), run[0] - piece.offset, len(run)), run)
 
     def _claim_written(self, olds: Sequence[_Write], piece: Piece, after: Lane, run: list[int]) -> None:
-        terms, first, hazards = self.terms, olds[0].piece, self.hazards or {}
+        terms, first, ub = self.terms, olds[0].piece, self.ub or {}
         if first.guard != piece.guard:
             skipped, skips = Lane(terms.any(first.guard)), Lane(terms.any(piece.guard))
-            self.problem.claim(Claim(_HAPPENS, None, I1, skipped, skips, piece.away & ~piece.guard, hazards))
+            self.problem.claim(Claim(_HAPPENS, None, I1, skipped, skips, piece.off_path & ~piece.guard, ub))
         before, *later = (self._part(each.value(), run[0] - each.piece.offset, len(run)) for each in olds)
         for each, lane in zip(olds[1:], later):
             before = choose(terms, terms.any(each.piece.guard), before, lane)
         type = first.type if len(run) == first.size else integer(8 * len(run))
-        self.problem.claim(Claim(first.access, first.lane, type, before, after, piece.away, hazards))
+        self.problem.claim(Claim(first.access, first.lane, type, before, after, piece.off_path, ub))
 
     def read(self, piece: Piece) -> Lane:
         stream, groups = piece.stream, self.groups.get(piece.access, 0)
@@ -151,7 +151,7 @@ class OrderedMemory:
                     lane = last.value()
                     read = _Read(last, done, sure, lane, offset - last.piece.offset, lane.poison, piece.guard)
                 else:
-                    fresh = fresh or self._fresh(piece, is_input=not earlier and not last and self.hazards is None)
+                    fresh = fresh or self._fresh(piece, is_input=not earlier and not last and self.ub is None)
                     poison = self.terms.when(self.terms.unknown(1, *fresh[1], index))
                     read = _Read(last, done, sure, fresh[0], index, poison)
                 earlier.append(read)
@@ -159,7 +159,7 @@ class OrderedMemory:
                 earlier.append(replace(read, before=done, groups=groups, guard=piece.guard))
             found.append(read)
         for guard in {each.guard for each in found if each.guard & ~piece.guard}:
-            self.problem.claim_never(_HAPPENS, guard, piece.away, self.hazards or {})
+            self.problem.claim_never(_HAPPENS, guard, piece.off_path, self.ub or {})
         return self._joined(piece, found)
 
     def _earlier_read(
@@ -191,7 +191,7 @@ class OrderedMemory:
     def _fresh(self, piece: Piece, is_input: bool) -> tuple[Lane, tuple[str, object]]:
         """Only the first read of a byte is free to hold anything; the others may in truth be tied to it."""
         problem, terms = self.problem, self.terms
-        name = ("what memory holds", piece.access, piece.stream, piece.offset, self.done, self.hazards is None)
+        name = ("what memory holds", piece.access, piece.stream, piece.offset, self.done, self.ub is None)
         kind = "opaque" if not is_input else "address" if isinstance(piece.type, PointerType) else "value"
         value = terms.unknown(8 * piece.size, kind, name, piece.type)
         is_pointer = isinstance(piece.type, PointerType)

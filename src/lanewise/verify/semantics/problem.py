@@ -17,12 +17,12 @@ from lanewise.verify.symbolic.terms import Substitution, Term, Terms
 OLD, NEW, BOTH = "old", "new", "both"  # who makes a choice
 
 # When the old code has undefined behaviour. Each key is the set of conditions under which some place is not reached.
-Hazards = dict[int, int]
+UbConditions = dict[int, int]
 Subject = Value | str
 
 
 class Claim(NamedTuple):
-    """`new` refines `old`, unless a condition in `away` or one of the `hazards` holds.
+    """`new` refines `old`, unless a condition in `off_path` or one of the `ub` holds.
 
     With the type void, the poison of `new` stands for undefined behaviour.
     """
@@ -32,8 +32,8 @@ class Claim(NamedTuple):
     type: Type
     old: Lane
     new: Lane
-    away: int
-    hazards: Hazards
+    off_path: int
+    ub: UbConditions
     byte: int | None = None  # within the lane of a store
 
 
@@ -115,14 +115,16 @@ class Problem:
         for _ in range(1 + new.value.loose):  # only a second look tells undef from a value that was picked once
             self.claims.append(claim._replace(old=self.used(OLD, old), new=self.used(NEW, new)))
 
-    def claim_lanes(self, subject: Subject, type: Type, old: Lanes, new: Lanes, away: int, hazards: Hazards) -> None:
+    def claim_lanes(
+        self, subject: Subject, type: Type, old: Lanes, new: Lanes, off_path: int, ub: UbConditions
+    ) -> None:
         for at, each in enumerate(lane_types(self.layout, type)):
-            self.claim(Claim(subject, at if len(old) > 1 else None, each, old[at], new[at], away, hazards))
+            self.claim(Claim(subject, at if len(old) > 1 else None, each, old[at], new[at], off_path, ub))
 
-    def claim_never(self, subject: Subject, conditions: int, away: int, hazards: Hazards) -> None:
-        if conditions & ~hazards.get(away, 0):
+    def claim_never(self, subject: Subject, conditions: int, off_path: int, ub: UbConditions) -> None:
+        if conditions & ~ub.get(off_path, 0):
             true = self.terms.true
-            self.claims.append(Claim(subject, None, VOID, Lane(true), Lane(true, conditions), away, hazards))
+            self.claims.append(Claim(subject, None, VOID, Lane(true), Lane(true, conditions), off_path, ub))
 
     def place(self, pointer: Lane) -> tuple[Form, int]:
         """A pointer that is not poison, as a stream and a constant offset."""

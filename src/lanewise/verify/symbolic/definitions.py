@@ -211,7 +211,7 @@ DEFINITIONS: dict[str, Callable[..., Term]] = {
     "fextreme": _float_extreme,
     "fmuladd": _multiply_add,
     "unfinite": _unfinite,
-    "licence": lambda terms, it, *values: terms.false,
+    "fast-math": lambda terms, it, *values: terms.false,
     "misaligned": _misaligned,
     "inaccessible": _inaccessible,
     "strays": _strays,

@@ -9,7 +9,7 @@ COMPUTED = frozenset(
     {"fadd", "fmul", "fdiv", "frem", "fma", "fmuladd", "sqrt", "quiet", "fround", "fconvert", "fextreme"}
 )
 # Operations that cannot tell one NaN from another.
-BLIND_TO_PAYLOAD = COMPUTED | {"fptoint", "fnan", "flt", "fle", "feq", "unfinite", "licence"}
+BLIND_TO_PAYLOAD = COMPUTED | {"fptoint", "fnan", "flt", "fle", "feq", "unfinite", "fast-math"}
 
 
 class Floats:

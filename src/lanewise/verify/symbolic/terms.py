@@ -54,7 +54,7 @@ class Terms:
         self.conditions: list[Term] = [self.true]
         self.positions: dict[Term, int] = {self.true: 0}
         self.loose = 0  # the conditions that hold an undef
-        self.licences = 0  # those that never hold, and only record a fast-math flag on the way to a lane
+        self.fast_math = 0  # those that never hold, and only record a fast-math flag on the way to a lane
 
     def make(self, op: str, bits: int, args: tuple[Term, ...], data: Any = None) -> Term:
         table, key = self.table, (op, bits, data, args)
@@ -233,8 +233,8 @@ class Terms:
             self.conditions.append(condition)
             if condition.loose:
                 self.loose |= 1 << position
-            if condition.op == "licence":
-                self.licences |= 1 << position
+            if condition.op == "fast-math":
+                self.fast_math |= 1 << position
         return 1 << position
 
     def members(self, conditions: int) -> list[Term]:
@@ -247,7 +247,7 @@ class Terms:
 
     def any(self, conditions: int) -> Term:
         """The term that says whether one of a set holds."""
-        return self.true if conditions & ALWAYS else self.some(self.members(conditions & ~self.licences))
+        return self.true if conditions & ALWAYS else self.some(self.members(conditions & ~self.fast_math))
 
     def rebuild(self, term: Term, args: Sequence[Term]) -> Term:
         """`term` with other arguments."""
