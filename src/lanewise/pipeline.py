@@ -13,7 +13,7 @@ from lanewise.session import Session
 from lanewise.slp import vectorizer as slp
 from lanewise.transform import accumulators, exit_blocks, short_vectors, unrolling
 from lanewise.transform.arrays import scratch_arrays, specialization
-from lanewise.transform.forwarding import carried_loads, reloads
+from lanewise.transform.forwarding import carried_loads
 from lanewise.transform.if_conversion import conversion
 from lanewise.transform.versioning import blocks
 
@@ -46,7 +46,6 @@ _TABLE: tuple[tuple[str, Pass, set[str], int], ...] = (
     ("carried-loads", carried_loads.run, DEFAULT, 4),
     ("exit-blocks", exit_blocks.run, DEFAULT, 4),
     ("branches-to-selects", _best_of(conversion.candidates), BOTH, 4),
-    ("reloads", _best_of(reloads.candidates), DEFAULT, 4),
     ("short-vectors", _best_of(short_vectors.candidates), DEFAULT, 4),
     ("version-blocks", _best_of(blocks.candidates), BOTH, 4),
     ("slp-vectorizer", _vectorize_blocks, BOTH, 4),
@@ -63,7 +62,6 @@ ORDER = (
     ("iteration-lanes", "branches-to-selects", "it needs scalar loops, and weighs itself against SLP"),
     ("iteration-lanes", "version-blocks", "a loop with two versions of its body has no lanes"),
     ("carried-loads", "version-blocks", "it works on loops of one block"),
-    ("reloads", "version-blocks", "it works on loops of one block"),
     ("exit-blocks", "slp-vectorizer", "the shuffles of a loop's results need their block"),
     ("version-blocks", "slp-vectorizer", "a partly vectorized block hides its runs of stores"),
     ("slp-vectorizer", "nary-reassociate", "SLP needs lanes of like shape"),

@@ -1,8 +1,8 @@
-"""Negating some lanes: by psign, and by shuffles of one negation."""
+"""Negating some lanes by psign."""
 
 import pytest
 from support import assert_same_behaviour, optimize
-from unrolled import each, kernel
+from unrolled import kernel
 
 from lanewise.llvm.machines import host_cpu
 
@@ -41,27 +41,3 @@ def test_a_product_by_signs(element, lanes):
 )
 def test_other_products_stay(ir):
     assert "psign" not in flipped(ir)
-
-
-def masks(count, bit=31):
-    signs = ", ".join(f"i32 $({-(1 << bit)} * (i + 1 >> {lane} & 1))" for lane in range(4))
-    return kernel(
-        "void (ptr %p)",
-        "%x = load <4 x float>, ptr %p",
-        each(
-            count,
-            "%s$ = shufflevector <4 x float> %x, <4 x float> poison, <4 x i32> <i32 $, i32 3, i32 0, i32 1>; "
-            f"%b$ = bitcast <4 x float> %s$ to <4 x i32>; %f$ = xor <4 x i32> %b$, <{signs}>; "
-            "%y$ = bitcast <4 x i32> %f$ to <4 x float>; store <4 x float> %y$, %p[$]",
-        ),
-    )
-
-
-def test_three_masks_share_one_negation():
-    text = flipped(masks(3))
-    assert text.count("fneg") == 1 and "xor" not in text
-
-
-@pytest.mark.parametrize(("ir", "cpu"), [(masks(2), "x86-64-v3"), (masks(3, 30), "x86-64-v3"), (masks(3), "x86-64-v4")])
-def test_other_masks_stay(ir, cpu):
-    assert "fneg" not in flipped(ir, cpu=cpu)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import lanewise
 from lanewise.errors import InputError
-from lanewise.fuzz.campaign import LANGUAGES, Request, run, table
+from lanewise.fuzz.campaign import LANGUAGES, CampaignRequest, run, table
 from lanewise.fuzz.machines import MACHINES
 from lanewise.pipeline import PASSES
 
@@ -53,7 +53,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _request(given: argparse.Namespace) -> Request:
+def _request(given: argparse.Namespace) -> CampaignRequest:
     if given.start < 0 or min(given.count, given.jobs) < 1 or (given.size is not None and given.size < _LEAST_SIZE):
         raise InputError(f"--start must be 0 or more, --count and --jobs 1 or more, and --size {_LEAST_SIZE} or more")
     machines = [each for each in MACHINES if given.cpu in (None, each.cpu) and each.can_run]
@@ -65,10 +65,12 @@ def _request(given: argparse.Namespace) -> Request:
         raise InputError(f"unknown pass '{unknown[0]}'; the passes are {', '.join(PASSES)}")
     if passes and given.language == "numba":
         raise InputError("Numba's passes are fixed, so --passes does not apply")
-    return Request(given.language, machines, given.out, given.size, passes, not given.no_verify, not given.no_shrink)
+    return CampaignRequest(
+        given.language, machines, given.out, given.size, passes, not given.no_verify, not given.no_shrink
+    )
 
 
-def _campaign(request: Request, given: argparse.Namespace) -> int:
+def _campaign(request: CampaignRequest, given: argparse.Namespace) -> int:
     total: Counter[str] = Counter()
     try:
         for counts, saved in run(request, range(given.start, given.start + given.count), given.jobs):

@@ -9,16 +9,16 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
-from lanewise.fuzz.machines import Machine
+from lanewise.fuzz.machines import FuzzMachine
 
 # Each module has `BATCH`, the seeds that share a setting, and `run_batch(request, seeds)`.
 LANGUAGES = {"ir": "ir.batches", "c": "source.c_programs", "numba": "source.numba_programs"}
 REACHED = "programs with "  # starts a counter of the programs in which a kind of change was made
 
 
-class Request(NamedTuple):
+class CampaignRequest(NamedTuple):
     language: str
-    machines: Sequence[Machine]
+    machines: Sequence[FuzzMachine]
     out: Path
     size: int | None = None
     passes: tuple[str, ...] | None = None
@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
     saved: list[Saved]
 
 
-def run(request: Request, seeds: range, jobs: int = 1) -> Iterator[Outcome]:
+def run(request: CampaignRequest, seeds: range, jobs: int = 1) -> Iterator[Outcome]:
     """One for each batch, in the order of the seeds."""
     language = import_module(f"lanewise.fuzz.{LANGUAGES[request.language]}")
     groups = (list(group) for _, group in groupby(seeds, lambda seed: seed // language.BATCH))

@@ -9,7 +9,7 @@ CROSS_COMPILER, EMULATOR = "aarch64-linux-gnu-gcc", "qemu-aarch64"
 _X86, _AARCH64 = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
 
 
-class Machine(NamedTuple):
+class FuzzMachine(NamedTuple):
     triple: str
     cpu: str
     fused: bool  # it rounds an fmuladd once
@@ -30,10 +30,10 @@ class Machine(NamedTuple):
 _AVX512 = ("avx512bw", "avx512cd", "avx512dq", "avx512vl")
 _ZEN4 = ("sse4a", "gfni", "avx512vbmi2", "avx512vnni", "avx512bitalg", "avx512ifma", "avx512bf16", "avx512vpopcntdq")
 MACHINES = (
-    Machine(_X86, "x86-64", False),
-    Machine(_X86, "x86-64-v2", False, ("sse4.2", "popcnt")),
-    Machine(_X86, "x86-64-v3", True, ("avx2", "fma", "bmi2")),
-    Machine(_X86, "x86-64-v4", True, _AVX512),
-    Machine(_X86, "znver4", True, _AVX512 + _ZEN4),
-    Machine(_AARCH64, "neoverse-n1", True, ("dotprod",)),
+    FuzzMachine(_X86, "x86-64", False),
+    FuzzMachine(_X86, "x86-64-v2", False, ("sse4.2", "popcnt")),
+    FuzzMachine(_X86, "x86-64-v3", True, ("avx2", "fma", "bmi2")),
+    FuzzMachine(_X86, "x86-64-v4", True, _AVX512),
+    FuzzMachine(_X86, "znver4", True, _AVX512 + _ZEN4),
+    FuzzMachine(_AARCH64, "neoverse-n1", True, ("dotprod",)),
 )

@@ -10,15 +10,15 @@ from typing import Any
 
 from numba.core import config
 
-from lanewise.drivers.numba.library import Library, Request
+from lanewise.drivers.numba.library import CompileRequest, Library
 from lanewise.drivers.numba.shapes import likely_strides
 
 _PRANGE_BODY = "__numba_parfor_gufunc"
-_request: ContextVar[Request | None] = ContextVar("request", default=None)
+_request: ContextVar[CompileRequest | None] = ContextVar("request", default=None)
 
 
 @contextmanager
-def requesting(request: Request) -> Iterator[None]:
+def requesting(request: CompileRequest) -> Iterator[None]:
     """While it lasts, `request.function` is compiled as it asks."""
     token = _request.set(request)
     try:
@@ -45,7 +45,7 @@ def _install(state: Any) -> None:
         return
     request = _request.get()
     if request is None or request.function is not identity.func:
-        request = Request(identity.func, likely_strides(zip(identity.arg_names, state.args)))
+        request = CompileRequest(identity.func, likely_strides(zip(identity.arg_names, state.args)))
     if request.explain:
         flags.debuginfo = flags.dbg_directives_only = state.targetctx.enable_debuginfo = True
     identity.unique_id = f"{identity.unique_id}lanewise"  # or a cached symbol could take the name of a stock one
@@ -58,7 +58,7 @@ def _install(state: Any) -> None:
 class _PrangeCodegen:
     """Numba compiles the body of a prange with a compiler of its own, into a library that it asks this for."""
 
-    def __init__(self, codegen: Any, request: Request, state: Any) -> None:
+    def __init__(self, codegen: Any, request: CompileRequest, state: Any) -> None:
         self._codegen, self._request, self._state = codegen, request, state
 
     def __getattr__(self, name: str) -> Any:

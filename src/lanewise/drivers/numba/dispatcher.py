@@ -14,7 +14,7 @@ from lanewise.drivers.identity import build_digest, digest
 from lanewise.drivers.numba.callers import caller_needs_stock_code
 from lanewise.drivers.numba.compilation import requesting, with_our_library
 from lanewise.drivers.numba.explanation import Explanation, explain
-from lanewise.drivers.numba.library import Request
+from lanewise.drivers.numba.library import CompileRequest
 from lanewise.drivers.numba.shapes import likely_parameters, parameter_values
 from lanewise.drivers.numba.switch import is_on
 from lanewise.options import strict_by_environment
@@ -92,5 +92,5 @@ class Dispatcher(registry.CPUDispatcher):  # type: ignore[misc]
 
     def _compile_for_args(self, *args: Any, **kws: Any) -> Any:
         likely = likely_parameters(parameter_values(zip(self._compiler.pysig.parameters, args)))
-        with requesting(Request(self.py_func, likely)):
+        with requesting(CompileRequest(self.py_func, likely)):
             return super()._compile_for_args(*args, **kws)

@@ -16,7 +16,7 @@ from lanewise.analysis.arrays import RUNTIME_ALLOCATORS
 from lanewise.analysis.loops import LoopForest
 from lanewise.drivers.numba.assumptions import assumptions_of
 from lanewise.drivers.numba.compilation import requesting
-from lanewise.drivers.numba.library import Request
+from lanewise.drivers.numba.library import CompileRequest
 from lanewise.drivers.numba.shapes import parameter_values
 from lanewise.drivers.numba.stages import FastVersion, first_call_of
 from lanewise.ir.function import Instruction
@@ -56,7 +56,7 @@ def explain(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> E
         raise ValueError(f"{dispatcher.__name__} is not compiled yet: call it first, or pass explain() its arguments")
     sections, is_fast, source = [], False, _source_of(dispatcher.py_func)
     for result in results:
-        request = Request(
+        request = CompileRequest(
             dispatcher.py_func, first_call_of(str(result.library._get_module_for_linking())), explain=True
         )
         with requesting(request), warnings.catch_warnings(action="ignore", category=NumbaWarning):

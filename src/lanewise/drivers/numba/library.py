@@ -22,7 +22,7 @@ _MAX_STOCK = 60_000  # of one that Numba has optimized, such as its np.cross
 
 
 @dataclass
-class Request:
+class CompileRequest:
     """How to compile one Python function."""
 
     function: Any
@@ -34,7 +34,7 @@ class Request:
 class Library(codegen.JITCodeLibrary):  # type: ignore[misc]
     _final_module: Any
 
-    def __init__(self, codegen: Any, name: str, request: Request, state: Any) -> None:
+    def __init__(self, codegen: Any, name: str, request: CompileRequest, state: Any) -> None:
         """`state` is that of Numba's compiler."""
         super().__init__(codegen, name)
         self._state = state

@@ -7,11 +7,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lanewise.fuzz.campaign import Outcome, Request, Saved, write
+from lanewise.fuzz.campaign import CampaignRequest, Outcome, Saved, write
 from lanewise.fuzz.ir.differential import Failure, Setting, check, module_text
 from lanewise.fuzz.ir.programs import SIZE, Program, generate
 from lanewise.fuzz.ir.shrinking import shrink
-from lanewise.fuzz.machines import Machine
+from lanewise.fuzz.machines import FuzzMachine
 from lanewise.options import Options
 
 BATCH = 125  # programs that share a module and a setting
@@ -29,13 +29,13 @@ class Finding(NamedTuple):
     failure: Failure
 
 
-def setting_for(seed: int, machines: Sequence[Machine]) -> Setting:
+def setting_for(seed: int, machines: Sequence[FuzzMachine]) -> Setting:
     batch = seed // BATCH
     return Setting(machines[batch % len(machines)], _OPTIONS[batch % len(_OPTIONS)])  # the counts are coprime
 
 
 def fuzz(
-    seeds: range, machines: Sequence[Machine], size: int = SIZE, **changes: Any
+    seeds: range, machines: Sequence[FuzzMachine], size: int = SIZE, **changes: Any
 ) -> Iterator[tuple[Counter[str], list[Finding]]]:
     """The counts and the findings of each batch. `changes` override fields of its options."""
     for _, batch in groupby(seeds, lambda seed: seed // BATCH):
@@ -87,7 +87,7 @@ def save(finding: Finding, folder: Path) -> Path:
     return write(path, ";", comments, module_text([program], setting.machine))
 
 
-def run_batch(request: Request, seeds: range) -> Outcome:
+def run_batch(request: CampaignRequest, seeds: range) -> Outcome:
     changes = {"verify": request.verify, **({"passes": request.passes} if request.passes else {})}
     ((counts, findings),) = fuzz(seeds, request.machines, request.size or SIZE, **changes)
     kept = [shrunk(each) if request.shrink else each for each in findings]

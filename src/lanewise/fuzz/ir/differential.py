@@ -16,7 +16,7 @@ from lanewise.fuzz.ir.interpreter import Interpreter
 from lanewise.fuzz.ir.programs import Outcome, Program, difference
 from lanewise.fuzz.ir.semantics import Undefined, Unmodelled
 from lanewise.fuzz.ir.writer import PRELUDE
-from lanewise.fuzz.machines import Machine
+from lanewise.fuzz.machines import FuzzMachine
 from lanewise.ir.module import Module
 from lanewise.llvm import exchange, machines
 from lanewise.llvm.isolation import Crash, isolated
@@ -29,7 +29,7 @@ _ORIGINAL, _OPTIMIZED = "the original", "the optimized code"
 
 
 class Setting(NamedTuple):
-    machine: Machine
+    machine: FuzzMachine
     options: Options
 
     def command(self) -> str:
@@ -63,7 +63,7 @@ def check(programs: Sequence[Program], setting: Setting, compiles: bool = True) 
         return Failure(f"crash while {stages[-1][7:]}" if stages else "crash", str(crash).splitlines()[-1])
 
 
-def module_text(programs: Sequence[Program], machine: Machine) -> str:
+def module_text(programs: Sequence[Program], machine: FuzzMachine) -> str:
     header = f'target datalayout = "{machines.data_layout(machine.triple)}"\ntarget triple = "{machine.triple}"\n'
     return header + "\n".join([*(each.text for each in programs), PRELUDE])
 
@@ -82,7 +82,7 @@ def _check(programs: Sequence[Program], setting: Setting, compiles: bool) -> Cou
     return counts
 
 
-def _interpret(text: str, programs: Sequence[Program], machine: Machine) -> Counter[str]:
+def _interpret(text: str, programs: Sequence[Program], machine: FuzzMachine) -> Counter[str]:
     _enter("interpreting")
     module, counts = Module(text), Counter[str]()
     for program in programs:
@@ -125,7 +125,7 @@ def _optimize(text: str, setting: Setting) -> tuple[str, Counter[str]]:
     return optimized, counts
 
 
-def _run(what: str, text: str, programs: Sequence[Program], machine: Machine) -> None:
+def _run(what: str, text: str, programs: Sequence[Program], machine: FuzzMachine) -> None:
     _enter(f"compiling or running {what}")
     try:
         results = execute(text, programs, machine)

@@ -11,14 +11,14 @@ from pathlib import Path
 
 from lanewise.fuzz.ir.inputs import PAGE, POINTERS, Case
 from lanewise.fuzz.ir.programs import Outcome, Program
-from lanewise.fuzz.machines import CROSS_COMPILER, EMULATOR, Machine
+from lanewise.fuzz.machines import CROSS_COMPILER, EMULATOR, FuzzMachine
 from lanewise.llvm import exchange, jit, machines
 from lanewise.llvm.isolation import Crash
 
 _LEVEL = 1  # at 0, LLVM folds the load of one float into a blend that reads 16 bytes
 
 
-def execute(text: str, programs: Sequence[Program], machine: Machine) -> list[list[Outcome]]:
+def execute(text: str, programs: Sequence[Program], machine: FuzzMachine) -> list[list[Outcome]]:
     """What each of `programs` in the module `text` does on each of its cases. A fault ends the process."""
     if machine.is_emulated:
         return _emulate(text, programs, machine)
@@ -49,7 +49,7 @@ class _Arena:
         return Outcome(result, [self._memory[page] for page in pages])
 
 
-def _emulate(text: str, programs: Sequence[Program], machine: Machine) -> list[list[Outcome]]:
+def _emulate(text: str, programs: Sequence[Program], machine: FuzzMachine) -> list[list[Outcome]]:
     table = ", ".join(f"ptr @{each.name}" for each in programs)
     module = exchange.parse(f"{text}\n@programs = constant [{len(programs)} x ptr] [{table}]\n")
     requests = [

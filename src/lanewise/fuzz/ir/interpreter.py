@@ -12,7 +12,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from lanewise.fuzz.ir.inputs import Case
-from lanewise.fuzz.ir.memory import Memory
+from lanewise.fuzz.ir.memory import CheckedPages
 from lanewise.fuzz.ir.semantics import (
     DIVISIONS,
     MEANINGS,
@@ -57,7 +57,7 @@ Lanes = list[Any]  # of numbers and `Poisoned`; a scalar has one
 class Interpreter:
     def __init__(self, function: Function, case: Case, *, fused: bool, repairs: bool = False, exact: bool = False):
         """`fused`: the machine rounds an fmuladd once. `exact`: floats must stay small whole numbers."""
-        self.function, self.layout, self.memory = function, function.module.layout, Memory(case.buffers)
+        self.function, self.layout, self.memory = function, function.module.layout, CheckedPages(case.buffers)
         self._fused, self._repairs, self._exact = fused, repairs, exact
         addresses = [self.memory.address(buffer, offset) for buffer, offset in case.pointers]
         self._values: dict[Value, Lanes] = {

@@ -8,7 +8,7 @@ from lanewise.fuzz.ir.semantics import Undefined
 _SPACING = 1 << 24
 
 
-class Memory:
+class CheckedPages:
     def __init__(self, buffers: Sequence[Buffer]) -> None:
         self.pages = [bytearray(each.page) for each in buffers]
         self._bounds = [(each.start, each.end) for each in buffers]

@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 import lanewise
-from lanewise.fuzz.campaign import REACHED, Outcome, Request, Saved, write
+from lanewise.fuzz.campaign import REACHED, CampaignRequest, Outcome, Saved, write
 from lanewise.fuzz.source.functions import generate
 from lanewise.fuzz.source.inputs import Input, draw_inputs
 from lanewise.fuzz.source.model import Program
@@ -48,7 +48,7 @@ class Language(NamedTuple):
     comment: str
 
 
-def check_seeds(request: Request, seeds: range, language: Language) -> Outcome:
+def check_seeds(request: CampaignRequest, seeds: range, language: Language) -> Outcome:
     _import_the_optimizer()
     is_numba = request.language == "numba"
     programs = [generate(seed, is_numba, request.size or SIZE) for seed in seeds]

@@ -17,7 +17,7 @@ from random import Random
 from typing import NamedTuple
 
 from lanewise.drivers.clang.installation import find_clang
-from lanewise.fuzz.campaign import Outcome, Request
+from lanewise.fuzz.campaign import CampaignRequest, Outcome
 from lanewise.fuzz.source.batches import THRESHOLDS, Failure, Language, Subject, Verdict, check_seeds
 from lanewise.fuzz.source.c_runs import HARNESS, HERE, Runner, checked_text, plain_text, reproducer
 from lanewise.llvm.isolation import Crash, isolated
@@ -40,7 +40,7 @@ class Setting(NamedTuple):
     ours: tuple[str, ...]
 
 
-def setting_for(request: Request, batch: int) -> Setting:
+def setting_for(request: CampaignRequest, batch: int) -> Setting:
     random, machine = Random(batch), request.machines[batch % len(request.machines)]
     meaning = (f"-march={machine.cpu}", f"-ffp-contract={random.choice(('on', 'off')) if machine.fused else 'off'}")
     optimizing = [random.choices(("-O2", "-O3", "-Os"), (7, 8, 1))[0]]
@@ -51,7 +51,7 @@ def setting_for(request: Request, batch: int) -> Setting:
     return Setting(meaning, tuple(optimizing), tuple(ours))
 
 
-def run_batch(request: Request, seeds: range) -> Outcome:
+def run_batch(request: CampaignRequest, seeds: range) -> Outcome:
     setting = setting_for(request, seeds[0] // BATCH)
     command = f"LANEWISE_STRICT=1 lanewise cc {' '.join(sum(setting, ()))} {{0}} -lm && timeout 5 ./a.out"
     return check_seeds(request, seeds, Language(partial(check, setting), command, ".c", "//"))

@@ -1,4 +1,4 @@
-"""A generated function as a tree, in no language yet. `printing.FORMS` lists the nodes' operations."""
+"""A generated function as a tree, in no language yet. `printing.SPELLINGS` lists the nodes' operations."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 
 from lanewise.errors import InputError
-from lanewise.fuzz.campaign import Outcome, Request
+from lanewise.fuzz.campaign import CampaignRequest, Outcome
 from lanewise.fuzz.source.batches import THRESHOLDS, Failure, Language, Subject, Verdict, check_seeds
 from lanewise.fuzz.source.printing import Python
 from lanewise.llvm.isolation import Crash, isolated
@@ -15,13 +15,13 @@ from lanewise.llvm.isolation import Crash, isolated
 BATCH = 14
 
 
-def run_batch(request: Request, seeds: range) -> Outcome:
+def run_batch(request: CampaignRequest, seeds: range) -> Outcome:
     if not find_spec("numba"):
         raise InputError("Numba is not installed; it comes with lanewise's `numba` extra")
     return isolated(lambda: _run_batch(request, seeds))[0]
 
 
-def _run_batch(request: Request, seeds: range) -> Outcome:
+def _run_batch(request: CampaignRequest, seeds: range) -> Outcome:
     batch = seeds[0] // BATCH
     cpu = request.machines[batch % len(request.machines)].cpu
     environment = {"LANEWISE_STRICT": "1", "NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": ""}

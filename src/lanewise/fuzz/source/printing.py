@@ -8,48 +8,48 @@ from typing import NamedTuple
 from lanewise.fuzz.source.model import CONDITION, F32, F64, I32, I64, LOOPS, SCALARS, Array, Node, Program, Type
 
 
-class Form(NamedTuple):
+class Spelling(NamedTuple):
     """{0} is an operand, {name} the node's name, {T} its type. {wrap} makes C's arithmetic wrap, {f} ends `sqrtf`."""
 
     c: str
     python: str
 
 
-def _infix(c: str, python: str = "", wrap: str = "") -> Form:
-    return Form(f"{wrap}{{0}} {c} {{1}}", f"{{0}} {python or c} {{1}}")
+def _infix(c: str, python: str = "", wrap: str = "") -> Spelling:
+    return Spelling(f"{wrap}{{0}} {c} {{1}}", f"{{0}} {python or c} {{1}}")
 
 
-def _loop(c: str, python: str) -> Form:
-    return Form(c + " {{\n{2}\n}}", python + "\n{2}")
+def _loop(c: str, python: str) -> Spelling:
+    return Spelling(c + " {{\n{2}\n}}", python + "\n{2}")
 
 
 _UP = _loop("for ({name} = {0}; {name} < {1}; {name}++)", "for {name} in range({0}, {1}):")
-FORMS = {
+SPELLINGS = {
     **{each: _infix(each, wrap="{wrap}") for each in ("+", "-", "*", "<<")},
     **{f"exact{each}": _infix(each) for each in "+-*"},  # in C, it must not overflow
     **{each: _infix(each) for each in ("&", "|", "^", ">>", "%", "/", "<", "<=", ">", ">=", "==", "!=")},
     "//": _infix("/", "//"),
     "and": _infix("&&", "and"),
     "or": _infix("||", "or"),
-    "**": Form("", "{0} ** {1}"),
-    "negate": Form("-{wrap}{0}", "-{0}"),
-    "min": Form("{1} < {0} ? {1} : {0}", "min({0}, {1})"),
-    "max": Form("{1} > {0} ? {1} : {0}", "max({0}, {1})"),
-    "abs": Form("{0} < 0 ? -{wrap}{0} : {0}", "abs({0})"),
-    "fabs": Form("__builtin_fabs{f}({0})", "abs({0})"),
-    "sqrt": Form("__builtin_sqrt{f}({0})", "np.sqrt({0})"),
-    "floor": Form("__builtin_floor{f}({0})", "np.floor({0})"),
-    "select": Form("{0} ? {1} : {2}", "{1} if {0} else {2}"),
-    "cast": Form("({T}){0}", "{T}({0})"),
-    "set": Form("{name} = {0};", "{name} = {0}"),
-    "clear": Form("__builtin_memset({name}, 0, sizeof {name});", "{name} = np.zeros({local}, {T})"),
-    "renew": Form("__builtin_memset({name}, 0, sizeof {name});", "{name} = np.empty({local}, {T})\n{name}[:] = 0"),
-    "if": Form("if ({0}) {{\n{1}\n}}", "if {0}:\n{1}"),
-    "if-else": Form("if ({0}) {{\n{1}\n}} else {{\n{2}\n}}", "if {0}:\n{1}\nelse:\n{2}"),
-    "break": Form("break;", "break"),
-    "continue": Form("continue;", "continue"),
-    "return": Form("return {0};", "return {0}"),
-    "raise": Form("return -1;", "raise ValueError('stop')"),
+    "**": Spelling("", "{0} ** {1}"),
+    "negate": Spelling("-{wrap}{0}", "-{0}"),
+    "min": Spelling("{1} < {0} ? {1} : {0}", "min({0}, {1})"),
+    "max": Spelling("{1} > {0} ? {1} : {0}", "max({0}, {1})"),
+    "abs": Spelling("{0} < 0 ? -{wrap}{0} : {0}", "abs({0})"),
+    "fabs": Spelling("__builtin_fabs{f}({0})", "abs({0})"),
+    "sqrt": Spelling("__builtin_sqrt{f}({0})", "np.sqrt({0})"),
+    "floor": Spelling("__builtin_floor{f}({0})", "np.floor({0})"),
+    "select": Spelling("{0} ? {1} : {2}", "{1} if {0} else {2}"),
+    "cast": Spelling("({T}){0}", "{T}({0})"),
+    "set": Spelling("{name} = {0};", "{name} = {0}"),
+    "clear": Spelling("__builtin_memset({name}, 0, sizeof {name});", "{name} = np.zeros({local}, {T})"),
+    "renew": Spelling("__builtin_memset({name}, 0, sizeof {name});", "{name} = np.empty({local}, {T})\n{name}[:] = 0"),
+    "if": Spelling("if ({0}) {{\n{1}\n}}", "if {0}:\n{1}"),
+    "if-else": Spelling("if ({0}) {{\n{1}\n}} else {{\n{2}\n}}", "if {0}:\n{1}\nelse:\n{2}"),
+    "break": Spelling("break;", "break"),
+    "continue": Spelling("continue;", "continue"),
+    "return": Spelling("return {0};", "return {0}"),
+    "raise": Spelling("return -1;", "raise ValueError('stop')"),
     # A loop's operands are its start, its end and its body.
     "up": _UP,
     "unrolled": _UP._replace(c="#pragma clang loop unroll(full)\n" + _UP.c),
@@ -153,13 +153,13 @@ class C(_Printer):
         return ", ".join(arrays + [f"{self.spell(self.program.index_type)} {each}" for each in SCALARS])
 
     def form(self, node: Node) -> str:
-        return FORMS[node.op].c
+        return SPELLINGS[node.op].c
 
     def spell(self, type: Type) -> str:
         return {F32: "float", F64: "double"}.get(type) or f"{'u' * (type.kind == 'u')}int{type.bits}_t"
 
     def is_cast(self, node: Node) -> bool:
-        if node.op not in FORMS or node.op == "cast" or node.type.kind not in ("i", "u"):
+        if node.op not in SPELLINGS or node.op == "cast" or node.type.kind not in ("i", "u"):
             return False
         return node.type.bits < 32 or (node.type.kind == "i" and "{wrap}" in self.form(node))
 
@@ -202,13 +202,15 @@ class Python(_Printer):
         return f"def {program.name}({', '.join([*(each.name for each in arrays), *SCALARS])}):\n{body}\n"
 
     def form(self, node: Node) -> str:
-        return FORMS[node.op].python
+        return SPELLINGS[node.op].python
 
     def spell(self, type: Type) -> str:
         return type.name
 
     def is_cast(self, node: Node) -> bool:
-        return node.op in FORMS and node.op not in ("cast", "select") and node.type not in (I64, F32, F64, CONDITION)
+        return (
+            node.op in SPELLINGS and node.op not in ("cast", "select") and node.type not in (I64, F32, F64, CONDITION)
+        )
 
     def constant(self, node: Node) -> str:
         text = repr(float(node.value) if node.type.is_float else node.value)
