@@ -6,7 +6,7 @@ FUZZ ?= --jobs 2
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 RUN := $(VENV)/bin/python
 
-.PHONY: bytecode run test lint fuzz bench bench-compile wheel
+.PHONY: bytecode run test coverage lint hooks pins fuzz bench bench-compile wheel
 
 run: bytecode $(VENV)/.installed  # vectorize a bundled kernel, check it and time it
 	$(RUN) -m lanewise demo
@@ -14,10 +14,22 @@ run: bytecode $(VENV)/.installed  # vectorize a bundled kernel, check it and tim
 test: bytecode $(VENV)/.installed-dev
 	$(RUN) -m pytest -q -n auto
 
+coverage: bytecode $(VENV)/.installed-dev  # the lines and branches that the tests run; a page goes to build/coverage
+	$(RUN) -m pytest -q -n auto --cov --cov-report=term --cov-report=html
+
 lint: $(VENV)/.installed-dev
 	$(RUN) -m ruff check .
 	$(RUN) -m ruff format --check .
 	$(RUN) -m mypy
+
+hooks: $(VENV)/.installed-dev  # lint before each commit
+	$(RUN) -m pre_commit install
+
+pins:  # move constraints.txt to the newest versions that pyproject.toml allows
+	$(PYTHON) -m venv --clear build/pins
+	build/pins/bin/pip install --quiet --disable-pip-version-check -e ".[dev,numba,cc]"
+	{ head -n 1 constraints.txt && build/pins/bin/pip freeze --all --exclude-editable --exclude pip; } >build/pins/new
+	mv build/pins/new constraints.txt
 
 fuzz: bytecode $(VENV)/.installed-dev  # FUZZ="--start 200000" takes other seeds
 	$(RUN) -m lanewise.fuzz --language c --count 3000 $(FUZZ)
@@ -52,6 +64,6 @@ $(VENV)/.installed: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(RUN) -m pip install --quiet --disable-pip-version-check -e .
 	touch $@
 
-$(VENV)/.installed-dev: pyproject.toml | $(VENV)/pyvenv.cfg
-	$(RUN) -m pip install --quiet --disable-pip-version-check -e ".[dev,numba,cc]"
+$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
+	$(RUN) -m pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[dev,numba,cc]"
 	touch $@ $(VENV)/.installed
