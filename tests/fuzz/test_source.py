@@ -10,7 +10,7 @@ from shutil import copytree, ignore_patterns
 import pytest
 
 import lanewise
-from lanewise import pipeline
+from lanewise import optimizer
 from lanewise.fuzz.__main__ import main
 from lanewise.fuzz.machines import MACHINES
 from lanewise.fuzz.source import c_programs
@@ -47,7 +47,7 @@ def with_mistake(monkeypatch, mistake):
         module.replace(function)
         return 0
 
-    monkeypatch.setattr(pipeline, "_optimize_function", optimize)
+    monkeypatch.setattr(optimizer, "_optimize_function", optimize)
 
 
 def test_generated_c_keeps_its_behaviour(clang, tmp_path, capsys):
