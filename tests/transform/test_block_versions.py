@@ -21,6 +21,11 @@ def test_both_copies_give_the_scalar_result():
     assert_same_behaviour(ir, text, overlap=True, seeds=20)
 
 
+def test_the_checks_of_one_store_share_their_constant():
+    text = versioned(kernel("void (ptr %out, ptr %a, ptr %b)", DIVIDE)).text
+    assert (text.count("= icmp"), text.count("= sub i64"), text.count("= add i64")) == (2, 2, 1)
+
+
 @pytest.mark.parametrize("distance", [-9, -8, -7, -1, 0, 1, 7, 8, 9])
 def test_the_edges_of_the_test(distance):
     ir = kernel("void (ptr %a, ptr noalias %b, i64 %d)", "%out = getelementptr float, ptr %a, i64 %d", DIVIDE)

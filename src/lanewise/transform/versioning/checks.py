@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 
@@ -25,20 +26,19 @@ class Evaluator:
         self.evolution, self.build, self.meaning = evolution, build, meaning
         self._products: dict[Monomial, Value] = {}
         self._sums: dict[Polynomial, Value] = {}
+        self._shared_heads: set[Polynomial] = set()
 
     def integer(self, polynomial: Polynomial) -> Value:
         if polynomial.constant is not None:
             return const_int(I64, polynomial.constant)
         if polynomial not in self._sums:
-            if polynomial.offset:
+            first, *rest = _ordered(polynomial)
+            if rest and polynomial.offset and _head(polynomial) in self._shared_heads:
+                total = self._plus(self.integer(_head(polynomial)), rest)
+            elif polynomial.offset:
                 total = join(self.build, "add", [self.integer(polynomial.symbolic), const_int(I64, polynomial.offset)])
             else:
-                first, *rest = sorted(polynomial.terms, key=lambda each: each[1] < 0)
-                total = self._scaled(*first)
-                for monomial, factor in rest:
-                    total = self.build.operation(
-                        "add" if factor > 0 else "sub", total, self._scaled(monomial, abs(factor))
-                    )
+                total = self._plus(self._scaled(*first), rest)
             self._sums[polynomial] = total
         return self._sums[polynomial]
 
@@ -50,6 +50,11 @@ class Evaluator:
                 rest = address - collected([((index,), 1)])
                 return self.build.offset(self._value(atom), self.integer(rest) if rest else 0)
         raise ValueError("an address without a base")
+
+    def _plus(self, total: Value, terms: Iterable[tuple[Monomial, int]]) -> Value:
+        for monomial, factor in terms:
+            total = self.build.operation("add" if factor > 0 else "sub", total, self._scaled(monomial, abs(factor)))
+        return total
 
     def _scaled(self, monomial: Monomial, factor: int) -> Value:
         product = self._product(monomial)
@@ -80,7 +85,10 @@ class Evaluator:
 class Tester(Evaluator):
     """Emits checks. An input may be poison where the code behind them would not have used it, so each is frozen."""
 
-    def passes(self, checks: Iterable[Check]) -> Value:
+    def passes(self, checks: Sequence[Check]) -> Value:
+        values = {value for check in checks for conditions in check.alternatives for value, _ in conditions}
+        heads = Counter(_head(value) for value in values if value.constant is None)
+        self._shared_heads.update(head for head, count in heads.items() if count > 1)
         tests = [join(self.build, "or", [self.holds(each) for each in check.alternatives]) for check in checks]
         return join(self.build, "and", tests or [TRUE])
 
@@ -90,6 +98,16 @@ class Tester(Evaluator):
 
     def _value(self, atom: Atom) -> Value:
         return self.build.operation("freeze", super()._value(atom))
+
+
+def _ordered(polynomial: Polynomial) -> list[tuple[Monomial, int]]:
+    """Its terms but the constant, with those to subtract last."""
+    return sorted(polynomial.symbolic.terms, key=lambda each: each[1] < 0)
+
+
+def _head(polynomial: Polynomial) -> Polynomial:
+    """Its first term and its constant. The checks of one store against several loads often have these in common."""
+    return collected(_ordered(polynomial)[:1]) + polynomial.offset
 
 
 def join(build: Builder, op: str, values: Sequence[Value]) -> Value:

@@ -17,7 +17,7 @@ _NEARLY_ALWAYS = '!{!"branch_weights", i32 2000, i32 1}'
 
 def add_version(
     blocks: Sequence[Block],
-    checks: Iterable[Check],
+    checks: Sequence[Check],
     evolution: Evolution,
     groups: Sequence[Sequence[Instruction]],
     pairs: Iterable[tuple[int, int]],
