@@ -15,7 +15,7 @@ from lanewise.cost.targets.faults import is_faulty
 from lanewise.cost.targets.interface import Target
 from lanewise.errors import InternalError
 from lanewise.ir.changes import Change, Hint, Reloop, Trusted, Version
-from lanewise.ir.function import Function, Instruction, replace_uses
+from lanewise.ir.function import Block, Function, Instruction, replace_uses
 from lanewise.ir.patches import applied, draft
 from lanewise.ir.rewrite import Rewrite
 from lanewise.ir.values import Value
@@ -210,14 +210,15 @@ class Session:
             replace_uses(old, new)
         self.erase_unused([*maybe_dead, *rewrite.replacements])
 
-    def erase_unused(self, candidates: Iterable[Value]) -> None:
+    def erase_unused(self, candidates: Iterable[Value], within: Block | None = None) -> None:
         """Erase those of `candidates` that nothing needs, and then their operands in turn."""
         pending = list(candidates)
         while pending:
             value = pending.pop()
             if isinstance(value, Instruction) and value.block and not value.users and is_removable(value, self.module):
-                pending += value.operands
-                value.erase()
+                if within in (None, value.block):
+                    pending += value.operands
+                    value.erase()
 
 
 def _locations(change: Change) -> tuple[str, ...]:

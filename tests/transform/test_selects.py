@@ -7,10 +7,13 @@ from unrolled import each, kernel
 PASS = "branches-to-selects"
 
 
-def row(arm, join="", pointers="ptr noalias %a, ptr noalias %b", weights="", attributes="", type="float", lanes=8):
+def row(
+    arm, join="", pointers="ptr noalias %a, ptr noalias %b", weights="", attributes="", type="float", lanes=8, before=""
+):
     test = "fcmp ogt float %x$, 0.0" if type == "float" else f"icmp sgt {type} %x$, 0"
     return kernel(
         f"void ({pointers}, i32 %n) {attributes}",
+        *(["entry:", before, "br label %head0"] if before else []),
         "head0:",
         each(
             lanes,
@@ -54,6 +57,15 @@ def test_the_address_of_a_vector_does_not_rest_on_a_flag_of_an_inactive_lane():
     text = optimize(row(arm), PASS).text
     assert "llvm.masked.store" in text and "nsw" not in text and "sext i32 %n" in text
     assert_same_behaviour(row(arm), text)
+
+
+def test_addresses_from_before_the_region_may_fall_out_of_use():
+    ahead = each(8, "%p$ = getelementptr inbounds float, ptr %b, i64 $")
+    arm = "%q$ = getelementptr inbounds float, ptr %p$, i32 %n; store float %x$, ptr %q$"
+    ir = row(arm, before=ahead)
+    text = optimize(ir, PASS, require_proof=True).text
+    assert "llvm.masked.store" in text
+    assert_same_behaviour(ir, text)
 
 
 @pytest.mark.parametrize(

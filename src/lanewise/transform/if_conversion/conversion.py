@@ -155,4 +155,4 @@ def _flatten(session: Session, blocks: Sequence[Block], always: set[Block]) -> N
     spell_addresses(flat, conditions)
     drop_needless_masks(flat, conditions)
     mask_accesses(session, flat, conditions)
-    session.erase_unused(list(flat)[:-1])
+    session.erase_unused(list(flat)[:-1], within=flat)  # a reshape leaves all else as it was
