@@ -197,6 +197,7 @@ class Session:
         maybe_dead: list[Value] = []
         for span in rewrite.spans:
             block, staying = span.block, set(span.new)
+            made = [each for each in span.new if not each.block]  # what only moves stays: later steps may name it
             for instruction in span.old:
                 if instruction not in staying:
                     maybe_dead += instruction.operands
@@ -205,7 +206,7 @@ class Session:
                 instruction.detach() if instruction in staying else instruction.erase()
             for instruction in span.new:
                 block.insert(instruction, span.before)
-            maybe_dead += span.new
+            maybe_dead += made
         for old, new in rewrite.replacements.items():
             replace_uses(old, new)
         self.erase_unused([*maybe_dead, *rewrite.replacements])

@@ -2,6 +2,10 @@
 
 import ctypes
 import math
+import os
+import platform
+import subprocess
+import sys
 import threading
 
 import numba
@@ -225,6 +229,32 @@ def test_a_ufunc_gets_numbas_flags(guarded):
 def test_idle_lanes_raise_no_flag_by_way_of_python(guarded):
     with np.errstate(all="raise"):
         np.frompyfunc(lambda _: guarded(*np.zeros((3, 64, 3))), 1, 1)([0])
+
+
+SHIFTS = """
+import lanewise, numpy as np
+
+@lanewise.njit
+def bits(a, out):
+    for i in range(len(a)):
+        out[i, 0] = np.int32(1) << np.int32(a[i, 0] & 31)
+
+arguments = np.full((64, 2), 31, np.int32), np.zeros((64, 2), np.int32)
+bits(*arguments)
+assert "cvttps2dq" in bits.inspect_asm(bits.signatures[0])
+with np.errstate(all="raise"):
+    np.frompyfunc(lambda _: bits(*arguments), 1, 1)([0])
+"""
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 machine")
+def test_shifts_by_way_of_floats_raise_no_flag():
+    script = "from lanewise.fuzz.source.numba_runs import set_options; set_options(slp_threshold=-60)" + SHIFTS
+    subprocess.run(
+        [sys.executable, "-c", script],
+        env={**os.environ, "NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": ""},
+        check=True,
+    )
 
 
 def test_the_flags_are_restored_on_aarch64_too():

@@ -21,6 +21,18 @@ def test_both_copies_give_the_scalar_result():
     assert_same_behaviour(ir, text, overlap=True, seeds=20)
 
 
+def test_dead_code_in_a_block_whose_addresses_move_ahead_of_the_check():
+    ir = kernel(
+        "void (ptr %out, ptr %a, ptr %base, i32 %d)",
+        "%dead = load float, %a[1]; %half = udiv i32 %d, 2; %wide = zext i32 %half to i64",
+        "%b = getelementptr float, ptr %base, i64 %wide",
+        DIVIDE,
+    )
+    result = versioned(ir)
+    assert "fdiv <" in result.text
+    assert_same_behaviour(ir, result.text, arguments={"d": 3})
+
+
 def test_the_checks_of_one_store_share_their_constant():
     text = versioned(kernel("void (ptr %out, ptr %a, ptr %b)", DIVIDE)).text
     assert (text.count("= icmp"), text.count("= sub i64"), text.count("= add i64")) == (2, 2, 1)

@@ -59,6 +59,21 @@ def test_the_address_of_a_vector_does_not_rest_on_a_flag_of_an_inactive_lane():
     assert_same_behaviour(row(arm), text)
 
 
+def test_an_element_that_either_of_two_arms_loads():
+    lanes = each(
+        4,
+        "%x$ = load i32, %b[$]; %small$ = icmp slt i32 %x$, 2; br i1 %small$, label %test$, label %plain$; "
+        "test$:; %one$ = icmp eq i32 %x$, 1; br i1 %one$, label %scaled$, label %next$; "
+        "scaled$:; %u$ = load i32, %a[$]; %v$ = mul i32 %u$, 255; br label %put$; "
+        "plain$:; %w$ = load i32, %a[$]; br label %put$; "
+        "put$:; %r$ = phi i32 [%v$, %scaled$], [%w$, %plain$]; store i32 %r$, %b[$]; br label %next$; next$:",
+    )
+    ir = kernel("void (ptr noalias %a, ptr noalias %b)", "entry:", lanes, "ret void")
+    text = optimize(ir, PASS, slp_threshold=-20).text
+    assert "llvm.masked.store" in text
+    assert_same_behaviour(ir, text)
+
+
 def test_addresses_from_before_the_region_may_fall_out_of_use():
     ahead = each(8, "%p$ = getelementptr inbounds float, ptr %b, i64 $")
     arm = "%q$ = getelementptr inbounds float, ptr %p$, i32 %n; store float %x$, ptr %q$"

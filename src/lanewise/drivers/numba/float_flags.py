@@ -2,12 +2,14 @@
 
 A compiled ufunc calls stock code, and so gets exactly Numba's flags. But a function can also come to run under a ufunc
 by way of Python, or of a stock function that was compiled before. So a loop with masks leaves the flags as they were.
+So does one with vector shifts, which x86 before AVX2 does by way of floats.
 """
 
 from __future__ import annotations
 
 import re
 
+from lanewise.cost.targets.interface import Target
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
 from lanewise.ir.module import Module
@@ -16,6 +18,7 @@ from lanewise.ir.types import I64, PTR, VOID
 _FLOAT_WORK = re.compile(
     r"(?:= (?:f(?:add|sub|mul|div|cmp|pto[su]i|ptrunc)|(?:tail )?call) [a-z ]*)<\d+ x (?:float|double)>"
 )
+_VARIABLE_SHIFT = re.compile(r"= shl .*<\d+ x i(?:16|32)> .*, %|@llvm\.fsh[lr]\.v\d+i(?:16|32)\(.*%\S+\)")
 _MASK = re.compile(r"<\d+ x i1>")
 # How to copy the status register to memory and back, and those of its flags that NumPy reports.
 _STATUS = {
@@ -49,8 +52,11 @@ done:
 """
 
 
-def has_idle_float_lanes(text: str) -> bool:
-    return bool(_MASK.search(text) and _FLOAT_WORK.search(text))
+def may_raise_new_flags(text: str, target: Target) -> bool:
+    shifts_by_floats = target.architecture == "x86" and "avx2" not in target.features
+    return bool(
+        (_MASK.search(text) and _FLOAT_WORK.search(text)) or (shifts_by_floats and _VARIABLE_SHIFT.search(text))
+    )
 
 
 def with_flags_restored(module: Module, name: str, fallback: str, architecture: str) -> str:

@@ -10,7 +10,7 @@ from lanewise.analysis.arrays import ARRAYS, FALLBACK, LIKELY, Array, spell_arra
 from lanewise.analysis.loops import LoopForest
 from lanewise.cost.targets.interface import Target
 from lanewise.cost.targets.selection import target_named
-from lanewise.drivers.numba.float_flags import has_idle_float_lanes, with_flags_restored
+from lanewise.drivers.numba.float_flags import may_raise_new_flags, with_flags_restored
 from lanewise.drivers.numba.inlining import inlined, is_too_large_to_inline
 from lanewise.drivers.numba.integers import define_results, unseal_conversions
 from lanewise.drivers.numba.math_calls import folds_when_inlined
@@ -106,7 +106,7 @@ def _finished(module: Any, fast: FastVersion, machine: Jit, target: Target) -> A
     passes.finish(module, machine.llvm, machine.vectorize_loops)
     name = fast.spelt.strip('"')
     text = str(module.get_function(name))
-    if has_idle_float_lanes(text):
+    if may_raise_new_flags(text, target):
         ours = Module(str(module))
         if LoopForest(ours.parse(fast.spelt)).innermost:
             module = passes.parse_shared(with_flags_restored(ours, fast.spelt, fast.fallback, target.architecture))

@@ -25,6 +25,7 @@ from lanewise.session import Session
 
 _SECONDS_TO_COMPILE, _SECONDS_TO_RUN = 60, 1  # of CPU time
 _MAX_ROWS = 420
+_NUMBA_FAILS = RuntimeError  # its own analyses give up on a few valid functions, which then test nothing
 
 
 def warm_up() -> None:
@@ -42,7 +43,10 @@ def check(subject: Subject, preamble: str) -> Verdict:
     """To be run in a process of its own. `preamble` gives a saved failure this process's settings."""
     program, inputs = subject
     signal.setitimer(signal.ITIMER_PROF, _SECONDS_TO_COMPILE)
-    checked = _checked(program)
+    try:
+        checked = _checked(program)
+    except _NUMBA_FAILS:
+        return Verdict()
     cases = [(each, call) for each in inputs if (call := _settle(program, checked, each))]
     cases = [each for each in cases if _types(each[1]) == _types(cases[0][1])]  # others would be compiled afresh
     if not cases:
@@ -54,7 +58,10 @@ def check(subject: Subject, preamble: str) -> Verdict:
         return Failure(kind, detail, [first_input, input], text, is_ours)
 
     stock, ours = (_decorated(program, njit, Python(program, checked=False)) for njit in (numba.njit, lanewise.njit))
-    stock._compile_for_args(*first.arguments()[0])
+    try:
+        stock._compile_for_args(*first.arguments()[0])
+    except _NUMBA_FAILS:
+        return Verdict()
     try:
         changes = _compile_and_list_changes(ours, first)
     except lanewise.InternalError as error:

@@ -118,5 +118,7 @@ def decide(attempts: Iterable[Attempt], function: Function, steps: int) -> Verdi
             except Undecided as undecided:
                 reason = str(undecided)
             except Counterexample as refuted:
-                return Verdict("refuted", describe(progress.problem, refuted.claim, refuted.evaluation, function))
+                if refuted.claim.is_needed:
+                    return Verdict("refuted", describe(progress.problem, refuted.claim, refuted.evaluation, function))
+                reason = f"it rests on {refuted.claim.subject}"
     return Verdict("undecided", reason)

@@ -159,7 +159,7 @@ class OrderedMemory:
                 earlier.append(replace(read, before=done, groups=groups, guard=piece.guard))
             found.append(read)
         for guard in {each.guard for each in found if each.guard & ~piece.guard}:
-            self.problem.claim_never(_HAPPENS, guard, piece.off_path, self.ub or {})
+            self.problem.claim_never(_HAPPENS, guard, piece.off_path, self.ub or {}, is_needed=False)
         return self._joined(piece, found)
 
     def _earlier_read(
@@ -172,7 +172,11 @@ class OrderedMemory:
             if read.last is last and not (passed and passed & ~self._excuses(read.groups | groups)):
                 if not read.guard & ~piece.guard:
                     return read
-                doubtful = doubtful or read
+                if not doubtful:
+                    doubtful = read
+                elif doubtful.lane is read.lane and doubtful.guard != read.guard:  # either is enough
+                    neither = self.terms.binary("and", self.terms.any(doubtful.guard), self.terms.any(read.guard))
+                    doubtful = replace(doubtful, guard=self.terms.when(neither))
         return doubtful if piece.guard else None
 
     def _joined(self, piece: Piece, found: list[_Read]) -> Lane:

@@ -35,6 +35,7 @@ class Claim(NamedTuple):
     off_path: int
     ub: UbConditions
     byte: int | None = None  # within the lane of a store
+    is_needed: bool = True  # else only its model of memory needs it, and right code may fail it
 
 
 class Input(NamedTuple):
@@ -121,10 +122,14 @@ class Problem:
         for at, each in enumerate(lane_types(self.layout, type)):
             self.claim(Claim(subject, at if len(old) > 1 else None, each, old[at], new[at], off_path, ub))
 
-    def claim_never(self, subject: Subject, conditions: int, off_path: int, ub: UbConditions) -> None:
+    def claim_never(
+        self, subject: Subject, conditions: int, off_path: int, ub: UbConditions, is_needed: bool = True
+    ) -> None:
         if conditions & ~ub.get(off_path, 0):
             true = self.terms.true
-            self.claims.append(Claim(subject, None, VOID, Lane(true), Lane(true, conditions), off_path, ub))
+            self.claims.append(
+                Claim(subject, None, VOID, Lane(true), Lane(true, conditions), off_path, ub, None, is_needed)
+            )
 
     def place(self, pointer: Lane) -> tuple[Form, int]:
         """A pointer that is not poison, as a stream and a constant offset."""
