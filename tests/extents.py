@@ -17,7 +17,10 @@ _COPIES = ("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")
 
 
 def extents_of(ir, buffers, run):
-    """For each `Fenced` buffer, the offsets at which accesses start and end while `run(traced_ir)` lasts."""
+    """For each `Fenced` buffer, the offsets at which accesses start and end.
+
+    `run(traced_ir, found)` runs the code, and returns `found` from the process in which it did.
+    """
     starts = [each.base + each.start for each in buffers]
     sizes = [each.end - each.start for each in buffers]
     found = [set() for _ in buffers]
@@ -29,8 +32,7 @@ def extents_of(ir, buffers, run):
                 ends.update((0, whole) if size == _WHOLE_BUFFER else (at, min(at + size, whole)))
 
     binding.add_symbol(_REPORT, ctypes.cast(report, ctypes.c_void_p).value)
-    run(_traced(ir))
-    return found
+    return run(_traced(ir), found)
 
 
 def _traced(ir):

@@ -225,13 +225,12 @@ def _fenced_calls(ir, function, cases):
         for seed, (slots, buffers) in enumerate(cases)
     ]
 
-    def run(traced):
+    def run(traced, found):
         entry = _compiled(traced, function)
-        for call in whole:
-            call.run(entry)
+        return _isolated(lambda: ([call.run(entry) for call in whole], found)[1], function, ir)
 
     every = [each for call in whole for each in call.buffers]
-    extents = iter(_isolated(lambda: extents_of(ir, every, run), function, ir) if every else ())
+    extents = iter(extents_of(ir, every, run) if every else ())
     unit = max(map(int, re.findall(r"\balign (\d+)", ir)), default=1)
     for seed, (slots, buffers) in enumerate(cases):
         cuts = []
@@ -249,11 +248,8 @@ def _compiled(ir, function):
 
 
 def _outcomes(ir, function, calls):
-    def run():
-        entry = _compiled(ir, function)
-        return [each.run(entry) for each in calls]
-
-    return _isolated(run, function, ir)
+    entry = _compiled(ir, function)  # not in the child, which would have to page in LLVM's back end each time
+    return _isolated(lambda: [each.run(entry) for each in calls], function, ir)
 
 
 def _isolated(run, function, ir):
