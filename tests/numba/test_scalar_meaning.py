@@ -231,6 +231,32 @@ def test_idle_lanes_raise_no_flag_by_way_of_python(guarded):
         np.frompyfunc(lambda _: guarded(*np.zeros((3, 64, 3))), 1, 1)([0])
 
 
+def test_lanes_that_only_pad_a_vector_raise_no_flag():
+    @lanewise.njit
+    def divide(a, b, out):
+        for i in range(len(a)):
+            for k in range(2):
+                out[i, k] = a[i, k] / b[k]
+            a[0, 0] = out[i, 1]
+
+    arguments = np.ones((64, 2), np.float32), np.ones(2, np.float32), np.ones((64, 2), np.float32)
+    divide(*arguments)
+    assert has_vector(divide, "fdiv") and "restore_flags" in divide.inspect_llvm(divide.signatures[0])
+    with np.errstate(all="raise"):
+        np.frompyfunc(lambda _: divide(*arguments), 1, 1)([0])
+
+
+def test_the_magnitude_of_a_difference_that_wraps_is_numpys():
+    @lanewise.njit
+    def distances(a, out):
+        for i in range(len(a)):
+            out[i] = abs(1 - a[i])
+
+    a, out = np.full(33, -(2**63)), np.zeros(33, np.int64)
+    distances(a, out)
+    assert out.tolist() == abs(1 - a).tolist()
+
+
 SHIFTS = """
 import lanewise, numpy as np
 

@@ -1,8 +1,8 @@
-"""Keeps the floating-point flags of lanes that are switched off from NumPy, which reports them after each ufunc.
+"""Keeps the floating-point flags that only vector code raises from NumPy, which reports them after each ufunc.
 
-A compiled ufunc calls stock code, and so gets exactly Numba's flags. But a function can also come to run under a ufunc
-by way of Python, or of a stock function that was compiled before. So a loop with masks leaves the flags as they were.
-So does one with vector shifts, which x86 before AVX2 does by way of floats.
+They come from lanes that are switched off or only pad a register, and from shifts, which x86 before AVX2 does by way
+of floats. A compiled ufunc calls stock code, and so gets exactly Numba's flags. But a function can also come to run
+under a ufunc by way of Python, or of a stock function that was compiled before. So it leaves the flags as they were.
 """
 
 from __future__ import annotations
@@ -15,11 +15,8 @@ from lanewise.ir.function import Instruction
 from lanewise.ir.module import Module
 from lanewise.ir.types import I64, PTR, VOID
 
-_FLOAT_WORK = re.compile(
-    r"(?:= (?:f(?:add|sub|mul|div|cmp|pto[su]i|ptrunc)|(?:tail )?call) [a-z ]*)<\d+ x (?:float|double)>"
-)
+_FLOATS = re.compile(r"<\d+ x (?:float|double)>")
 _VARIABLE_SHIFT = re.compile(r"= shl .*<\d+ x i(?:16|32)> .*, %|@llvm\.fsh[lr]\.v\d+i(?:16|32)\(.*%\S+\)")
-_MASK = re.compile(r"<\d+ x i1>")
 # How to copy the status register to memory and back, and those of its flags that NumPy reports.
 _STATUS = {
     "x86": ("call void @llvm.x86.sse.stmxcsr(ptr {0})", "call void @llvm.x86.sse.ldmxcsr(ptr {0})", 0b11101),
@@ -54,9 +51,7 @@ done:
 
 def may_raise_new_flags(text: str, target: Target) -> bool:
     shifts_by_floats = target.architecture == "x86" and "avx2" not in target.features
-    return bool(
-        (_MASK.search(text) and _FLOAT_WORK.search(text)) or (shifts_by_floats and _VARIABLE_SHIFT.search(text))
-    )
+    return bool(_FLOATS.search(text) or (shifts_by_floats and _VARIABLE_SHIFT.search(text)))
 
 
 def with_flags_restored(module: Module, name: str, fallback: str, architecture: str) -> str:

@@ -108,8 +108,7 @@ def _finished(module: Any, fast: FastVersion, machine: Jit, target: Target) -> A
     text = str(module.get_function(name))
     if may_raise_new_flags(text, target):
         ours = Module(str(module))
-        if LoopForest(ours.parse(fast.spelt)).innermost:
-            module = passes.parse_shared(with_flags_restored(ours, fast.spelt, fast.fallback, target.architecture))
+        module = passes.parse_shared(with_flags_restored(ours, fast.spelt, fast.fallback, target.architecture))
     if " = alloca [" in text:  # or its arrays would grow each frame of a caller that recurses
         module.get_function(name).add_function_attribute("noinline")
     return module

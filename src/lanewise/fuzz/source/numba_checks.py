@@ -80,6 +80,8 @@ def check(subject: Subject, preamble: str) -> Verdict:
 
 def _decorated(program: Program, njit: Callable[..., Any], printer: Python, **options: object) -> Any:
     names = {**GLOBALS, "njit": partial(njit, **options)}
+    if printer.checked:  # a call, or even unoptimized code takes `abs(a - b)` as if the difference could not wrap
+        names["abs"] = njit(lambda x: abs(x))
     exec(f"@njit({program.options})\n{printer.function()}", names)
     return names[program.name]
 
