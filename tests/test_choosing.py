@@ -18,7 +18,7 @@ from lanewise.llvm import exchange
 from lanewise.options import Options
 from lanewise.report.records import Report
 from lanewise.session import Budget, Session
-from lanewise.verify.changes import check
+from lanewise.verify import check
 
 DIVIDE = kernel(
     "void (ptr %out, ptr %a)", each(8, "%x$ = load float, %a[$]; %y$ = fdiv float %x$, 3.0; store float %y$, %out[$]")

@@ -36,3 +36,4 @@ class LoopCandidate:
     vf: int
     steps: Callable[[], Iterator[Step]]
     remark: Remark
+    is_default: bool = False  # it is what happens without us, so it is the rivals that have to win

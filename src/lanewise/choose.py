@@ -73,35 +73,44 @@ def choose_loops(session: Session, candidates: Iterable[LoopCandidate]) -> None:
     nests = _Nests(session)
     for candidate in list(candidates):
         nests.consider(candidate)
-    for candidate in reversed(nests.chosen.values()):  # an inner loop still serves the outer one's remainder
-        _made(session, candidate.steps())
+    for ranked in reversed(nests.chosen.values()):  # an inner loop still serves the outer one's remainder
+        any(_made(session, candidate.steps()) for candidate in reversed(ranked))
 
 
 class _Nests:
     def __init__(self, session: Session) -> None:
         self.session, self.frequencies = session, session.frequencies
-        self.chosen: dict[Block, LoopCandidate] = {}  # by header
+        self.chosen: dict[Block, list[LoopCandidate]] = {}  # by header; each beats the one before
 
     def consider(self, candidate: LoopCandidate) -> None:
         loop, remark = self.frequencies.forest.innermost[candidate.loop.header], candidate.remark
         remark.cost_before, remark.cost_after = self._time(loop), candidate.time
+        entries = 1 / self.frequencies.trips(loop)
 
         def with_slp() -> float:
             if remark.cost_before < candidate.time * candidate.vf * _NEAR_IDEAL:
                 remark.cost_before -= self._slp_gain(loop) / self.frequencies.of(loop.header)
             return remark.cost_before
 
-        needed = candidate.time + self.session.options.slp_threshold
-        if wins(needed, remark.cost_before, with_slp, 1 / self.frequencies.trips(loop), is_guess=True):
-            self.chosen[loop.header] = candidate
-        elif self.session.options.explain and remark.width:
+        if candidate.is_default:
+            scalar = remark.cost_before
+            stands = (
+                not wins(rival := with_slp(), candidate.time, lambda: scalar, entries, is_guess=True) or rival == scalar
+            )
+        else:
+            stands = wins(
+                candidate.time + self.session.options.slp_threshold, remark.cost_before, with_slp, entries, True
+            )
+        if stands:
+            self.chosen.setdefault(loop.header, []).append(candidate)
+        elif self.session.options.explain and remark.width and loop.header not in self.chosen:
             why = f"that would cost {remark.cost_after:.0f} an iteration, against {remark.cost_before:.0f}"
             self.session.decline(Remark(f"the loop's iterations are not lanes: {why}", "no-gain", remark.locations))
 
     def _time(self, loop: Loop) -> float:
         """Of an iteration, with the candidates chosen so far."""
         if chosen := self.chosen.get(loop.header):
-            return chosen.time
+            return chosen[-1].time
         trips = self.frequencies.trips
         return iteration_time(loop, self.frequencies, self.session.target, lambda each: trips(each) * self._time(each))
 
@@ -112,7 +121,7 @@ class _Nests:
         session = self.session
         own = [block for block in loop.blocks if self.frequencies.forest.innermost[block] is loop]
         with session.trial():
-            if not session.options.loop_vectorizer_follows:
+            if not session.options.loop_vectorizer_follows or session.options.preview:
                 _assume_apart(session, max(own, key=lambda block: sum(1 for _ in block)))
             gained = slp.gain(session, [it for block in own for it in block])
         return gained + sum(map(self._slp_gain, loop.children))

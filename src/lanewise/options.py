@@ -34,8 +34,9 @@ class Options:
     binop_extract_shuffle: bool = True
     loop_vectorizer_follows: bool = False  # LLVM's is yet to run
 
+    preview: Callable[[str], str] | None = None  # what that makes of a module's text, where it can be asked
     verify: bool = True
-    require_proof: bool = False
+    require_proof: bool = True  # else a change that the checker cannot decide is kept
     bisect_limit: int = -1  # apply only this many rewrites; -1 is no limit
     strict: bool = field(default_factory=strict_by_environment)
 

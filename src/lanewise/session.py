@@ -14,7 +14,7 @@ from lanewise.cost.frequencies import Frequencies
 from lanewise.cost.targets.faults import is_faulty
 from lanewise.cost.targets.interface import Target
 from lanewise.errors import InternalError
-from lanewise.ir.changes import Change, Hint, Reloop, Trusted, Version
+from lanewise.ir.changes import Change, Hint, Trusted, Version
 from lanewise.ir.function import Block, Function, Instruction, replace_uses
 from lanewise.ir.patches import applied, draft
 from lanewise.ir.rewrite import Rewrite
@@ -161,13 +161,13 @@ class Session:
         if not self.options.verify or isinstance(change, Hint):
             remark.proof = "unchecked"
             return True
-        if isinstance(change, Reloop | Trusted):
+        if isinstance(change, Trusted):
             remark.proof = "tested"
-        else:
-            from lanewise.verify.changes.check import check_change  # a run that changes nothing is spared the import
+            return True
+        from lanewise.verify.check import check_change  # a run that changes nothing is spared the import
 
-            remark.proof, remark.proof_detail = check_change(self.function, change)
-            remark.guard_proof = remark.proof if isinstance(change, Version) else ""
+        remark.proof, remark.proof_detail = check_change(self.function, change)
+        remark.guard_proof = remark.proof if isinstance(change, Version) else ""
         if remark.proof.startswith("proved") or not (remark.proof == "refuted" or self.options.require_proof):
             return True
         if remark.proof == "refuted":

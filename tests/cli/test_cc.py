@@ -93,11 +93,12 @@ def test_untouched_code_is_clangs(project, project_under_clang):
     assert mnemonics[0] == mnemonics[1]  # a branch may test the opposite condition
 
 
-def test_stage_two_runs_only_the_clean_up(project):
+def test_stage_two_runs_only_the_loop_vectorizer_and_the_clean_up(project):
     said = project.run("$CC -O3 -c pragma.c -w -mllvm -opt-disable-enable-verbosity").stderr
     stage_two = said[said.rindex("memprof-remove-attributes") : said.rindex("rel-lookup")]
     ran = set(re.findall(r": running pass (\S+)", stage_two))
-    assert {"instcombine", "licm", "loop-unroll"} <= ran <= {*stages.CLEAN_UP, "loop-simplify", "lcssa"}
+    assert {"loop-vectorize", "instcombine", "licm", "loop-unroll"} <= ran
+    assert ran <= {*stages.CLEAN_UP, "loop-vectorize", "loop-simplify", "lcssa"}
 
 
 def test_saved_files_of_any_spelling_give_the_same_code(project):

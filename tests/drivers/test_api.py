@@ -32,7 +32,6 @@ def test_takes_text_or_bitcode(ir):
         ({"ir": "define"}, "<input>:1:7"),
         ({"passes": "vector-combine, nothing"}, "unknown pass 'nothing'"),
         ({"cpu": "pentium9"}, "unknown CPU"),
-        ({"verify": False, "require_proof": True}, "needs the checker"),
     ],
 )
 def test_bad_input_raises(keywords, message):

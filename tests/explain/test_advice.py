@@ -122,4 +122,4 @@ def test_a_loop_whose_iterations_become_lanes_is_a_finding_and_so_is_one_whose_c
     int g(int); void calls(int *x, int n) { for (int i = 0; i < n; i++) x[i] = g(x[i]); }"""
     found = folder.explain(folder.write("a.c", source), X86)
     [lanes], [calls] = found["lanes"], found["calls"]
-    assert (lanes["vectorized"], lanes["proof"], calls["cause"]) == (True, "tested", "call")
+    assert (lanes["vectorized"], lanes["proof"], calls["cause"]) == (True, "proved", "call")

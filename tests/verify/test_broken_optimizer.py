@@ -271,10 +271,10 @@ def test_without_the_checker_the_fault_gets_through(inject, opt):
         assert_same_behaviour(SUBTRACT, output)
 
 
-def test_an_undecided_rewrite_is_kept_and_counted_unless_proof_is_required(opt, monkeypatch):
+def test_an_undecided_rewrite_is_dropped_unless_no_proof_is_required(opt, monkeypatch):
     assert "verify         - proved" in opt(SUBTRACT, "-passes=slp-vectorizer", "--require-proof")[2]
     monkeypatch.setattr("lanewise.verify.changes.regions._TERMS", 10)
-    _, output, errors = opt(SUBTRACT, "-passes=slp-vectorizer")
+    _, output, errors = opt(SUBTRACT, "-passes=slp-vectorizer", "-require-proof=false")
     assert "sub <4 x i32>" in output and "1 verify         - undecided" in errors
-    _, output, errors = opt(SUBTRACT, "-passes=slp-vectorizer", "--require-proof")
+    _, output, errors = opt(SUBTRACT, "-passes=slp-vectorizer")
     assert "<4 x i32>" not in output and "dropped-unproved" in errors

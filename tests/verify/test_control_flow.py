@@ -85,7 +85,8 @@ attributes #0 = { "lanewise-arrays"="from,0,1,2,3;to,4,1,5,1" "lanewise-fallback
 
 
 def proofs(ir, name, **options):
-    return {each.kind: each.proof for each in optimize(ir, name, **options).report.remarks if not each.cause}
+    remarks = optimize(ir, name, **{"require_proof": False, **options}).report.remarks
+    return {each.kind: each.proof for each in remarks if not each.cause}
 
 
 def followed_by(monkeypatch, module, name, fault):

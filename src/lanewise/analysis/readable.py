@@ -41,15 +41,15 @@ def is_sanitized(function: Function) -> bool:
     return any(name.startswith("sanitize_") for name in function.attributes)
 
 
-def readable_around(pointer: Value, function: Function, addresses: Addresses) -> Readable | None:
-    """The bytes around `pointer` that its object's declaration vouches for, anywhere in `function`."""
-    address = addresses.of(pointer)
+def readable_around(access: Instruction, function: Function, addresses: Addresses) -> Readable | None:
+    """The bytes around an access that its object's declaration vouches for, anywhere in `function`."""
+    address = addresses.of(access.pointer)
     if address.terms or is_sanitized(function):
         return None
     size, align = _declared(address.base, function)
     if not 0 <= address.offset < size:
         return None
-    return Readable(pointer, -address.offset, size - address.offset, alignment_at(align, address.offset))
+    return Readable(access, -address.offset, size - address.offset, alignment_at(align, address.offset))
 
 
 def _declared(base: Value, function: Function) -> tuple[int, int]:

@@ -10,7 +10,7 @@ from itertools import chain, count
 from lanewise.cli.flags import FlagParser, add_optimizer_flags, options_from, show_report
 from lanewise.cli.progress import with_progress
 from lanewise.cli.remarks import keeping_remarks, remark_flags_of, show_remarks
-from lanewise.drivers.clang.build import Optimizer
+from lanewise.drivers.clang.build import Optimizer, following
 from lanewise.drivers.clang.jobs import Job
 from lanewise.drivers.files import write_output
 from lanewise.errors import InputError
@@ -28,16 +28,18 @@ def optimizer_for(arguments: list[str]) -> Optimizer:
     return partial(_optimized, flags, options_from(flags), set())
 
 
-def _optimized(flags: argparse.Namespace, options: Options, names: set[str], text: str, job: Job) -> Iterator[str]:
+def _optimized(
+    flags: argparse.Namespace, options: Options, names: set[str], text: str, job: Job
+) -> Iterator[tuple[str, bool]]:
     name = _new_name(job, names)
     _save(flags.save_ir, f"{name}.before.ll", text)
     module, remark_flags = Module(text), remark_flags_of(job)
-    with with_progress(keeping_remarks(options, remark_flags), job.source) as watched:
+    with with_progress(keeping_remarks(following(job, options), remark_flags), job.source) as watched:
         report = run_pipeline(module, watched)
     show_report(report, flags)
     show_remarks(report, remark_flags, job.source)
     _save(flags.save_ir, f"{name}.after.ll", str(module))
-    yield str(module)
+    yield str(module), report.leaves_shuffles
 
     # clang failed on that. Only now is it worth loading LLVM to find the function at fault.
     from lanewise.drivers.opt import verified_text
@@ -47,10 +49,10 @@ def _optimized(flags: argparse.Namespace, options: Options, names: set[str], tex
     for warning in repairs.warnings:
         print(f"lanewise: warning: {warning}", file=sys.stderr)
     if repairs.warnings:
-        yield repaired
+        yield repaired, True
     if module.changed:
         print(f"lanewise: warning: {job.source} is left as it came, since clang fails on our output", file=sys.stderr)
-        yield text
+        yield text, True
 
 
 def _new_name(job: Job, taken: set[str]) -> str:

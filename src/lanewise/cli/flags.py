@@ -74,7 +74,7 @@ def add_optimizer_flags(parser: FlagParser) -> None:
         "-disable-binop-extract-shuffle", "binop_extract_shuffle", "never turn an extract into a shuffle", sets=False
     )
     parser.switch("-no-verify", "verify", "do not check rewrites", sets=False)
-    parser.switch("-require-proof", "require_proof", "drop each rewrite that is not proved")
+    parser.switch("-require-proof", "require_proof", "drop each change that is not proved (on by default)")
     parser.value("-opt-bisect-limit", "bisect_limit", int, "N", "apply and list the first N rewrites; -1 is all")
     parser.switch("-print-after-all", "snapshots", "print each function after each pass, on stderr")
     parser.switch("-stats", "stats", "count the rewrites and the proofs, on stderr")
@@ -83,7 +83,7 @@ def add_optimizer_flags(parser: FlagParser) -> None:
 def options_from(flags: argparse.Namespace) -> Options:
     given = {each.name: getattr(flags, each.name, None) for each in fields(Options)}
     options = Options(**{name: value for name, value in given.items() if value is not None})
-    if options.require_proof and not options.verify:
+    if given["require_proof"] and not options.verify:
         raise InputError("--require-proof needs the checker, which --no-verify turns off")
     return options
 

@@ -34,7 +34,7 @@ def widen_load(root: Instruction, context: Context) -> Iterator[Proposal]:
         return
     if _may_follow_store(load, context):  # a load that is wider than a store in flight has to wait for it
         return
-    proof = readable_around(load.pointer, context.function, Addresses(context.layout))
+    proof = readable_around(load, context.function, Addresses(context.layout))
     if proof and proof.end >= context.layout.store_size(root.type):
         build = context.builder(load)
         wide = build.load(root.type, load.pointer, max(load.align, proof.align))

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable
 
 from lanewise.drivers.opt import optimize_source
-from lanewise.errors import InputError, LanewiseWarning
+from lanewise.errors import LanewiseWarning
 from lanewise.options import Options, pass_names
 
 
@@ -16,7 +16,7 @@ def optimize(
     cpu: str = "",
     features: str = "",
     verify: bool = True,
-    require_proof: bool = False,
+    require_proof: bool = True,
 ) -> str:
     """Vectorize a module of LLVM IR, given as text or bitcode, and return its text.
 
@@ -28,8 +28,6 @@ def optimize(
     """
     if not isinstance(ir, str | bytes):
         raise TypeError(f"ir must be LLVM's text or bitcode, as str or bytes, not {type(ir).__name__}")
-    if require_proof and not verify:
-        raise InputError("require_proof needs the checker, which verify=False turns off")
     names = None if passes is None else pass_names(passes) if isinstance(passes, str) else tuple(passes)
     options = Options(names, triple, cpu, features, verify=verify, require_proof=require_proof)
     text, report = optimize_source(ir, "<input>", options)

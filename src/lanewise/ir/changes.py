@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.patches import Patch
 from lanewise.ir.rewrite import Assumption, Rewrite
+from lanewise.ir.witnesses import Carried, Lockstep
 
 
 @dataclass
@@ -43,10 +44,19 @@ class Version:
 
 @dataclass
 class Reloop:
-    """A loop is replaced by one that carries other values from one iteration to the next. Tests check these."""
+    """A loop is replaced by one that carries other values from one iteration to the next. The witness says which.
+
+    The first of `phases` only splits edges and adds phis, and the last only takes phis away.
+    """
 
     kind: str
-    patch: Patch
+    phases: tuple[Patch, Patch, Patch]
+    witness: Lockstep | Carried
+
+    @property
+    def patch(self) -> Patch:
+        added = {it: None for each in self.phases for it in each.added}
+        return Patch([edit for each in self.phases for edit in each.edits], list(added))
 
 
 @dataclass

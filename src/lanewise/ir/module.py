@@ -103,7 +103,10 @@ class Module:
             raise UnsupportedSyntax(TOO_DEEP) from None
 
     def replace(self, function: Function) -> None:
-        self._replaced[function.name] = print_function(function)
+        self.replace_text(function.name, print_function(function))
+
+    def replace_text(self, name: str, text: str) -> None:
+        self._replaced[name] = text
 
     def restore(self, name: str) -> None:
         self._replaced.pop(name, None)

@@ -1,4 +1,4 @@
-"""A change within blocks, and the facts that it may assume."""
+"""A change within blocks, and the facts from outside that it rests on. The checker derives each before it uses it."""
 
 from __future__ import annotations
 
@@ -28,9 +28,9 @@ class Untouched:
 
 @dataclass(frozen=True)
 class Readable:
-    """The bytes from `pointer + start` up to `pointer + end` can be read, and `pointer` has this alignment."""
+    """Where `access` runs, its pointer has this alignment, and the bytes from `start` to `end` past it exist."""
 
-    pointer: Value
+    access: Instruction
     start: int
     end: int
     align: int = 1

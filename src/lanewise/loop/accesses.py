@@ -3,16 +3,16 @@ side by side, else one short row for each lane."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Sequence
 from functools import cached_property
 
 from lanewise.cost.targets.interface import Target
 from lanewise.ir import types
 from lanewise.ir.builder import common_metadata
 from lanewise.ir.function import Instruction
-from lanewise.ir.layout import alignment_at
 from lanewise.ir.types import I1, I8, PTR
 from lanewise.ir.values import Value, const_int, const_vector, poison, zero
+from lanewise.ir.witnesses import Element
 from lanewise.loop.dependences import InterleaveGroup
 from lanewise.loop.values import Values
 from lanewise.transform.versioning.checks import Evaluator
@@ -24,9 +24,12 @@ _SPARE_BYTES = 256
 
 
 class VectorAccesses:
-    def __init__(self, values: Values, evaluator: Callable[[], Evaluator], target: Target) -> None:
+    def __init__(
+        self, values: Values, evaluator: Callable[[], Evaluator], target: Target, ahead: Container[InterleaveGroup]
+    ) -> None:
         self.values, self.build, self.vf = values, values.build, values.vf
-        self.evaluator, self.target = evaluator, target
+        self.evaluator, self.target, self.ahead = evaluator, target, ahead
+        self.tested: dict[InterleaveGroup, list[Value]] = {}  # each lane's address, where it has passed a test
 
     @cached_property
     def spare(self) -> Value:
@@ -40,10 +43,12 @@ class VectorAccesses:
         first = group.members[0]
         self.build.locate(first)
         if group.stream.stride is not None and not group.stream.stride:
-            pointer = self.evaluator().pointer(group.stream.address + group.stream.offsets[first])
-            loaded = self.build.load(first.type, pointer, first.align, common_metadata([first]))
+            address = group.stream.address + group.stream.offsets[first]
+            pointer = self.tested[group][0] if group in self.tested else self.evaluator().pointer(address)
+            loaded = self.build.load(first.type, pointer, self._align(group), common_metadata([first]))
+            self.values.witness.accesses[loaded] = [Element(first, range(self.vf))]
             self.values.made[first] = self.build.splat(loaded, self.vf) if first in self.values.body.varying else loaded
-        elif group.factor and self._moves_whole_vectors(group, mask):
+        elif group.factor and group not in self.tested and self._moves_whole_vectors(group, mask):
             self._whole(group, mask)
         else:
             self._rows(group, mask)
@@ -56,6 +61,14 @@ class VectorAccesses:
 
     def _size(self, group: InterleaveGroup) -> int:
         return self.build.block.function.module.layout.store_size(group.members[0].access_type)
+
+    def _align(self, group: InterleaveGroup) -> int:
+        """Nothing is known of an address that the scalar loop may never come to."""
+        return 1 if group in self.ahead else min(self._size(group), *(each.align for each in group.members))
+
+    def _did(self, elements: Sequence[Element | None]) -> None:
+        """Say what the access that was just emitted does."""
+        self.values.witness.accesses[next(it for it in reversed(self.build.made) if it.align)] = elements
 
     def _fields(self, group: InterleaveGroup) -> dict[int, Instruction]:
         offsets = group.stream.offsets
@@ -72,7 +85,7 @@ class VectorAccesses:
     def _whole(self, group: InterleaveGroup, mask: Value | None) -> None:
         build, vf, factor, size = self.build, self.vf, abs(group.factor), self._size(group)
         first, fields, metadata = group.members[0], self._fields(group), common_metadata(group.members)
-        type, align = self.values.wide(first.access_type), alignment_at(first.align, size)
+        type, align = self.values.wide(first.access_type), self._align(group)
         order = range(vf)[:: 1 if group.factor > 0 else -1]
         lowest = group.stream.offsets[first] + min(0, group.factor * size * (vf - 1))
         start = self.evaluator().pointer(group.stream.address + lowest)
@@ -83,6 +96,12 @@ class VectorAccesses:
                 return const_vector([const_int(I1, lane < vf) for lane in lanes])
             return build.shuffle(mask, zero(mask.type), lanes)
 
+        def elements(at: int, known: int = 0) -> list[Element | None]:
+            """`known` of them have been loaded before."""
+            places = [divmod(each, factor) for each in range(at + known, at + vf)]
+            found = [Element(fields[field], [order[lane]]) if field in fields else None for lane, field in places]
+            return [*[None] * known, *found]
+
         starts, end = range(0, factor * vf, vf), factor * (vf - 1) + max(fields) + 1
         if first.op == "store":
             stored = [
@@ -90,20 +109,23 @@ class VectorAccesses:
             ]
             for at, chunk in zip(starts, interleave(build, [build.shuffle(each, None, order) for each in stored])):
                 address = build.offset(start, at * size)
-                if at < end:
+                if any(elements(at)):
                     lanes = None if mask is None and len(fields) == factor else chunk_mask(at)
                     store_lanes(build, chunk, vf, address, align, metadata, lanes)
+                    self._did(elements(at))
             return
         chunks: list[Value] = []
         for at in starts:
-            if at >= end:
+            if not any(elements(at)):
                 chunks.append(poison(type))
             elif mask is not None:
                 address = build.offset(start, at * size)
                 chunks.append(load_lanes(build, type.scalar, vf, address, align, metadata, chunk_mask(at)))
+                self._did(elements(at))
             else:
                 back = max(0, at + vf - end)  # nothing past the last element may be read
                 loaded = build.load(type, build.offset(start, (at - back) * size), align, metadata)
+                self._did(elements(at - back, back))
                 chunks.append(build.shuffle(loaded, None, [*range(back, vf), *[-1] * back]))
         for at, field in enumerate(deinterleave(build, chunks)):
             if at in fields:
@@ -116,7 +138,7 @@ class VectorAccesses:
             if at - 1 not in fields or len(runs[-1]) == min(self.vf, _SPARE_BYTES // self._size(group)):
                 runs.append([])
             runs[-1].append(each)
-        addresses = self._addresses(group)
+        addresses = self.tested.get(group) or self._addresses(group)
         for run in runs:
             offset = group.stream.offsets[run[0]] - group.stream.offsets[group.members[0]]
             places = [self.build.offset(each, offset) for each in addresses]
@@ -125,9 +147,10 @@ class VectorAccesses:
                     self.build.select(self.build.extract(mask, lane), each, self.spare)
                     for lane, each in enumerate(places)
                 ]
-            (self._load_rows if run[0].op == "load" else self._store_rows)(
-                run, places, common_metadata(run) if mask is None else {}
-            )
+            known, move = len(self.build.made), self._load_rows if run[0].op == "load" else self._store_rows
+            move(run, places, self._align(group), common_metadata(run) if mask is None else {})
+            for lane, it in enumerate(it for it in self.build.made[known:] if it.align):
+                self.values.witness.accesses[it] = [Element(each, [lane]) for each in run]
 
     def _addresses(self, group: InterleaveGroup) -> list[Value]:
         stream = group.stream
@@ -140,8 +163,8 @@ class VectorAccesses:
             addresses.append(self.build.offset(addresses[-1], evaluate.integer(stream.stride)))
         return addresses
 
-    def _load_rows(self, run: list[Instruction], places: list[Value], metadata: dict[str, str]) -> None:
-        build, element, count, align = self.build, run[0].type, len(run), min(run[0].align, 64)
+    def _load_rows(self, run: list[Instruction], places: list[Value], align: int, metadata: dict[str, str]) -> None:
+        build, element, count = self.build, run[0].type, len(run)
         if count == 1:
             self.values.made[run[0]] = gather_lanes(build, element, places, align, metadata)
             return
@@ -152,8 +175,8 @@ class VectorAccesses:
         chunks = [concatenate(build, full[at : at + each]) for at in range(0, self.vf, each)]
         self.values.made.update(zip(run, deinterleave(build, chunks)))
 
-    def _store_rows(self, run: list[Instruction], places: list[Value], metadata: dict[str, str]) -> None:
-        build, count, align = self.build, len(run), min(run[0].align, 64)
+    def _store_rows(self, run: list[Instruction], places: list[Value], align: int, metadata: dict[str, str]) -> None:
+        build, count = self.build, len(run)
         padded = power_of_two(count)
         fields = [self.values.vector(each.operands[0]) for each in run]
         chunks = interleave(build, fields + [poison(fields[0].type)] * (padded - count))

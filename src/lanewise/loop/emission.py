@@ -14,17 +14,19 @@ from functools import cached_property
 from lanewise.analysis.arrays import object_extent
 from lanewise.analysis.dependences.distances import size_of
 from lanewise.analysis.evolution.checks import Within
+from lanewise.analysis.evolution.evolution import Atom
 from lanewise.analysis.evolution.trips import constant_count
-from lanewise.ir.branches import add_incoming, add_phi, branch, jump, split_edges
+from lanewise.ir.branches import add_incoming, add_phi, branch, jump, remove_trivial_phis, split_edges
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.hints import add_loop_hints
 from lanewise.ir.operations import identity
 from lanewise.ir.types import I64, PTR
 from lanewise.ir.values import Value, const_int, const_vector
+from lanewise.ir.witnesses import Lockstep
 from lanewise.loop.plan import LoopPlan
 from lanewise.loop.replication import ReplicatedRegion
 from lanewise.loop.values import BlockBuilder, Values
-from lanewise.loop.widening import Widening
+from lanewise.loop.widening import Limits, Widening
 from lanewise.session import Session
 from lanewise.transform.versioning.checks import Evaluator, Tester, join
 
@@ -36,23 +38,47 @@ class Emission:
         self.plan, self.session, self.loop = plan, session, plan.body.loop
         self.preheader = self.loop.entries[0]
         self.starts: State = {phi: self.loop.start(phi) for phi in self.loop.header.phis}
-        self.guarding = BlockBuilder(session.function.add_block(self.preheader))
+        self.testing = BlockBuilder(split_edges([self.preheader], self.loop.header))
+        remove_trivial_phis([self.testing.block])
+        self.guarding = BlockBuilder(self.testing.new_block())
         self.before = BlockBuilder(self.guarding.new_block())
         self.header = self.before.new_block()
         self.build = BlockBuilder(self.header)
-        self.values = Values(plan.body, plan.ranges, plan.vf, self.build, self.before)
-        self.widening = Widening(plan, self.values, session.target, lambda: self._giving_up)
+        back_edge = self.loop.latch, self.loop.header
+        self.witness = Lockstep(plan.vf, back_edge, back_edge, const_int(I64, 0))
+        self.witness.settled = {
+            it: outcome for it, outcome in plan.evolution.settled.items() if isinstance(it, Instruction)
+        }
+        self.values = Values(plan.body, plan.ranges, plan.vf, self.build, self.before, self.witness)
+        self._frozen: dict[Atom, Value] = {}
+        self.widening = Widening(plan, self.values, session.target, lambda: self._giving_up, self.frozen)
+
+    def frozen(self, value: Atom) -> Value:
+        """A value from before the loop, as all checks and addresses read it. The old loop may not have needed it."""
+        assert isinstance(value, Value)
+        if isinstance(value, Instruction) and value.block is self.guarding.block:
+            return value
+        if value not in self._frozen:
+            freeze = Instruction("freeze", value.type, [value])
+            self._frozen[value] = self.testing.block.insert(freeze, self.testing.block.first)
+            self.testing.made.append(freeze)
+        return self._frozen[value]
 
     def emit(self, few: int) -> None:
         """Up to `few` iterations are done faster by the scalar loop than by a group."""
         plan, build, loop = self.plan, self.build, self.loop
-        self.resume = split_edges([self.preheader], loop.header)
+        self.resume = split_edges([self.testing.block], loop.header)
         total = self._enter()
         planned = add_phi(self.header, [(const_int(I64, 0), self.before.block)])
         last_start = self.before.operation("sub", total, const_int(I64, plan.vf))
-        left = self._left_to_scalar_loop(few)
-        self.done = self.values.made[loop] = build.operation("umin", planned, last_start) if left else planned
+        may_repeat = self._may_repeat(few)
+        self.done = build.operation("umin", planned, last_start) if may_repeat else planned
+        self.witness.done = self.values.made[loop] = self.done
+        bound: Value = self.before.operation("add", last_start, const_int(I64, 1))
+        if may_repeat:
+            bound = self.before.select(may_repeat, self.before.operation("sub", total, const_int(I64, few)), bound)
         self.carried = self._start_recurrences()
+        self.witness.carried = {phi: new for phi, new in self.carried.items() if isinstance(new, Instruction)}
         self.widening.emit(self.carried)
         replicated = ReplicatedRegion(self.widening)
         following = replicated.emit({phi: self.carried[phi] for phi in plan.recurrences.ordered})
@@ -66,65 +92,58 @@ class Emission:
         for phi, value in ((planned, done), *((self.carried[phi], value) for phi, value in following.items())):
             assert isinstance(phi, Instruction)
             add_incoming(phi, value, build.block)
-        if left:
-            again = build.compare("ult", done, self.before.operation("sub", total, left))
-        else:
-            again = build.compare("ne", done, self.before.operation("and", total, const_int(I64, -plan.vf)))
+        again = build.compare("ult", done, bound)
+        self.witness.new = build.block, self.header
         after = build.new_block()
         latch = build.block.insert(branch(again, self.header, after))
         add_loop_hints(latch, self.session.module, "isvectorized, i32 1", "unroll.runtime.disable")
         build.block = after
-        self._leave(build.operation("umin", done, total) if left else done, total, following, replicated)
-        self.session.erase_unused([*self.guarding.made, *self.before.made, *build.made])
+        done = build.operation("add", self.done, const_int(I64, plan.vf))
+        self._leave(done, total, following, replicated)
+        self.session.erase_unused([*self.testing.made, *self.guarding.made, *self.before.made, *build.made])
         self._erase_dead_cycles()
 
     def _enter(self) -> Value:
         """Emit the tests, and return the number of iterations."""
-        plan, first = self.plan, BlockBuilder(self.preheader)
-        evaluate = Tester(plan.evolution, first)
+        plan, first = self.plan, self.testing
+        evaluate = Tester(plan.evolution, first, self.frozen)
         count = plan.evolution.ceiling(plan.trips.distance, plan.trips.step) + 1
         enough = evaluate.holds((*plan.trips.conditions, Within(plan.trips.distance), Within(count - plan.vf)))
         total = evaluate.integer(count)
-        self.preheader.terminator.erase()
-        self.preheader.insert(branch(enough, self.guarding.block, self.resume))
-        evaluate = Tester(plan.evolution, self.guarding)
+        first.block.terminator.erase()
+        first.block.insert(branch(enough, self.guarding.block, self.resume))
+        evaluate = Tester(plan.evolution, self.guarding, self.frozen)
         safe = join(self.guarding, "and", [evaluate.passes(plan.checks), *self._stay_in_objects(evaluate)])
         self.guarding.block.insert(branch(safe, self.before.block, self.resume))
         self._hand_over(self.guarding.block, self.starts)
         self.before.block.insert(jump(self.header))
         return total
 
-    def _left_to_scalar_loop(self, few: int) -> Value | None:
-        """The most iterations that the vector loop leaves undone. None if it takes whole groups only."""
+    def _may_repeat(self, few: int) -> Value | None:
+        """Whether a last group may step back. None if the vector loop takes whole groups only."""
         plan, count = self.plan, constant_count(self.plan.evolution, self.loop)
         only_counts = len(plan.recurrences.inductions) == len(self.starts)
         if not only_counts or few >= (count % plan.vf if count else plan.vf - 1):
             return None
         if (checks := plan.dependences.checks_for_repeats()) is None:
             return None
-        may_repeat = Tester(plan.evolution, self.before).passes(checks)
-        return self.before.select(may_repeat, const_int(I64, few), const_int(I64, plan.vf - 1))
+        return Tester(plan.evolution, self.before, self.frozen).passes(checks)
 
     def _stay_in_objects(self, evaluate: Tester) -> list[Value]:
         """Tests for loads that run ahead. Where their range is not known yet, the loop tests each address."""
-        build, tests, dependences = self.guarding, [], self.plan.dependences
+        build, tests, evolution, vf = self.guarding, [], self.plan.evolution, self.plan.vf
         for group, base in self.plan.checked.items():
-            origin = build.cast("ptrtoint", base, I64)
-            start, end = (
-                build.operation("add", origin, each) for each in object_extent(base, self.session.function, build)
-            )
-            if reach := dependences.iterations.footprint(group.stream, whole=True):
-                low, high = evaluate.integer(reach.low), evaluate.integer(reach.high)
-                inside = [build.compare("ule", *pair) for pair in ((start, low), (low, high), (high, end))]
-                tests += [evaluate.holds(reach.conditions), build.operation("freeze", join(build, "and", inside))]
+            start, end = map(evolution.of, object_extent(base, self.session.function, build))
+            origin = evolution.of(base)
+            if reach := self.plan.dependences.iterations.footprint(group.stream, whole=True):
+                inside = Within(reach.low - origin - start), Within(origin + end - reach.high)
+                tests.append(evaluate.holds((*reach.conditions, *inside)))
             else:
                 first, last = group.members[0], group.members[-1]
                 span = group.stream.offsets[last] - group.stream.offsets[first] + size_of(last)
-                room = build.operation("usub.sat", build.operation("sub", end, start), const_int(I64, span - 1))
-                self.widening.limits[group] = (
-                    self.before.splat(start, self.plan.vf),
-                    self.before.splat(room, self.plan.vf),
-                )
+                room = build.operation("usub.sat", evaluate.integer(end - start), const_int(I64, span - 1))
+                lanes = (self.before.splat(each, vf) for each in (evaluate.integer(origin + start), room))
+                self.widening.limits[group] = Limits(base, evaluate.integer(start), *lanes)
         return tests
 
     def _start_recurrences(self) -> State:
@@ -137,16 +156,17 @@ class Emission:
             carried[phi] = self.values.made[phi] = add_phi(self.header, [(nothing, before.block)])
         for phi, step in recurrences.inductions.items():
             type = I64 if phi.type is PTR else phi.type
-            steps = before.splat(before.resize(Evaluator(self.plan.evolution, before).integer(step), type, True), vf)
+            steps = before.splat(
+                before.resize(Evaluator(self.plan.evolution, before, self.frozen).integer(step), type, True), vf
+            )
             ahead = before.operation("mul", steps, const_vector([const_int(type, lane) for lane in range(vf)]))
             first = build.splat(self._counter(phi, self.done, build), vf)
-            self.values.made[phi] = (
-                build.offset(first, ahead) if phi.type is PTR else build.operation("add", first, ahead)
-            )
+            lanes = build.offset(first, ahead) if phi.type is PTR else build.operation("add", first, ahead)
+            self.values.define(phi, lanes)
         return carried
 
     def _counter(self, phi: Instruction, done: Value, build: BlockBuilder) -> Value:
-        step = Evaluator(self.plan.evolution, self.before).integer(self.plan.recurrences.inductions[phi])
+        step = Evaluator(self.plan.evolution, self.before, self.frozen).integer(self.plan.recurrences.inductions[phi])
         moved = build.operation("mul", done, step)
         if phi.type is PTR:
             return build.offset(self.starts[phi], moved)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import types
+from lanewise.ir.branches import add_phi
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.operations import OPERATIONS, POISON_FLAGS
 from lanewise.ir.types import I32, IntType, Type
 from lanewise.ir.values import Constant, ConstInt, Value, const_int, poison, splat
+from lanewise.ir.witnesses import Lockstep
 from lanewise.loop.body import Body
 
 _LOW_BITS_ONLY = frozenset({"add", "sub", "mul", "shl", "and", "or", "xor", "select"})
@@ -28,6 +31,10 @@ class BlockBuilder(Builder):
     def add(self, instruction: Instruction) -> Instruction:
         end = self.block.last if self.block.last and self.block.last.op == "br" else None
         return self.block.insert(super().add(instruction), end)
+
+    def phi(self, block: Block, incoming: Sequence[tuple[Value, Block]]) -> Instruction:
+        self.made.append(add_phi(block, incoming))
+        return self.made[-1]
 
     def new_block(self) -> Block:
         return self.block.function.add_block(self.block)
@@ -59,8 +66,10 @@ def narrowest(instruction: Instruction, ranges: Ranges) -> Narrow | None:
 
 
 class Values:
-    def __init__(self, body: Body, ranges: Ranges, vf: int, build: BlockBuilder, before: BlockBuilder) -> None:
-        self.body, self.ranges, self.vf, self.build = body, ranges, vf, build
+    def __init__(
+        self, body: Body, ranges: Ranges, vf: int, build: BlockBuilder, before: BlockBuilder, witness: Lockstep
+    ) -> None:
+        self.body, self.ranges, self.vf, self.build, self.witness = body, ranges, vf, build, witness
         self.before = before  # ahead of the vector loop
         self.made: dict[object, Value] = {}  # also masks and other things that must outlive a skipped block
         self._signed: set[Value] = set()  # those whose narrow form is to be sign-extended
@@ -68,6 +77,12 @@ class Values:
 
     def wide(self, type: Type) -> Type:
         return types.vector(type, self.vf)
+
+    def define(self, old: Instruction, new: Value) -> None:
+        """For what the checker cannot match by its shape alone: `new` is computed for `old`, and nothing else."""
+        self.made[old] = new
+        if isinstance(new, Instruction):
+            self.witness.values[old] = [new]
 
     def scalar(self, value: Value) -> Value:
         return self.made.get(value, value)
@@ -97,17 +112,18 @@ class Values:
     def widen(self, it: Instruction, regrouped: bool) -> None:
         """Emit an operation that touches no memory. `regrouped`: its lanes hold parts of a sum."""
         if it not in self.body.varying:
-            self.made[it] = self.build.add(it.copy([self.scalar(each) for each in it.operands]))
+            self._repeat(it, it.copy([self.scalar(each) for each in it.operands]))
         elif it.op in ("zext", "sext", "trunc") and it.operands[0].type.bits > 1:
             self._resize(it)
         elif not regrouped and (narrow := narrowest(it, self.ranges)):
             self._narrowed(it, narrow)
         elif it.op in ("sitofp", "uitofp") and it.operands[0].type.bits > 32 and self._fits_int32(it.operands[0]):
-            self.made[it] = self.build.cast("sitofp", self.vector(it.operands[0], I32), self.wide(it.type))
+            self.define(it, self.build.cast("sitofp", self.vector(it.operands[0], I32), self.wide(it.type)))
         elif it.op == "call":
             result: Value = poison(self.wide(it.type))
+            calls = self.witness.values[it] = []
             for lane in range(self.vf):
-                call = self.build.add(it.copy([self.lane(each, lane) for each in it.operands]))
+                calls.append(call := self.build.add(it.copy([self.lane(each, lane) for each in it.operands])))
                 result = self.build.insert(result, call, lane)
             self.made[it] = result
         else:
@@ -119,7 +135,12 @@ class Values:
             wide = it.copy(operands, self.wide(it.type))
             wide.call, wide.metadata = None, {}
             wide.flags = it.flags - POISON_FLAGS if regrouped else it.flags
-            self.made[it] = self.build.add(wide)
+            self._repeat(it, wide)
+
+    def _repeat(self, old: Instruction, new: Instruction) -> None:
+        self.made[old] = self.build.add(new)
+        if old.op in ("call", "freeze"):
+            self.define(old, new)
 
     def _fits_int32(self, value: Value) -> bool:
         span = self.ranges.of(value)
@@ -149,9 +170,9 @@ class Values:
             ]
         if it.op == "icmp":
             predicate = "u" + it.predicate[1:] if it.predicate[0] == "s" and not narrow.signed else it.predicate
-            self.made[it] = self.build.compare(predicate, *operands[:2])  # type: ignore[arg-type]
+            self.define(it, self.build.compare(predicate, *operands[:2]))  # type: ignore[arg-type]
             return
         op = it.op if narrow.signed else _UNSIGNED.get(it.op, it.op)
-        self.made[it] = self.build.operation(op, *operands, type=self.wide(element))
+        self.define(it, self.build.operation(op, *operands, type=self.wide(element)))
         if narrow.signed:
             self._signed.add(it)

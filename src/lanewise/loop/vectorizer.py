@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+from lanewise.analysis.dependences.distances import size_of
+from lanewise.analysis.effects import Effect, effects
 from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.analysis.evolution.trips import constant_count, trips_of
 from lanewise.analysis.loops import Loop, has_cycle
@@ -23,9 +25,11 @@ from lanewise.ir.function import Block
 from lanewise.ir.hints import RARE, SETTLED, add_loop_hints, is_open, mark_blocks
 from lanewise.ir.locations import locations
 from lanewise.ir.patches import draft
+from lanewise.ir.types import holds_vector
 from lanewise.loop.body import Obstacle
 from lanewise.loop.emission import Emission
 from lanewise.loop.lcssa import form_lcssa, is_plain
+from lanewise.loop.llvm_loops import llvm_loop
 from lanewise.loop.plan import LoopPlan, check_instructions, make_plan
 from lanewise.loop.values import narrowest
 from lanewise.report.records import Remark
@@ -38,21 +42,51 @@ _SHORT = 40  # instructions
 def candidates(session: Session) -> Iterator[LoopCandidate]:
     """Those of inner loops first."""
     function = session.function
-    if not (session.target.vector_bits and has_cycle(function) and may_add_copies(function)) or is_sanitized(function):
+    if not session.target.vector_bits or not has_cycle(function):
         return
-    frequencies = session.frequencies
-    for root in frequencies.forest.roots if frequencies.forest.reducible else ():
+    frequencies, may_copy = session.frequencies, may_add_copies(function) and not is_sanitized(function)
+    theirs = {loop: found for loop in frequencies.forest if (found := _llvms(session, loop, frequencies))}
+    for root in frequencies.forest.roots:
         for loop in reversed(list(root.nest())):
+            if loop in theirs:
+                yield theirs[loop]
             try:
-                _check(session, loop, frequencies.evolution)
-                yield _candidate(session, loop, frequencies)
+                if may_copy and frequencies.forest.reducible and (loop not in theirs or theirs[loop].time):
+                    _check(session, loop, frequencies.evolution)
+                    yield _candidate(session, loop, frequencies)
             except Obstacle as obstacle:
-                if session.options.explain and obstacle.cause:
+                if session.options.explain and obstacle.cause and loop not in theirs:
                     message, culprits = (
                         f"the loop's iterations are not lanes: {obstacle}",
                         locations(list(obstacle.culprits)),
                     )
                     session.decline(Remark(message, obstacle.cause, _locations(loop), culprits))
+
+
+def _llvms(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCandidate | None:
+    """What LLVM's vectorizer makes of it. Nothing beats a loop that a pragma asks for, or that cannot be priced."""
+    preview, hints = session.options.preview, loop.hints()
+    if not preview or session.committed or loop.children or not _may_suit_llvm(loop, session):
+        return None
+    if not (found := llvm_loop(loop, session.target, preview)):
+        return None
+    time, count = found.time, constant_count(frequencies.evolution, loop)
+    if count and found.vf:
+        time += count % found.vf * (_scalar_time(loop, frequencies, session.target) - time) / count
+    if any(each.startswith(("vectorize.", "interleave.")) for each in hints):
+        time = 0.0
+    remark = Remark("left to LLVM's loop vectorizer", locations=_locations(loop), width=found.vf)
+    return LoopCandidate(loop, time, found.vf, partial(_leave_to_llvm, session, loop, remark), remark, is_default=True)
+
+
+def _may_suit_llvm(loop: Loop, session: Session) -> bool:
+    """False spares a module the preview. It takes no vectors, and no call with effects but those of intrinsics."""
+    return not any(
+        holds_vector(it.type)
+        or it.op in ("invoke", "ordered.load", "ordered.store")
+        or (it.op == "call" and not it.callee.startswith("llvm.") and effects(it, session.module) & Effect.MAY_STOP)
+        for it in loop.instructions()
+    )
 
 
 def _check(session: Session, loop: Loop, evolution: Evolution) -> None:
@@ -79,7 +113,7 @@ def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCa
     with draft(session.function):
         plan = _plan(session, loop.header)
         each, setup = _vector_time(session, plan)
-        suits_llvm = session.options.loop_vectorizer_follows and _suits_llvm(plan)
+        suits_llvm = session.options.loop_vectorizer_follows and not session.options.preview and _suits_llvm(plan)
     trips = count or max(USUAL_TRIPS, 4 * plan.vf)
     time = each + ((count or 0) % plan.vf * (scalar - each) + setup) / trips
     if suits_llvm:
@@ -120,32 +154,40 @@ def _vector_time(session: Session, plan: LoopPlan) -> tuple[float, float]:
 def _leave_to_llvm(session: Session, loop: Loop, remark: Remark) -> Iterator[Step]:
     with draft(session.function) as patch:
         mark_blocks(loop.blocks, SETTLED)  # vectors in it would put LLVM off
+    accesses = [it for it in loop.instructions() if it.op in ("load", "store")]
+    strides = ((session.analyses.evolution.stride(it.pointer, loop), size_of(it)) for it in accesses)
+    session.report.leaves_shuffles |= any(stride not in (None, 0, size) for stride, size in strides)
     yield Step(Hint("left-to-llvm", patch), remark)
 
 
 def _vectorize(session: Session, header: Block, few: int, remark: Remark) -> Iterator[Step]:
     """`few` iterations are quicker in the scalar loop than as one more vector."""
     function = session.function
-    with draft(function) as patch:
-        try:
-            plan = _plan(session, header)
-            known, emission = set(function.blocks), Emission(plan, session)
-            emission.emit(few)
-        except Obstacle:
-            raise Withdrawn from None
-        mark_blocks(
-            (each for each in function.blocks if each not in known and each is not emission.replicated_block), SETTLED
-        )
-        loop = plan.body.loop
-        is_remainder = not plan.checks and not loop.children and not plan.body.side_exits
-        if is_remainder or session.options.loop_vectorizer_follows:
-            add_loop_hints(loop.latch.terminator, function.module, "isvectorized, i32 1", "unroll.runtime.disable")
-        if is_remainder and not constant_count(plan.evolution, loop):
-            mark_blocks(loop.blocks, RARE)
-        remove_trivial_phis(to for each in loop.nest() for _, to in each.exits)
-        remark.message = f"{plan.vf} iterations of the {'outer ' * bool(loop.children)}loop run side by side"
+    with draft(function):
+        with draft(function) as closing:
+            forest = form_lcssa(header)
+        closing.apply()
+        loop, known = forest.innermost[header], set(function.blocks)
+        with draft(function) as patch:
+            try:
+                plan = make_plan(loop, forest, session)
+                emission = Emission(plan, session)
+                emission.emit(few)
+            except Obstacle:
+                raise Withdrawn from None
+            new = (each for each in function.blocks if each not in known)
+            mark_blocks((each for each in new if each is not emission.replicated_block), SETTLED)
+            is_remainder = not plan.checks and not loop.children and not plan.body.side_exits
+            if is_remainder or session.options.loop_vectorizer_follows:
+                add_loop_hints(loop.latch.terminator, function.module, "isvectorized, i32 1", "unroll.runtime.disable")
+            if is_remainder and not constant_count(plan.evolution, loop):
+                mark_blocks(loop.blocks, RARE)
+        patch.apply()
+        with draft(function) as opening:
+            remove_trivial_phis(to for each in loop.nest() for _, to in each.exits)
+    remark.message = f"{plan.vf} iterations of the {'outer ' * bool(loop.children)}loop run side by side"
     remark.guards = tuple(dict.fromkeys(each.meaning for each in plan.checks))
-    yield Step(Reloop("loops", patch), remark)
+    yield Step(Reloop("loops", (closing, patch, opening), emission.witness), remark)
 
 
 def _locations(loop: Loop) -> tuple[str, ...]:

@@ -11,10 +11,10 @@ from lanewise.analysis.effects import is_speculatable
 from lanewise.analysis.evolution.evolution import Atom
 from lanewise.analysis.loops import Loop
 from lanewise.cost.targets.interface import Target
-from lanewise.ir.branches import add_incoming, add_phi, branch, jump
+from lanewise.ir.branches import add_incoming, branch, jump
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.hints import add_loop_hints
-from lanewise.ir.types import I1, I64
+from lanewise.ir.types import I1, I64, PTR
 from lanewise.ir.values import Value, const_int, poison, splat, zero
 from lanewise.loop.accesses import VectorAccesses
 from lanewise.loop.body import Edge, Node
@@ -31,15 +31,28 @@ class Mask(NamedTuple):
     lanes: Value | None = None
 
 
+class Limits(NamedTuple):
+    base: Value
+    start: Value  # the offset from there of its object's first byte
+    origin: Value  # in each lane: the address of that byte
+    room: Value  # in each lane: how many offsets from there a group may start at
+
+
 class Widening:
-    def __init__(self, plan: LoopPlan, values: Values, target: Target, give_up: Callable[[], Block]) -> None:
+    def __init__(
+        self,
+        plan: LoopPlan,
+        values: Values,
+        target: Target,
+        give_up: Callable[[], Block],
+        frozen: Callable[[Value], Value],
+    ) -> None:
         self.plan, self.body, self.values, self.build = plan, plan.body, values, values.build
         self.give_up = give_up  # leads to the scalar loop
-        self.memory = VectorAccesses(values, self.evaluator, target)
+        self.frozen, self.witness = frozen, values.witness
+        self.memory = VectorAccesses(values, self.evaluator, target, plan.checked)
         self.masks: dict[Node | Edge, Mask] = {}
-        self.limits: dict[
-            InterleaveGroup, tuple[Value, Value]
-        ] = {}  # for loads whose addresses are tested as they come
+        self.limits: dict[InterleaveGroup, Limits] = {}  # for loads whose addresses are tested as they come
         self.inner_headers: dict[Block, Loop] = {}
         self.likely: set[Block] = set()  # blocks that are skipped only if no lane needs them
         self._groups = {group.position: group for group in plan.dependences.groups}
@@ -69,7 +82,8 @@ class Widening:
             if isinstance(atom, Loop):
                 return self.values.made[atom]
             assert isinstance(atom, Value)
-            return self.values.scalar(atom)
+            is_plain = self.body.loop.defines(atom) or atom.type is PTR
+            return self.values.scalar(atom) if is_plain else self.frozen(atom)
 
         return Evaluator(self.plan.evolution, self.build, meaning)
 
@@ -132,15 +146,16 @@ class Widening:
         build.block.insert(jump(after))
         for key, value in list(islice(made.items(), known, None)):
             if isinstance(value, Instruction):
-                made[key] = add_phi(after, [(value, build.block), (poison(value.type), before)])
-                build.made.append(made[key])  # type: ignore[arg-type]
+                made[key] = build.phi(after, [(value, build.block), (poison(value.type), before)])
         build.block, self._occupied = after, occupied
 
     def _block(self, block: Block, mask: Mask, is_header: bool) -> None:
         replicated, values = self.plan.dependences.replicated, self.values
         for phi in block.phis:
             if not is_header and phi not in replicated and phi not in values.made:
-                values.made[phi] = self._blend(phi)
+                values.made[phi] = blend = self._blend(phi)
+                if phi.operands[1:]:
+                    values.define(phi, blend)
         work = [each for each in block if each.op not in ("phi", "br") and each not in replicated]
         with self._only_if(mask, needed=not all(map(is_speculatable, work))):
             for each in work:
@@ -194,10 +209,13 @@ class Widening:
 
     def _check_limits(self, group: InterleaveGroup, mask: Mask) -> None:
         if group in self.limits:
-            build, (lowest, room) = self.build, self.limits[group]
-            addresses = build.cast("ptrtoint", self.memory.pointers(group), lowest.type)
-            outside = build.compare("uge", build.operation("sub", build.operation("freeze", addresses), lowest), room)
+            build, (base, start, origin, room) = self.build, self.limits[group]
+            addresses = build.cast("ptrtoint", self.memory.pointers(group), origin.type)
+            offsets = build.operation("freeze", build.operation("sub", addresses, origin))
+            outside = build.operation("xor", build.compare("ult", offsets, room), self._all)
             self._give_up_if(Mask(None, self._both(mask.lanes, outside)))
+            first = build.offset(base, start)
+            self.memory.tested[group] = [build.offset(first, build.extract(offsets, at)) for at in range(self.plan.vf)]
 
     def _inner_loop(self, loop: Loop, mask: Mask) -> None:
         made, exits = self.values.made, self.body.exits(loop)
@@ -232,9 +250,12 @@ class Widening:
         before, header = build.block, build.new_block()
         before.insert(jump(header))
         build.block, self.inner_headers[header] = header, loop
-        carried = {key: add_phi(header, [(start, before)]) for key, start in starts.items()}
-        build.made += carried.values()
+        carried = {key: build.phi(header, [(start, before)]) for key, start in starts.items()}
         made.update(carried)
+        self.witness.headers[loop.header] = header
+        self.witness.values.update((phi, [carried[phi]]) for phi in phis)
+        if divergent:
+            self.witness.running[loop.header] = carried[loop.header]
         lanes = carried[loop.header] if divergent else entering
         self._occupied = self._occupied | ({lanes} if divergent else set())
         self._level(loop, Mask(None, lanes))
@@ -244,10 +265,10 @@ class Widening:
         following[loop] = build.operation("add", carried[loop], const_int(I64, 1))
         for edge in exits:
             left = self._vector(self.masks[edge]) if divergent else self.masks[edge].uniform or TRUE
-            made[edge] = following[edge] = build.operation("or", carried[edge], left) if divergent else left
+            following[edge] = build.operation("or", carried[edge], left) if divergent else left
             for phi in results[edge]:
                 last = form(phi, phi.operands[0])
-                made[phi] = following[phi] = build.select(left, last, carried[phi]) if divergent else last
+                following[phi] = build.select(left, last, carried[phi]) if divergent else last
         following[loop.header] = self._vector(again) if divergent else TRUE
         if divergent:
             condition = self._any(following[loop.header])
@@ -256,7 +277,10 @@ class Widening:
         for key, phi in carried.items():
             add_incoming(phi, following[key], build.block)
         after = build.new_block()
-        add_loop_hints(
-            build.block.insert(branch(condition, header, after)), header.function.module, "isvectorized, i32 1"
-        )
+        latch = build.block
+        add_loop_hints(latch.insert(branch(condition, header, after)), header.function.module, "isvectorized, i32 1")
+        for edge in exits:
+            made[edge] = self.witness.left_by[edge] = build.phi(after, [(following[edge], latch)])
+            for phi in results[edge]:
+                values.define(phi, build.phi(after, [(following[phi], latch)]))
         build.block = after

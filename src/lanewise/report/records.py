@@ -81,6 +81,7 @@ class Report:
     remarks: list[Remark] = field(default_factory=list)
     statistics: Counter[tuple[str, str]] = field(default_factory=Counter)  # (pass, counter)
     snapshots: list[Snapshot] = field(default_factory=list)
+    leaves_shuffles: bool = False  # in a loop that is left to LLVM's vectorizer
     warnings: list[str] = field(default_factory=list)
     positions: dict[str, Position] = field(default_factory=dict)  # of the remarks' nodes, under `Options.explain`
 

@@ -9,15 +9,16 @@ from typing import NamedTuple
 
 from lanewise.analysis.loops import Loop, has_cycle
 from lanewise.cost.targets.selection import named_features
-from lanewise.ir.branches import add_phi, split_edges
+from lanewise.ir.branches import add_phi, remove_trivial_phis, split_edges
 from lanewise.ir.builder import Builder, common_flags
 from lanewise.ir.changes import Reloop
-from lanewise.ir.function import Instruction, replace_uses
+from lanewise.ir.function import Block, Instruction, replace_uses
 from lanewise.ir.locations import locations
 from lanewise.ir.operations import FAST, REDUCTIONS, identity
-from lanewise.ir.patches import draft
+from lanewise.ir.patches import Patch, applied, draft
 from lanewise.ir.types import IntType, VectorType
 from lanewise.ir.values import Constant
+from lanewise.ir.witnesses import Carried
 from lanewise.report.records import Remark
 from lanewise.session import Session
 from lanewise.vector.carried_sums import carried_sums
@@ -27,6 +28,7 @@ _MAX_VECTORS = 4  # for one total: each takes a register for the whole loop
 
 
 class Total(NamedTuple):
+    phi: Instruction
     steps: list[Instruction]  # the tree of one operation that makes a phi's next value, the root first
     reductions: dict[Instruction, Instruction]  # for some of the steps, the reduction that it joins
 
@@ -40,9 +42,12 @@ def run(session: Session) -> None:
         for total in list(_totals(loop)):
             where = locations(list(total.reductions.values()))
             remark = Remark("a vector is carried through the loop, and reduced once after it", locations=where)
-            with draft(function) as patch:
-                _carry(session, loop, total)
-            session.commit(Reloop("vector-accumulator", patch), remark)
+            with draft(function) as closing:
+                after = split_edges([loop.latch], loop.exits[0][1])
+                remove_trivial_phis([after])
+            with applied(function, closing), draft(function) as patch:
+                witness = Carried((loop.latch, loop.header), totals={total.phi: _carry(session, loop, total, after)})
+            session.commit(Reloop("vector-accumulator", (closing, patch, Patch()), witness), remark)
 
 
 def _leaves_at_its_end(loop: Loop) -> bool:
@@ -68,7 +73,7 @@ def _totals(loop: Loop) -> Iterator[Total]:
                             reductions[step] = each
             may_regroup = isinstance(phi.type, IntType) or "reassoc" in common_flags([*tree, *reductions.values()])
             if 0 < len(reductions) <= _MAX_VECTORS and may_regroup:
-                yield Total(tree, reductions)
+                yield Total(phi, tree, reductions)
 
 
 def _joins(value: Instruction, step: Instruction) -> bool:
@@ -80,10 +85,10 @@ def _joins(value: Instruction, step: Instruction) -> bool:
     return bool(neutral) and isinstance(vector.type, VectorType) and start in ([], [neutral])
 
 
-def _carry(session: Session, loop: Loop, total: Total) -> None:
-    last, op = total.steps[0], total.steps[0].op
+def _carry(session: Session, loop: Loop, total: Total, after: Block) -> list[Instruction]:
+    """Returns the new phis. `after` is the loop's exit block."""
+    last, op, parts = total.steps[0], total.steps[0].op, []
     flags = common_flags([*total.steps, *total.reductions.values()]) & FAST
-    after = split_edges([loop.latch], loop.exits[0][1])
     outside, result, tail = [each for each in last.users if not loop.defines(each)], last, Builder(last)
     for step in total.steps:
         step.update(flags=flags, call=None, metadata=Builder(step).location)  # other totals now: they may leave a range
@@ -99,14 +104,12 @@ def _carry(session: Session, loop: Loop, total: Total) -> None:
         for it in builder.made:
             step.parent.insert(it, step)
         lanes.rewire([start, more])
+        parts.append(lanes)
         result = tail.operation(op, result, tail.reduce(op, more, flags), flags=flags)
     for it in tail.made:
         after.insert(it, after.terminator)
-    for phi in after.phis:  # each has one source
-        outside += [each for each in phi.users if phi.operands[0] is last]
-        replace_uses(phi, phi.operands[0])
-        phi.erase()
-    replace_uses(last, result, [each for each in dict.fromkeys(outside) if each.block])
+    replace_uses(last, result, outside)
     for step, reduction in total.reductions.items():
         replace_uses(step, step.operands[step.operands[0] is reduction])
         session.erase_unused([step])
+    return parts

@@ -8,19 +8,22 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from lanewise.drivers.clang import zig
 from lanewise.drivers.clang.arguments import options_in
 from lanewise.drivers.clang.installation import is_zig
 from lanewise.drivers.clang.jobs import Job, list_jobs
-from lanewise.drivers.clang.stages import first_stage, second_stage
+from lanewise.drivers.clang.stages import first_stage, loop_preview, second_stage, splits_before_loops
 from lanewise.drivers.files import is_stream, read_input, scratch_folder, write_output
 from lanewise.errors import InputError, InternalError
-from lanewise.options import strict_by_environment
+from lanewise.options import Options, strict_by_environment
 
-# Takes stage 1's text and its job. Yields the text to compile, then safer ones for as long as clang fails on them.
-Optimizer = Callable[[str, Job], Iterator[str]]
+# Takes stage 1's text and its job. Yields the text to compile, then safer ones for as long as clang fails on them;
+# each with whether LLVM's loop vectorizer will make shuffles in it.
+Optimizer = Callable[[str, Job], Iterator[tuple[str, bool]]]
 # With these, a linker records the path that it writes to.
 _NAMES_OUTPUT = ("-dylib", "-Map", "--Map", "--dependency-file", "--out-implib")
 
@@ -63,16 +66,39 @@ def scalar_ir(clang: list[str], arguments: list[str]) -> str:
         return _read_text(f"{folder}/scalar.ll")
 
 
-def assembly(clang: list[str], arguments: list[str], text: str) -> str:
+def assembly(clang: list[str], arguments: list[str], text: str, combines: bool) -> str:
     """What `lanewise cc -S` would make of `text`, the optimized form of the one source in `arguments`."""
     with scratch_folder() as folder:
         arguments = ["-S", *arguments, "-fno-lto", "-o", f"{folder}/code.s"]
         job = list_jobs(_driver(clang, arguments, folder), arguments, folder).jobs[0].confined_to(folder)
         write_output(f"{folder}/vector.ll", text.encode())
-        ran = _Runner(folder).run(second_stage(job, f"{folder}/vector.ll", job.output))
+        ran = _Runner(folder).run(second_stage(job, f"{folder}/vector.ll", job.output, combines))
         if ran.status:
             raise InputError("clang makes no assembly:\n" + ran.said.decode(errors="replace").rstrip())
         return _read_text(job.output)
+
+
+def following(job: Job, options: Options) -> Options:
+    """With what stage 2 of `job` will do to loops."""
+    if not splits_before_loops(job):
+        return options
+    return replace(options, loop_vectorizer_follows=True, preview=partial(_previewed, job))
+
+
+def compile_job(clang: list[str], arguments: list[str]) -> Job:
+    """That of the one source in `arguments`."""
+    with scratch_folder() as folder:
+        return list_jobs(_driver(clang, arguments, folder), ["-c", *arguments, "-o", f"{folder}/object"], folder).jobs[
+            0
+        ]
+
+
+def _previewed(job: Job, text: str) -> str:
+    """Empty if clang fails, as it then will in stage 2."""
+    with scratch_folder() as folder:
+        write_output(f"{folder}/scalar.ll", text.encode(errors="surrogateescape"))
+        ran = _Runner(folder).run(loop_preview(job.confined_to(folder), f"{folder}/scalar.ll", f"{folder}/loops.ll"))
+        return "" if ran.status else _read_text(f"{folder}/loops.ll")
 
 
 def _write_database_entry(driver: list[str], arguments: list[str], folder: str) -> None:
@@ -147,11 +173,11 @@ class _Runner:
         first = self.run(first_stage(job, path))
         if first.status:
             return first
-        second_job = second_stage(job, path, job.output).redirected("-opt-record-file", f"{folder}/record")
         scalar, second, plain = _read_text(path), first, None
-        for text in optimizer(scalar, job):
+        for text, combines in optimizer(scalar, job):
             write_output(path, text.encode(errors="surrogateescape"))
-            second = self.run(second_job)
+            second_job = second_stage(job, path, job.output, combines)
+            second = self.run(second_job.redirected("-opt-record-file", f"{folder}/record"))
             if plain is None and (second.status or re.search(rb"warning: ", second.said)):
                 plain = self._diagnose(job, folder, first)
             if not second.status or (plain and plain.status):

@@ -1,7 +1,7 @@
-"""Cuts one run of the compiler in two, at the place of its SLP vectorizer.
+"""Cuts one run of the compiler in two, at the place of its vectorizers.
 
 clang takes no list of passes, but it can skip passes by name. So stage 2 runs the user's own -O level over
-our output with all passes skipped but those that follow the SLP vectorizer: the same passes, with the same
+our output with all passes skipped but its loop vectorizer and those that follow: the same passes, with the same
 settings and the same view of the machine, as in one run of clang.
 """
 
@@ -27,6 +27,7 @@ CLEAN_UP = (
 # Stage 1 skips these, so that we see loops as LLVM's SLP vectorizer does, and none is unrolled twice.
 # Short loops of known length are gone by then: that is another pass, loop-unroll-full.
 _LEFT_TO_STAGE_TWO = ("loop-unroll", "transform-warning", "div-rem-pairs", "loop-sink", "rel-lookup-table-converter")
+_FOR_LOOPS = ("loop-vectorize", "vector-combine")
 # The first is the name under which clang 22 knows the inliner, with all the passes that it runs on each function.
 _OTHER_PASSES = """
     inliner-ml-advisor-release
@@ -47,20 +48,42 @@ _FRONT_END_SWITCHES = ("-sys-header-deps", "-MP", "-H", "-v", "-ftime-trace=", "
 _FRONT_END_VALUED = ("-dependency-file", "-MT", "-header-include-file", "-serialize-diagnostic-file", "-include-pch")
 
 
+def splits_before_loops(job: Job) -> bool:
+    """Whether LLVM's loop vectorizer runs in stage 2. Where it is off, stage 1 still follows a pragma."""
+    return "-vectorize-loops" in job.arguments and not job.without(_PROFILE_USE).has_prefix(_ONE_PIPELINE)
+
+
 def first_stage(job: Job, output: str) -> Job:
-    """Source to optimized text, short of the SLP vectorizer."""
+    """Source to optimized text, short of the vectorizers."""
     job = job.without((*ACTIONS, "-vectorize-slp", "-emit-llvm-uselists", "-fembed-bitcode="))
     job = job.redirected("-o", output).adding("-emit-llvm")
     if job.without(_PROFILE_USE).has_prefix(_ONE_PIPELINE):
         return job
-    return job.adding("-mllvm", "-opt-disable=" + ",".join(_LEFT_TO_STAGE_TWO))
+    return _skipping(job, [*_LEFT_TO_STAGE_TWO, *["loop-vectorize"] * splits_before_loops(job)])
 
 
-def second_stage(job: Job, text: str, output: str) -> Job:
-    """The file `text` to what the user asked for."""
+def second_stage(job: Job, text: str, output: str, combines: bool) -> Job:
+    """The file `text` to what the user asked for.
+
+    LLVM's vector-combine cancels shuffles that its loop vectorizer leaves. It also spoils some of ours, so it runs only
+    if `combines` says that there will be such shuffles.
+    """
     job = Job((*job.arguments[:-1], text))
     job = job.without((*_FRONT_END_SWITCHES, *_PROFILE_USE, "-vectorize-slp"), _FRONT_END_VALUED)
     job = job.redirected("-x", "ir").redirected("-o", output).adding("-Wno-override-module")
     if job.has_prefix(_ONE_PIPELINE):
         return job.adding("-disable-llvm-passes")
-    return job.adding("-mllvm", "-opt-disable=" + ",".join(_OTHER_PASSES))
+    running = _FOR_LOOPS[: 1 + combines] if splits_before_loops(job) else ()
+    return _skipping(job, [each for each in _OTHER_PASSES if each not in running])
+
+
+def loop_preview(job: Job, text: str, output: str) -> Job:
+    """The file `text` through LLVM's loop vectorizer alone, to text."""
+    job = Job((*job.arguments[:-1], text)).redirected("-x", "ir").redirected("-o", output)
+    job = job.without((*ACTIONS, *_FRONT_END_SWITCHES, *_PROFILE_USE, "-vectorize-slp"), _FRONT_END_VALUED)
+    skipped = [each for each in (*_OTHER_PASSES, *CLEAN_UP) if each not in (*_FOR_LOOPS, "instcombine", "simplifycfg")]
+    return _skipping(job.adding("-emit-llvm", "-w"), skipped)
+
+
+def _skipping(job: Job, passes: list[str]) -> Job:
+    return job.adding("-mllvm", "-opt-disable=" + ",".join(passes))

@@ -12,7 +12,7 @@ from lanewise.drivers.explain.analysis import Analysis, analyse
 from lanewise.errors import InputError
 from lanewise.options import Options
 from lanewise.report.findings import Advice, Finding, FunctionFindings
-from lanewise.report.records import Remark
+from lanewise.report.records import Remark, Report
 
 _MOST_TRIALS = 4  # for one finding
 _WORTH_A_CPU = 0.85  # of the scalar cost
@@ -49,6 +49,9 @@ class Subject(Protocol):
     flags: list[str]
     ir: str  # canonical, with a position for each instruction
 
+    def completed(self, options: Options) -> Options:
+        """With what its compiler does after us."""
+
     def remedies(self, cause: str, function: FunctionFindings) -> list[Remedy]:
         """The mildest first."""
 
@@ -58,7 +61,7 @@ class Subject(Protocol):
     def changed(self, recipe: Recipe, cases: list[Case], marks: Mapping[FunctionFindings, list[str]]) -> str:
         """The IR after `recipe`."""
 
-    def assembly(self, ir: str) -> str: ...
+    def assembly(self, ir: str, report: Report) -> str: ...
 
     def source(self, file: str) -> bytes: ...
 
@@ -70,7 +73,7 @@ def advise(subject: Subject, baseline: Analysis, options: Options) -> None:
         for finding in function.findings
         if finding.positions
     }
-    options = replace(options, verify=options.require_proof, snapshots=False)
+    options = replace(options, snapshots=False)
     for _ in range(_MOST_TRIALS):
         for batch in _batches([queue.pop(0) for queue in queues.values() if queue], baseline):
             for case, revealed in _try(subject, batch, options):

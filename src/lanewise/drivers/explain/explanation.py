@@ -16,6 +16,7 @@ from lanewise.report.positions import unescaped
 def explain(subject: Subject, options: Options, patterns: list[str], with_listings: bool) -> Explanation:
     """Of the functions that `patterns` name; of all, if there is none."""
     known: list[FunctionFindings] = []
+    options = subject.completed(options)
 
     def wanted(function: FunctionFindings) -> bool:
         known.append(function)
@@ -30,7 +31,7 @@ def explain(subject: Subject, options: Options, patterns: list[str], with_listin
     if with_listings:
         add_stages(analysis)
         try:
-            add_assembly(analysis, subject.assembly(analysis.output))
+            add_assembly(analysis, subject.assembly(analysis.output, analysis.report))
         except InputError as error:
             analysis.report.warnings.append(str(error))
     functions = sorted(analysis.functions.values(), key=lambda each: each.importance, reverse=True)

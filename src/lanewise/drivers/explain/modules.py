@@ -20,6 +20,7 @@ from lanewise.llvm.isolation import Crash, isolated
 from lanewise.options import Options
 from lanewise.report.findings import FunctionFindings
 from lanewise.report.positions import DebugInfo
+from lanewise.report.records import Report
 
 _REMEDIES = {
     "overlap": [Remedy("mark {} noalias", "the program is undefined if the memory does overlap")],
@@ -45,6 +46,9 @@ class IrFile:
             self._listings = {self.name: b"" if exchange.is_bitcode(content) else content, printed: self.ir.encode()}
             self.ir = exchange.read(_with_own_lines(self.ir, self._listings), self.name)
         self._module = Module(self.ir)
+
+    def completed(self, options: Options) -> Options:
+        return options
 
     def remedies(self, cause: str, function: FunctionFindings) -> list[Remedy]:
         attributes, options = self._module.function_attributes(function.symbol), self._options
@@ -74,7 +78,7 @@ class IrFile:
             module.replace(function)
         return exchange.read(str(module), self.name)
 
-    def assembly(self, ir: str) -> str:
+    def assembly(self, ir: str, report: Report) -> str:
         options, _ = with_known_machine(self._options, self._module.triple)
         try:
             return isolated(lambda: jit.assembly(ir, cpu=options.cpu, features=options.features))[0]

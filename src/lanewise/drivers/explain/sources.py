@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import pairwise
 
 from lanewise.drivers.clang.arguments import options_in
-from lanewise.drivers.clang.build import assembly, scalar_ir
+from lanewise.drivers.clang.build import assembly, compile_job, following, scalar_ir
 from lanewise.drivers.clang.installation import find_clang
 from lanewise.drivers.explain.advice import COST_CAUSES, Case, Recipe, Remedy, wider_cpus
 from lanewise.drivers.explain.analysis import debug_node
@@ -15,8 +15,10 @@ from lanewise.drivers.files import read_input, scratch_folder, write_output
 from lanewise.errors import InputError
 from lanewise.ir.module import Module
 from lanewise.llvm import exchange
+from lanewise.options import Options
 from lanewise.report.findings import FunctionFindings
 from lanewise.report.positions import DebugInfo
+from lanewise.report.records import Report
 
 _OURS = ("-gline-tables-only", "-gcolumn-info", "-gno-split-dwarf", "-fno-discard-value-names", "-w")
 # Flags that would write files, or hide where the sources are.
@@ -55,6 +57,9 @@ class SourceFile:
         self._module = Module(self.ir)
         self._info = DebugInfo(self._module.metadata)
 
+    def completed(self, options: Options) -> Options:
+        return following(compile_job(self._clang, self._arguments([])), options)
+
     def remedies(self, cause: str, function: FunctionFindings) -> list[Remedy]:
         if cause == "overlap":
             return [Remedy(f"declare {{}} {'restrict' if self.name.endswith('.c') else '__restrict'}", _NEVER_OVERLAP)]
@@ -82,8 +87,8 @@ class SourceFile:
                 flags += ["-Xclang", "-remap-file", "-Xclang", f"{path};{folder}/{number}"]
             return self._compiled(flags)
 
-    def assembly(self, ir: str) -> str:
-        return assembly(self._clang, self._arguments([]), ir)
+    def assembly(self, ir: str, report: Report) -> str:
+        return assembly(self._clang, self._arguments([]), ir, report.leaves_shuffles)
 
     def source(self, file: str) -> bytes:
         return source_at(file)

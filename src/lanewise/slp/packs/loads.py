@@ -119,9 +119,9 @@ def _load(graph: Graph, group: LoadGroup, start: int, end: int) -> Pack | None:
     cost = graph.target.load(type).then(_stall(graph, group, start, end))
     node = graph.pack(lanes, members, types.vector(element, len(lanes)), cost, (base,), build)
     if has_gaps:
-        node.assumptions = (Readable(first.pointer, start - origin, end - origin),)
+        node.assumptions = (Readable(first, start - origin, end - origin),)
     elif first not in members:  # that it ran shows that the base is not poison
-        node.assumptions = (Readable(first.pointer, 0, size),)
+        node.assumptions = (Readable(first, 0, size),)
     return node
 
 
@@ -129,9 +129,7 @@ def _is_readable(graph: Graph, group: LoadGroup, member: Instruction, start: int
     if is_sanitized(graph.context.regions.function):
         return False
     low, high = group.extents.around(graph.context.aliasing.address(member).offset)
-    if declared := readable_around(
-        group.first.pointer, graph.context.regions.function, graph.context.aliasing.addresses
-    ):
+    if declared := readable_around(group.first, graph.context.regions.function, graph.context.aliasing.addresses):
         origin = graph.context.aliasing.address(group.first).offset
         low, high = min(low, origin + declared.start), max(high, origin + declared.end)
     return low <= start and end <= high

@@ -10,8 +10,9 @@ from lanewise.analysis.loops import Loop
 from lanewise.ir.branches import add_phi, split_edges
 from lanewise.ir.changes import Reloop
 from lanewise.ir.function import Block, Instruction, replace_uses
-from lanewise.ir.patches import draft
+from lanewise.ir.patches import Patch, applied, draft
 from lanewise.ir.values import Value
+from lanewise.ir.witnesses import Carried
 from lanewise.session import Session
 
 _MAX_CARRIED, _MAX_SIZE = 8, 500  # each takes a register if the loop stays scalar
@@ -27,9 +28,7 @@ def run(session: Session) -> None:
         if len(loop.blocks) == 1 and loop.is_simple and loop.entries[0].terminator.op == "br":
             sources = _sources(loop, aliasing, Evolution(forest, [loop], session.layout))
             if 1 < len(sources) <= _MAX_CARRIED:
-                with draft(function) as patch:
-                    _carry(session, loop, sources)
-                session.commit(Reloop("carried-loads", patch))
+                session.commit(_carried(session, loop, sources))
 
 
 def _is_candidate(session: Session, block: Block) -> bool:
@@ -72,8 +71,19 @@ def _starts_outside(value: Value, loop: Loop, depth: int = 6) -> bool:
     return depth > 0 and is_speculatable(value) and all(_starts_outside(x, loop, depth - 1) for x in value.operands)
 
 
-def _carry(session: Session, loop: Loop, sources: dict[Instruction, Instruction]) -> None:
-    before = split_edges(loop.entries, loop.header)
+def _carried(session: Session, loop: Loop, sources: dict[Instruction, Instruction]) -> Reloop:
+    witness = Carried((loop.header, loop.header))
+    with draft(session.function) as closing:
+        before = split_edges(loop.entries, loop.header)
+    with applied(session.function, closing), draft(session.function) as patch:
+        witness.loads = _carry(session, loop, before, sources)
+    return Reloop("carried-loads", (closing, patch, Patch()), witness)
+
+
+def _carry(
+    session: Session, loop: Loop, before: Block, sources: dict[Instruction, Instruction]
+) -> dict[Instruction, Instruction]:
+    """Returns the phi of each load."""
 
     def first(value: Value) -> Value:
         if not isinstance(value, Instruction) or not loop.defines(value):
@@ -83,6 +93,9 @@ def _carry(session: Session, loop: Loop, sources: dict[Instruction, Instruction]
         return before.insert(value.copy([first(each) for each in value.operands]), before.terminator)
 
     starts = {load: first(load) for load in sources}
+    phis = {}
     for load, store in sources.items():
-        replace_uses(load, add_phi(loop.header, [(starts[load], before), (store.operands[0], loop.header)]))
+        phis[load] = add_phi(loop.header, [(starts[load], before), (store.operands[0], loop.header)])
+        replace_uses(load, phis[load])
     session.erase_unused(sources)
+    return phis

@@ -97,7 +97,8 @@ class Tester(Evaluator):
         return join(self.build, "and", tests or [TRUE])
 
     def _value(self, atom: Atom) -> Value:
-        return self.build.operation("freeze", super()._value(atom))
+        value = super()._value(atom)
+        return value if value.op == "freeze" else self.build.operation("freeze", value)
 
 
 def _ordered(polynomial: Polynomial) -> list[tuple[Monomial, int]]:

@@ -14,11 +14,12 @@ from lanewise.ir.function import Block, Function, Instruction
 from lanewise.ir.rewrite import Rewrite
 from lanewise.ir.types import I1, I64, VOID, IntType
 from lanewise.ir.values import Argument, ConstInt, Value, const_int
-from lanewise.verify.changes.intervals import Interval, Intervals
 from lanewise.verify.changes.overlap_checks import OVERLAP
 from lanewise.verify.changes.paths import SCOPES, SamePaths
 from lanewise.verify.changes.regions import RewrittenRegion
 from lanewise.verify.changes.rewrites import SOLVER_STEPS
+from lanewise.verify.facts.intervals import Interval, Intervals
+from lanewise.verify.facts.objects import Objects, described_arrays, numba_allocation
 from lanewise.verify.proof.prover import decide
 from lanewise.verify.semantics.lanes import Lane
 from lanewise.verify.semantics.problem import Claim, Problem
@@ -49,12 +50,11 @@ class _Entry:
         self.function, self.branch, self.paths = function, branch, paths
         self.region = RewrittenRegion(function, Rewrite("check", []), is_near=False)
         self.conditions = [list(_parts(each, "or")) for each in _parts(branch.operands[0], "and")]  # one of each holds
-        self.arrays: dict[Value, tuple[Value, Value]] = {}  # by data pointer
-        for entry in filter(None, function.attributes.get("lanewise-arrays", "").split(";")):
-            data, size, shape, strides = (
-                [function.arguments[int(at)] for at in each.split(":")] for each in entry.split(",")[1:]
-            )
-            self.arrays[data[0]] = _extent(data[0], size[0], shape, strides)
+        self.objects, build = Objects(function), Builder()
+        self.arrays: dict[Value, tuple[Value, Value]] = {}  # by data pointer: the addresses of its two ends
+        for data, (below, above) in described_arrays(function).items():
+            address = build.cast("ptrtoint", data, I64)
+            self.arrays[data] = build.operation("add", address, below), build.operation("add", address, above)
 
     def state(self) -> Problem:
         problem, (test,) = self.region.problem, self.region.lanes(self.branch.operands[0])
@@ -147,16 +147,10 @@ class _Entry:
 
     def _object(self, access: Instruction) -> Value:
         """The array argument, or the call of the allocator, that an access goes to."""
-        pending, roots = [access.pointer], set[Value]()
-        for value in pending:
-            if isinstance(value, Instruction) and value.op in ("getelementptr", "phi", "select"):
-                sources = value.operands[value.op == "select" : 1 if value.op == "getelementptr" else None]
-                pending += [each for each in sources if each not in pending]
-            else:
-                roots.add(value if value in self.arrays else _allocation(value))
-        if len(roots) != 1:
-            raise Refuted("an access that may go to several arrays is marked as going to one")
-        return roots.pop()
+        roots = {each if each in self.arrays else numba_allocation(each) for each in self.objects.roots(access.pointer)}
+        if len(roots) != 1 or not (root := roots.pop()):
+            raise Refuted("an access that may go elsewhere is marked as going to one array")
+        return root
 
 
 def _parts(test: Value, op: str) -> Iterator[Value]:
@@ -166,32 +160,3 @@ def _parts(test: Value, op: str) -> Iterator[Value]:
             pending += each.operands
         else:
             yield each
-
-
-def _allocation(data: Value) -> Value:
-    """Numba's allocators return a record that holds the data pointer in its fourth word."""
-    match data:
-        case Instruction(
-            op="load",
-            operands=[Instruction(op="getelementptr", operands=[Instruction() as call, ConstInt(value=24)]) as field],
-        ):
-            if call.callee.startswith("NRT_MemInfo_alloc") and field.element_type.bits == 8:
-                return call
-    raise Refuted("an access that may go anywhere is marked as going to one array")
-
-
-def _extent(data: Value, size: Value, shape: list[Argument], strides: list[Argument]) -> tuple[Value, Value]:
-    """The address of an array's first byte, and of the end of its last. Detached code says how they are computed."""
-    build, zero = Builder(), const_int(I64, 0)
-    reaches = [
-        build.operation("mul", build.operation("usub.sat", n, const_int(I64, 1)), s) for n, s in zip(shape, strides)
-    ]
-    below: Value = zero
-    above = size
-    for reach in reaches:
-        below = build.operation("add", below, build.operation("smin", reach, zero))
-        above = build.operation("add", above, build.operation("smax", reach, zero))
-    for length in shape:
-        above = build.select(build.compare("eq", length, zero), below, above)
-    address = build.cast("ptrtoint", data, I64)
-    return build.operation("add", address, below), build.operation("add", address, above)

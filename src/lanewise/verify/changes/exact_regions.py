@@ -26,7 +26,7 @@ class ExactRegion(RewrittenRegion):
         for each in self.rewrite.assumptions:
             if isinstance(each, Disjoint):
                 assume_disjoint(each, before)
-        self.run_new(new, new_effects, old.ub)
+        self.run_new(new, new_effects, old)
         claim_same_calls(before, after, (lambda call: (), lambda call: ()), old.ub)
         claim_same_memory(before, after, None, old.off_path, old.ub)
         claim_no_new_bytes(before, after, old.off_path, old.ub)

@@ -11,11 +11,9 @@ from collections.abc import Iterator, Mapping
 
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.groups import GROUP
-from lanewise.ir.values import Constant, ConstInt, Value
-from lanewise.verify.changes.regions import may_object
+from lanewise.ir.values import Constant, Value
 from lanewise.verify.changes.snapshots import FunctionState
-from lanewise.verify.semantics.instructions import COMPUTING
-from lanewise.verify.semantics.operations import DIVISIONS
+from lanewise.verify.semantics.instructions import is_harmless
 from lanewise.verify.verdict import Refuted
 
 SCOPES = "alias.scope", "noalias"
@@ -106,7 +104,9 @@ class SamePaths:
                 given[it] = held.get(value) or self._origin(side, value)
             elif it not in self._frame and (self._is_real(it) or not state.next):
                 break
-            elif it not in self._frame and (side is self.before or not _is_harmless(it, state.operands)):
+            elif it not in self._frame and (
+                side is self.before or not (is_harmless(it, state.operands) or it.callee == _DECLARATION)
+            ):
                 raise Refuted(f"an instruction {it.op} is {'lost' if side is self.before else 'added'}")
             assert state.next
             it = state.next
@@ -133,9 +133,3 @@ class SamePaths:
             for block in blocks:
                 if not foreign.isdisjoint(after.blocks[block]) or not foreign.isdisjoint(after.reads(block)):
                     raise Refuted("the two versions do not keep to themselves")
-
-
-def _is_harmless(it: Instruction, operands: tuple[Value, ...]) -> bool:
-    if it.op in DIVISIONS:
-        return isinstance(operands[1], ConstInt) and operands[1].signed > 0
-    return (it.op in COMPUTING and not (it.call and may_object(it))) or it.callee == _DECLARATION

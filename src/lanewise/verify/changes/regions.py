@@ -9,12 +9,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from lanewise.ir.function import Block, Function, Instruction
+from lanewise.ir.module import Module
 from lanewise.ir.rewrite import Disjoint, InRange, Readable, Rewrite, Span, UnreadLanes, Untouched
 from lanewise.ir.types import VOID, IntType
 from lanewise.ir.values import Argument, Constant, ConstInt, Value
-from lanewise.verify.semantics.attributes import behaviour, result_attributes
+from lanewise.verify.facts.metadata import check_accesses, check_operations
+from lanewise.verify.semantics.attributes import behaviour, is_barrier, result_attributes
 from lanewise.verify.semantics.constants import Constants
-from lanewise.verify.semantics.instructions import COMPUTING, Instructions
+from lanewise.verify.semantics.instructions import COMPUTING, Instructions, may_object
+from lanewise.verify.semantics.intrinsics import reads_texture, texture_lanes
 from lanewise.verify.semantics.lanes import Lane, Lanes, lane_types
 from lanewise.verify.semantics.machine import MASKED, Machine
 from lanewise.verify.semantics.operations import DIVISIONS
@@ -53,6 +56,7 @@ class RewrittenRegion:
 
     def state(self) -> Problem:
         """Run both sides, and return what is left to prove."""
+        check_operations(self.spanned, self.added)
         for span in self.rewrite.spans:
             self.run_span(span)
         unread = {each.value: each.lanes for each in self.rewrite.assumptions if isinstance(each, UnreadLanes)}
@@ -106,7 +110,7 @@ class RewrittenRegion:
         old = Machine(self.old, memory, self.lanes)
         self.run_old(old, span, old_effects)
         memory.restart(old.ub)
-        self.run_new(Machine(self.new, memory, self.lanes), new_effects, old.ub)
+        self.run_new(Machine(self.new, memory, self.lanes), new_effects, old)
         memory.finish()
 
     def effects(self, instructions: Iterable[Instruction]) -> list[Instruction]:
@@ -123,10 +127,10 @@ class RewrittenRegion:
             if isinstance(each, Untouched):
                 for access in each.accesses:
                     passed.setdefault(access, []).append(each.bystander)
-        acting, keys = set(effects), self.rewrite.replacements
+        acting, keys, reached = set(effects), self.rewrite.replacements, {}
         for it in span.old:
             if it in acting:
-                start = len(machine.log)
+                start, reached[it] = len(machine.log), machine.off_path
                 self.values[it] = lanes = self._act(machine, it)
                 if it in self.ranges:
                     self._assume_range(self.ranges[it], lanes)
@@ -136,14 +140,17 @@ class RewrittenRegion:
                     self._assume_passing(machine, it, passed[it], start)
             if it in keys:
                 self._places[it] = machine.off_path, machine.ub
-        for each in self.rewrite.assumptions:
-            if isinstance(each, Readable):
-                self._assume_readable(each, machine.ub)
+        for fact in (each for each in self.rewrite.assumptions if isinstance(each, Readable)):
+            if fact.access in reached:
+                self._assume_readable(fact, reached[fact.access], machine.ub)
+            elif _runs_with(fact.access, span, self.module):
+                self._assume_readable(fact, machine.off_path * (fact.access.order >= span.before.order), machine.ub)
         self._ub.append((span, machine.ub))
         for off_path, conditions in machine.ub.items():  # one span's counterexample must not trip another's
             self.problem.unrealistic |= conditions if len(self.rewrite.spans) > 1 and not off_path else 0
 
-    def run_new(self, machine: Machine, effects: list[Instruction], ub: UbConditions) -> None:
+    def run_new(self, machine: Machine, effects: list[Instruction], old: Machine) -> None:
+        ub = old.ub
         for it in effects:
             machine.lanes = self.new_lanes if it in self.added else self.lanes
             lanes = self._act(machine, it)
@@ -153,6 +160,7 @@ class RewrittenRegion:
                 self.problem.claim_lanes(it, it.type, self.values[it], lanes, machine.off_path, ub)
         for cause, conditions, off_path in machine.log:
             self.problem.claim_never(cause, conditions, off_path, ub)
+        check_accesses(old.accessed, machine.accessed, self.module)
 
     def _act(self, machine: Machine, it: Instruction) -> Lanes:
         stays = it not in self.added and it not in self.removed
@@ -161,6 +169,9 @@ class RewrittenRegion:
                 if it.op in MASKED:
                     self.check_masked(it)
                 return machine.access(it)
+        if not stays and reads_texture(it) and [len(span.old) for span in self.rewrite.spans] == [1]:
+            if reads_texture(self.rewrite.spans[0].old[0]):  # so one takes the place of another
+                return texture_lanes(self.problem, it, [machine.lanes(each) for each in it.arguments])
         does = None if it.op in COMPUTING else behaviour(it, self.module)
         if does is None or does.is_pure:
             if stays and does:
@@ -312,13 +323,13 @@ class RewrittenRegion:
         """The poison of an input that no flag or attribute has added to."""
         return sum(self.terms.when(each) for each in self.terms.members(lane.poison) if each.op == "unknown")
 
-    def _assume_readable(self, fact: Readable, ub: UbConditions) -> None:
-        terms, (pointer,) = self.terms, self.lanes(fact.pointer)
+    def _assume_readable(self, fact: Readable, off_path: int, ub: UbConditions) -> None:
+        terms, (pointer,) = self.terms, self.lanes(fact.access.pointer)
         assert pointer.object
         start = terms.displace(pointer.value, fact.start)
         broken = terms.when(terms.make("inaccessible", 1, (pointer.object, start), (fact.end - fact.start, 1)))
         broken |= terms.when(terms.make("misaligned", 1, (pointer.value,), fact.align)) if fact.align > 1 else 0
-        ub[0] = ub.get(0, 0) | broken | pointer.poison & ~terms.loose
+        ub[off_path] = ub.get(off_path, 0) | broken | pointer.poison & ~terms.loose
 
     def _assume_passing(self, machine: Machine, access: Instruction, calls: list[Instruction], start: int) -> None:
         """What holds for an access holds on either side of the calls that it may pass."""
@@ -336,6 +347,13 @@ def has_variable_lane(it: Instruction) -> bool:
     return it.op in ("extractelement", "insertelement") and not isinstance(it.operands[-1], Constant)
 
 
+def _runs_with(access: Instruction, span: Span, module: Module) -> bool:
+    """Whether it stands in the span's block, with no barrier between them."""
+    first, last = sorted((access.order, (span.old or [span.before])[0].order, span.before.order))[::2]
+    between = (it for it in span.block if first <= it.order < last and it not in span.old)
+    return access.block is span.block and not any(is_barrier(it, module) for it in between)
+
+
 def _dominates(first: Block, second: Block) -> bool:
     """False also if the blocks are far apart."""
     seen, pending = {first, second}, [second]
@@ -349,9 +367,3 @@ def _dominates(first: Block, second: Block) -> bool:
 
 def _is_pointer(value: Value) -> bool:
     return not value.type.bits
-
-
-def may_object(intrinsic: Instruction) -> bool:
-    """Whether poison makes the call undefined behaviour."""
-    assert intrinsic.call
-    return "noundef" in intrinsic.call.prefix or any("noundef" in words for words in intrinsic.call.arguments)

@@ -157,7 +157,8 @@ def _assumed(fact: Assumption, printer: Printer) -> str:
             return f"{spelt(first)} cannot overlap {spelt(second)} ({reason})"
         case Untouched(bystander, accesses):
             return f"{spelt((bystander,))} may pass {spelt(accesses)}"
-        case Readable(pointer, start, end, align):
+        case Readable(access, start, end, align):
+            pointer = access.pointer
             return f"bytes {start} to {end} from {printer.name(pointer)} are readable, with align {align}"
         case InRange(value, low, high):
             return f"{printer.name(value)} is from {low} to {high}"

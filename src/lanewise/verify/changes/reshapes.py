@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from lanewise.ir.changes import Reshape
@@ -10,10 +11,12 @@ from lanewise.ir.function import Block, Function, Instruction
 from lanewise.ir.patches import applied
 from lanewise.ir.rewrite import Disjoint, Rewrite
 from lanewise.ir.values import Value
+from lanewise.verify.changes.assumptions import derived, doubted
 from lanewise.verify.changes.exact_regions import assume_disjoint
 from lanewise.verify.changes.regions import RewrittenRegion
 from lanewise.verify.changes.rewrites import SOLVER_STEPS
 from lanewise.verify.changes.snapshots import FunctionState, State
+from lanewise.verify.facts.metadata import check_accesses, check_operations
 from lanewise.verify.proof.prover import decide
 from lanewise.verify.semantics.attributes import behaviour
 from lanewise.verify.semantics.control import Control, in_order
@@ -36,7 +39,10 @@ def check_region(function: Function, change: Reshape, before: FunctionState, aft
         it.op in ("load", "store") for block in _inside(before, *change.region) for it in before.blocks[block]
     )
     models = ("ordered", "merged", "exact")[: 2 + (accesses <= _MAX_EXACT)]
-    return decide((partial(_state, function, change, results, model) for model in models), function, SOLVER_STEPS)
+    check_operations(before.states, (each for each in change.patch.added if each.op != "br"))
+    sound = replace(change, assumptions=derived(function, change.assumptions))
+    verdict = decide((partial(_state, function, sound, results, model) for model in models), function, SOLVER_STEPS)
+    return doubted(verdict, change.assumptions, sound.assumptions)
 
 
 def _results(before: FunctionState, after: FunctionState, start: Block, end: Block) -> Iterator[tuple[Value, Value]]:
@@ -107,6 +113,7 @@ def _state(function: Function, change: Reshape, results: Results, model: str) ->
             problem.claim_lanes(phi, phi.type, given[phi], lanes, 0, ub)
         for one, other in results:
             problem.claim_lanes(one, one.type, old.lanes(one), new.lanes(other), 0, ub)
+    check_accesses(old.machine.accessed, new.machine.accessed, function.module)
     for cause, conditions, off_path in new.machine.log:
         problem.claim_never(cause, conditions, off_path, ub)
     if is_exact:

@@ -1,9 +1,11 @@
 """Checks one `Rewrite`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from lanewise.ir.function import Function
 from lanewise.ir.rewrite import Rewrite
+from lanewise.verify.changes.assumptions import derived, doubted
 from lanewise.verify.changes.regions import RewrittenRegion, has_variable_lane
 from lanewise.verify.proof.prover import Attempt, decide
 from lanewise.verify.semantics.machine import MAX_CASES
@@ -13,8 +15,14 @@ SOLVER_STEPS = 150
 
 
 def check_rewrite(function: Function, rewrite: Rewrite) -> Verdict:
-    """Whether the new code refines the old, given the rewrite's assumptions. Call it before the rewrite is applied."""
-    return concluded(lambda: decide(_attempts(function, rewrite), function, SOLVER_STEPS))
+    """Whether the new code refines the old. Call it before the rewrite is applied."""
+
+    def check() -> Verdict:
+        facts = derived(function, rewrite.assumptions) if rewrite.assumptions else []
+        verdict = decide(_attempts(function, replace(rewrite, assumptions=facts)), function, SOLVER_STEPS)
+        return doubted(verdict, rewrite.assumptions, facts)
+
+    return concluded(check)
 
 
 def _attempts(function: Function, rewrite: Rewrite) -> Iterator[Attempt]:

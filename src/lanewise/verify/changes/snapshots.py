@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
+from operator import attrgetter
 from typing import NamedTuple
 
 from lanewise.ir.function import Block, Function, Instruction
 from lanewise.ir.hints import RARE, SETTLED
 from lanewise.ir.values import Value
+
+fields = attrgetter("op", "type", "flags", "predicate", "align", "indices", "element_type", "call", "template")
 
 
 class State(NamedTuple):
@@ -20,6 +23,8 @@ class State(NamedTuple):
 
     def does_the_same(self, other: State, ignoring: Collection[str] = ()) -> bool:
         """Given like operands."""
+        if self.metadata is other.metadata:
+            return self.fields == other.fields and len(self.operands) == len(other.operands)
         kinds = (self.metadata.keys() | other.metadata.keys()).difference((RARE, SETTLED), ignoring)
         alike = self.fields == other.fields and all(
             self.metadata.get(each) == other.metadata.get(each) for each in kinds
@@ -37,7 +42,7 @@ class FunctionState:
                 it.next,
                 tuple(it.operands),
                 it.targets,
-                (it.op, it.type, it.flags, it.predicate, it.align, it.indices, it.element_type, it.call, it.template),
+                fields(it),
                 it.metadata,
             )
             for block, instructions in self.blocks.items()

@@ -7,8 +7,9 @@ from lanewise.verify.symbolic.terms import Substitution, Term, Terms
 
 
 def cases(terms: Terms, claim: Claim) -> list[Claim]:
-    """One claim for each way that the old code's last select goes. Empty if it has none."""
-    if claim.old.value.op != "ite" or (condition := claim.old.value.args[0]).loose:
+    """One claim for each way that the old code's last select goes, or else the new code's. Empty if neither has one."""
+    select = next((each.value for each in (claim.old, claim.new) if each.value.op == "ite"), None)
+    if not select or (condition := select.args[0]).loose:
         return []
     return [
         claim._replace(off_path=claim.off_path | terms.when(each)) for each in (condition, terms.negation(condition))

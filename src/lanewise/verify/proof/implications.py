@@ -38,8 +38,11 @@ class Implications:
         return claim._replace(new=Lane(kept.value, unproved | new.poison & self.terms.fast_math, kept.object))
 
     def _same(self, old: Term, new: Term, facts: int) -> bool:
-        self.normaliser.facts = facts
-        return old is new or self.normaliser.canonical(old) is self.normaliser.canonical(new)
+        """Facts that hold for one side's operations alone can also drive two forms apart."""
+        for self.normaliser.facts in () if old is new else (facts, 0):
+            if self.normaliser.canonical(old) is self.normaliser.canonical(new):
+                return True
+        return old is new
 
     def _keeps_object(self, old: Term | None, new: Term | None, facts: int) -> bool:
         if old is None or old.op == "const":

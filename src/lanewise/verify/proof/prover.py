@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from lanewise.ir.function import Function
+from lanewise.verify.algebra.logic import is_contradiction
 from lanewise.verify.proof.cases import cases, on_path
 from lanewise.verify.proof.implications import Implications
+from lanewise.verify.semantics.lanes import Lane
 from lanewise.verify.semantics.problem import Claim, Problem
-from lanewise.verify.symbolic.terms import Term
+from lanewise.verify.symbolic.terms import ALWAYS, Term
 from lanewise.verify.verdict import OutOfSteps, Undecided, Verdict
 
 Attempt = Callable[[], Problem]
@@ -40,11 +42,14 @@ class Progress:
         terms, left = self.problem.terms, self._implications.remainder(claim)
         if left is None and not terms.fast_math:
             return None
+        from lanewise.verify.proof.positions import by_position
         from lanewise.verify.proof.regrouping import gains_flags, regrouped
 
         facts = self._implications.facts(claim)
         self.gains_flags = self.gains_flags or (not facts & 1 and gains_flags(terms, claim, facts))
         if left is None or self._is_logical(left, facts) or self._holds_by_cases(claim, _MAX_SELECTS):
+            return None
+        if (parts := by_position(self.problem, claim, facts)) and not any(map(self._implications.remainder, parts)):
             return None
         for uses_flags in (False, True)[: 1 + bool(facts & terms.fast_math)]:
             if any(self._implications.remainder(each) is None for each in regrouped(terms, left, facts, uses_flags)):
@@ -59,6 +64,10 @@ class Progress:
             left = self._implications.remainder(claim)
             if left is None or self._is_logical(left, self._implications.facts(claim)):
                 return True
+            if self._is_logical(
+                claim._replace(new=claim.old.poisoned(ALWAYS), old=Lane(claim.old.value)), claim.off_path
+            ):
+                return True  # the path cannot be taken
         ways = cases(terms, claim) if selects else []
         return bool(ways) and all(self._holds_by_cases(each, selects - 1) for each in ways)
 
@@ -67,7 +76,6 @@ class Progress:
         if claim.old.value is not claim.new.value and claim.old.value.bits > 1:
             return False
         from lanewise.verify.proof.failure import failure
-        from lanewise.verify.proof.logic import is_contradiction
 
         terms = self.problem.terms
         # Poison that is itself a formula stays in sight, for what it says of its parts.

@@ -9,6 +9,7 @@ from lanewise.ir.function import Instruction
 from lanewise.ir.module import Module
 from lanewise.ir.types import Type
 from lanewise.ir.values import Constant
+from lanewise.verify.semantics.intrinsics import pure_rule
 from lanewise.verify.semantics.lanes import Lane, Lanes
 from lanewise.verify.semantics.operations import class_test
 from lanewise.verify.semantics.problem import Problem
@@ -40,17 +41,12 @@ class Behaviour(NamedTuple):
         return not any(self)
 
 
-def transfers_signs(instruction: Instruction) -> bool:
-    """Whether it is x86's psign, the one target intrinsic that is modelled."""
-    return instruction.op == "call" and instruction.callee.startswith(("llvm.x86.ssse3.psign.", "llvm.x86.avx2.psign."))
-
-
 def behaviour(instruction: Instruction, module: Module) -> Behaviour:
     if instruction.op == "alloca":
         return Behaviour(False, False, True, False, False)
     if instruction.op.startswith("masked."):
         return Behaviour(True, instruction.op in ("masked.store", "masked.scatter"), False, False, False)
-    if instruction.op == "scalable.shufflevector" or transfers_signs(instruction):
+    if instruction.op == "scalable.shufflevector" or pure_rule(instruction):
         return Behaviour(False, False, False, False, False)
     if instruction.op != "call" or (any(instruction.template) and instruction.callee != "llvm.assume"):
         return Behaviour()
@@ -69,6 +65,11 @@ def behaviour(instruction: Instruction, module: Module) -> Behaviour:
         stops="willreturn" not in attributes or "nounwind" not in attributes or "noreturn" in attributes,
         frees=writes and ("nofree" not in attributes or instruction.callee.startswith("llvm.lifetime")),
     )
+
+
+def is_barrier(it: Instruction, module: Module) -> bool:
+    """Whether it is a call that may not return, or may free memory."""
+    return it.op in ("call", "invoke") and ((does := behaviour(it, module)).stops or does.frees)
 
 
 def memory_access(attributes: dict[str, str]) -> dict[str, str]:

@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
 
 from lanewise.ir.function import Block, Instruction
+from lanewise.verify.algebra.logic import is_contradiction
 from lanewise.verify.semantics.lanes import Lanes, choose
 from lanewise.verify.semantics.machine import Machine
 from lanewise.verify.verdict import Undecided
@@ -51,7 +52,11 @@ class Control:
         shared = -1
         for each in edges:
             shared &= each
-        return shared | terms.when(terms.every(terms.any(each & ~shared) for each in edges))
+        none, normaliser = terms.every(terms.any(each & ~shared) for each in edges), self.machine.problem.normaliser
+        normaliser.facts = 0
+        return (
+            shared if edges[1:] and not none.loose and is_contradiction(normaliser, none) else shared | terms.when(none)
+        )
 
     def merged(self, arriving: Sequence[tuple[int, Lanes]]) -> Lanes:
         """The value that comes by the edge that is taken."""

@@ -8,8 +8,10 @@ from collections.abc import Callable, Sequence
 from lanewise.ir import types
 from lanewise.ir.function import Instruction
 from lanewise.ir.types import I1, StructType, Type, VectorType
-from lanewise.verify.semantics.attributes import attributed, definite, result_attributes, transfers_signs
+from lanewise.ir.values import ConstInt, Value
+from lanewise.verify.semantics.attributes import attributed, definite, result_attributes
 from lanewise.verify.semantics.constants import Constants
+from lanewise.verify.semantics.intrinsics import pure_rule
 from lanewise.verify.semantics.lanes import Lane, Lanes, choose, lane_types, regroup
 from lanewise.verify.semantics.operations import (
     DIVISIONS,
@@ -58,7 +60,7 @@ class Instructions:
         elif it.call:
             lanes, broken = self.attributed(lanes, it.type, result_attributes(it, self.module))
             ub |= broken
-            if it.op == "call" and "speculatable" not in self.module.call_attributes(it) and not transfers_signs(it):
+            if it.op == "call" and "speculatable" not in self.module.call_attributes(it) and not pure_rule(it):
                 ub |= self.terms.when(self._opaque_call(it, operands, I1, "undefined").value)
         return lanes, ub
 
@@ -243,16 +245,11 @@ class Instructions:
                 Lane(overflow(self.terms, op, found[1] == "s", a.value, b.value), a.poison | b.poison) for a, b in pairs
             ]
             return values + flags
-        if transfers_signs(it):
-            return [self._with_sign(a, b) for a, b in zip(*map(self.used, arguments))]
+        if rule := pure_rule(it):
+            return rule(self.problem, it, [self.used(each) for each in arguments])
         if found := _MATH.match(it.callee):
             return self._map(found[1], it, it.operands[0].type.scalar, self._columns(it, arguments))
         return [self._opaque_call(it, operands, each, at) for at, each in enumerate(lane_types(self.layout, it.type))]
-
-    def _with_sign(self, value: Lane, sign: Lane) -> Lane:
-        terms = self.terms
-        unit = terms.by("smax", terms.by("smin", sign.value, 1), -1)
-        return Lane(terms.binary("mul", value.value, unit), value.poison | sign.poison)
 
     def _opaque_call(self, it: Instruction, operands: Sequence[Lanes], type: Type, part: object) -> Lane:
         args: list[Term] = []
@@ -267,7 +264,20 @@ class Instructions:
 
 def is_modelled_call(it: Instruction) -> bool:
     """Whether it is one of the intrinsics that have a rule here, though the IR has no operation for them."""
-    return bool(_WITH_OVERFLOW.match(it.callee) or _MATH.match(it.callee)) or transfers_signs(it)
+    return bool(_WITH_OVERFLOW.match(it.callee) or _MATH.match(it.callee)) or bool(pure_rule(it))
+
+
+def may_object(intrinsic: Instruction) -> bool:
+    """Whether poison makes the call undefined behaviour."""
+    assert intrinsic.call
+    return "noundef" in intrinsic.call.prefix or any("noundef" in words for words in intrinsic.call.arguments)
+
+
+def is_harmless(it: Instruction, operands: Sequence[Value]) -> bool:
+    """Whether it only computes, and no operand makes it undefined."""
+    if it.op in DIVISIONS:
+        return isinstance(operands[1], ConstInt) and operands[1].signed > 0
+    return it.op in COMPUTING and not (it.call and may_object(it))
 
 
 def _is_neutral(op: str, type: Type, start: Term) -> bool:

@@ -53,6 +53,7 @@ class Machine:
         self.forbidden: Callable[[Term, bool], int] = self.read_only
         self.lasting: Container[Term] = ()  # objects that no call frees
         self.enumerated: Container[Instruction] = ()  # accesses to run once for each address that they may have
+        self.accessed: dict[Instruction, list[Piece]] = {}
         self._values: dict[Instruction, Lanes] = {}  # of stores, computed only if memory asks
         self._freeing: list[object] = []
         self._freed: dict[Term, tuple[int, int]] = {}
@@ -182,6 +183,7 @@ class Machine:
                             scalar,
                         )
                     )
+        self.accessed.setdefault(it, []).extend(piece for piece, _ in pieces)
         return pieces
 
     def _is_freed(self, object: Term) -> int:

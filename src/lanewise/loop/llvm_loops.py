@@ -1,0 +1,93 @@
+"""Which loops LLVM's vectorizer will take, and what they will then cost: it is run once on a copy of the module.
+
+Each latch of the copy gets a tag in its `llvm.loop` metadata, which LLVM hands on to the vector loop.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from lanewise.analysis.cache import Analyses
+from lanewise.analysis.loops import Loop
+from lanewise.cost.estimate import iteration_time
+from lanewise.cost.frequencies import Frequencies
+from lanewise.cost.targets.interface import Target
+from lanewise.ir.function import Instruction
+from lanewise.ir.module import Module
+from lanewise.ir.syntax import UnsupportedSyntax
+from lanewise.ir.types import holds_vector
+from lanewise.ir.values import ConstInt
+
+_TAG = "lanewise.latch"
+_LABEL = re.compile(r'("[^"]*"|[-\w.$]+):')
+_TARGET = re.compile(r'label %("[^"]*"|[-\w.$]+)')
+_HINTS = re.compile(r", !llvm\.loop (!\d+)")
+
+
+class LlvmLoop(NamedTuple):
+    vf: int  # with the copies that it interleaves; 0 if no loop of a fixed width is left to look at
+    time: float  # of one old iteration
+
+
+class Preview:
+    def __init__(self, module: Module, run: Callable[[str], str]) -> None:
+        self.tagged: dict[str, set[int]] = {}  # by function, the positions of its latches among its blocks
+        self.result = Module(run(self._with_tags(Module(module.text))))
+        self.loops_of = cache(self._loops_of)
+
+    def _with_tags(self, copy: Module) -> str:
+        for name in copy.function_names:
+            (header, *lines), labels = copy.function_text(name).split("\n"), list[str]()
+            for at, line in enumerate(lines):
+                if (label := _LABEL.match(line)) or not at:
+                    labels.append(label[1] if label else "")
+                elif line.startswith("  br ") and (
+                    (old := _HINTS.search(line)) or {*_TARGET.findall(line)} & {*labels}
+                ):
+                    tag = copy.intern_metadata(f'!{{!"llvm.loop.{_TAG}", i32 {len(labels) - 1}}}')
+                    hints = ["!self", *(copy.metadata_operands(old[1])[1:] if old else ()), tag]
+                    node = copy.add_metadata(f"distinct !{{{', '.join(hints)}}}")
+                    lines[at] = f"{_HINTS.sub('', line)}, !llvm.loop {node}"
+                    self.tagged.setdefault(name, set()).add(len(labels) - 1)
+            copy.replace_text(name, "\n".join([header, *lines]))
+        return str(copy)
+
+    def _loops_of(self, name: str, target: Target) -> dict[int, LlvmLoop]:
+        """By the position of the old latch. Where a loop has several vector loops, the widest counts."""
+        found = dict.fromkeys(self.tagged.get(name, ()), LlvmLoop(0, 0.0))
+        stay_scalar = set[int]()
+        with suppress(UnsupportedSyntax, KeyError):
+            frequencies = Frequencies(Analyses(self.result.parse(name)).evolution)
+            for loop in frequencies.forest:
+                if (position := int(loop.hints().get(_TAG, "i32 -1")[4:])) not in found:
+                    continue
+                if "isvectorized" not in loop.hints():
+                    stay_scalar.add(position)
+                elif not any(holds_vector(it.type) for it in loop.instructions()):
+                    stay_scalar.update([position] * (_step(loop) > 1 and not found[position].vf))  # only interleaved
+                elif (vf := _step(loop)) > found[position].vf:
+                    found[position] = LlvmLoop(vf, iteration_time(loop, frequencies, target, lambda _: 0.0) / vf)
+        return {position: each for position, each in found.items() if each.vf or position not in stay_scalar}
+
+
+_PREVIEWS: WeakKeyDictionary[Module, Preview] = WeakKeyDictionary()
+
+
+def llvm_loop(loop: Loop, target: Target, run: Callable[[str], str]) -> LlvmLoop | None:
+    """None if it stays scalar. Its function must still have the blocks that it came with."""
+    function = loop.header.function
+    if function.module not in _PREVIEWS:
+        _PREVIEWS[function.module] = Preview(function.module, run)
+    return _PREVIEWS[function.module].loops_of(function.name, target).get(function.blocks.index(loop.latches[0]))
+
+
+def _step(loop: Loop) -> int:
+    """LLVM's own counter is the first phi of a loop that it has made."""
+    following = loop.header.phis[0].incoming(loop.latches[0]) if loop.header.phis else None
+    is_count = isinstance(following, Instruction) and following.op == "add"
+    return following.operands[1].value if is_count and isinstance(following.operands[1], ConstInt) else 0  # type: ignore[union-attr]

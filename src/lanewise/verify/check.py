@@ -1,0 +1,71 @@
+"""Checks one change, before it is applied."""
+
+from lanewise.ir.changes import Reloop, Reshape, Version
+from lanewise.ir.function import Function
+from lanewise.ir.patches import Patch, applied, draft
+from lanewise.ir.rewrite import Rewrite
+from lanewise.ir.witnesses import Lockstep
+from lanewise.verify.changes.entry_checks import check_entry
+from lanewise.verify.changes.overlap_checks import check_overlaps
+from lanewise.verify.changes.paths import SamePaths
+from lanewise.verify.changes.reshapes import check_region
+from lanewise.verify.changes.rewrites import check_rewrite
+from lanewise.verify.changes.snapshots import FunctionState
+from lanewise.verify.verdict import Verdict, concluded
+
+
+def check_change(function: Function, change: Rewrite | Reshape | Version | Reloop) -> Verdict:
+    match change:
+        case Rewrite():
+            return check_rewrite(function, change)
+        case Reshape():
+            return concluded(lambda: _check_reshape(function, change))
+        case Version():
+            return concluded(lambda: _check_version(function, change))
+    return concluded(lambda: _check_reloop(function, change))
+
+
+def _check_reloop(function: Function, change: Reloop) -> Verdict:
+    from lanewise.verify.loops.carried import check_carried  # most modules have no such change
+    from lanewise.verify.loops.lockstep import check_lockstep
+
+    closing, patch, opening = change.phases
+    with draft(function):
+        before = _same_paths(function, closing)
+        if isinstance(change.witness, Lockstep):
+            verdict = check_lockstep(function, patch, change.witness, before)
+        else:
+            verdict = check_carried(function, patch, change.witness, before)
+        if opening.edits:
+            patch.apply()
+            _same_paths(function, opening)
+    return verdict
+
+
+def _same_paths(function: Function, patch: Patch) -> FunctionState:
+    """Applies a patch that is to change no path's instructions, and returns the function as it leaves it."""
+    before = FunctionState(function)
+    patch.apply()
+    after = FunctionState(function) if patch.edits else before
+    if patch.edits:
+        SamePaths(before, after).compare()
+    return after
+
+
+def _check_reshape(function: Function, change: Reshape) -> Verdict:
+    before = FunctionState(function)
+    with applied(function, change.patch):
+        after = FunctionState(function)
+    if change.region:
+        return check_region(function, change, before, after)
+    SamePaths(before, after).compare()
+    return Verdict("proved")
+
+
+def _check_version(function: Function, change: Version) -> Verdict:
+    """The copy is the original, and the check has no effect. It remains to show that it implies each fact marked."""
+    before = FunctionState(function)
+    with applied(function, change.patch):
+        paths = SamePaths(before, FunctionState(function), change.branch, change.copies)
+        paths.compare()
+        return (check_overlaps if change.copies else check_entry)(function, change.branch, paths)

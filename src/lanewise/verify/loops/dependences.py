@@ -1,0 +1,163 @@
+"""Shows that the accesses which have changed places share no byte, unless both only read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from itertools import combinations_with_replacement, product
+from typing import NamedTuple
+
+from lanewise.ir.function import Instruction
+from lanewise.ir.values import Constant
+from lanewise.verify.evolution.bounds import Again, Bounds
+from lanewise.verify.evolution.nests import Nest
+from lanewise.verify.evolution.polynomials import WORD, Atom, Polynomial
+from lanewise.verify.facts.aliasing import Origin, Statements
+from lanewise.verify.loops.old_lanes import OldLanes
+from lanewise.verify.loops.symbols import require
+
+ANY_DISTANCE = -1
+
+
+class Walk(NamedTuple):
+    """Old accesses at constant distances from each other, and the bytes that they span."""
+
+    stream: Polynomial
+    accesses: Sequence[Instruction]
+    low: int
+    high: int
+
+    @property
+    def writes(self) -> bool:
+        return any(each.op == "store" for each in self.accesses)
+
+
+class Dependences:
+    """`times` gives the order of the new accesses. Call it on the function as it was."""
+
+    def __init__(self, old: OldLanes, times: Mapping[Instruction, int]) -> None:
+        self.old, self.atoms, self.vf = old, old.atoms, old.witness.vf
+        self.statements = Statements(old.symbols.function)
+        self.position = {it: at for at, it in enumerate(old.instructions) if it.op in ("load", "store")}
+        self.times = {  # by lane; a load that nothing needs is in no order
+            it: {lane: times[cut[0]] for lane in range(self.vf) if (cut := old.elements.get((it, lane)))}
+            for it in self.position
+        }
+        self._spans = {
+            it: (min(at.values(), default=WORD), max(at.values(), default=-1)) for it, at in self.times.items()
+        }
+        self.origins = {it: self._origin(it) for it in self.position}
+        self._loops = {it: next((each for each in old.nest.children if each.defines(it)), None) for it in self.position}
+        streams: dict[Polynomial, list[Instruction]] = {}
+        for it in self.position:
+            require(it.op == "load" or len(self.times[it]) == self.vf, "no store is left out")
+            streams.setdefault(old.evolution.of(it.pointer).symbolic, []).append(it)
+        self.walks = [self._walk(each) for each in streams.values()]
+        self._alone = {it: self._walk([it]) for it in self.position}
+        self._share_no_byte, self._differ = cache(self.statements.share_no_byte), cache(self.statements.differ_in_type)
+        self._is_outside, self._shifted = cache(self._outside), cache(self._later)
+
+    def check_order(self, bounds: Bounds) -> None:
+        for one, other in self._suspects(bounds):
+            for first, second in ((one, other), (other, one))[: 1 + (one is not other)]:
+                for distance in range(self.vf):
+                    swapped = self._swapped(first, second, distance)
+                    if (pair := next(swapped, None)) and not self._apart(bounds, first, second, distance):
+                        for a, b in (pair, *swapped):
+                            is_apart = self._apart(bounds, self._alone[a], self._alone[b], distance)
+                            require(is_apart, "accesses that change places do not overlap")
+
+    def check_repeats(self, bounds: Bounds) -> None:
+        """No lane reads what any lane writes, so that running some of a group's iterations again changes nothing."""
+        for one, other in self._suspects(bounds):
+            if any({a.op, b.op} == {"load", "store"} for a, b in product(one.accesses, other.accesses)):
+                ways = product(((one, other), (other, one)), range(self.vf))
+                require(
+                    all(self._apart(bounds, *pair, at) for pair, at in ways), "a repeated iteration changes nothing"
+                )
+
+    def _suspects(self, bounds: Bounds) -> Iterator[tuple[Walk, Walk]]:
+        for one, other in combinations_with_replacement(self.walks, 2):
+            origins = product(*({self.origins[it] for it in each.accesses} for each in (one, other)))
+            if (one.writes or other.writes) and not all(self._share_no_byte(*pair) for pair in origins):
+                if one is other or self._alike(one, other) or not self._apart(bounds, one, other, ANY_DISTANCE):
+                    yield one, other
+
+    def _alike(self, one: Walk, other: Walk) -> bool:
+        """They move at one pace, so a check of their distance is likelier than one of their whole ranges."""
+        counter = self.atoms.counter(self.old.nest)
+        return one.stream.split(counter)[0] == other.stream.split(counter)[0] != Polynomial()
+
+    def _swapped(self, first: Walk, second: Walk, distance: int) -> Iterator[tuple[Instruction, Instruction]]:
+        """Pairs in which the first used to come before the second, so many lanes later, and may now not."""
+        origins, lanes = self.origins, self.old.iterations
+        for a, b in product(first.accesses, second.accesses):
+            take_turns = distance and self._loops[a] and self._loops[a] is self._loops[b]
+            if "store" not in (a.op, b.op) or not (take_turns or self._spans[a][1] >= self._spans[b][0]):
+                continue
+            if not distance and self.position[a] >= self.position[b]:
+                continue
+            # Types say only that a load does not read what a store wrote: a store may reuse bytes of another type.
+            if self._share_no_byte(origins[a], origins[b]) or (b.op == "load" and self._differ(origins[a], origins[b])):
+                continue
+            if take_turns or any(
+                time >= self.times[b].get(at + distance, WORD)
+                and (distance or self.old.conditions.both(lanes[at].paths[a.parent], lanes[at].paths[b.parent]))
+                for at, time in self.times[a].items()
+            ):
+                yield a, b
+
+    def _apart(self, bounds: Bounds, first: Walk, second: Walk, distance: int) -> bool:
+        """With the second so many lanes later."""
+        difference = self._shifted(second.stream, distance) - first.stream
+        return self._is_outside(bounds, difference, first.high - second.low, WORD + first.low - second.high)
+
+    def _outside(self, bounds: Bounds, difference: Polynomial, low: int, high: int) -> bool:
+        if difference.is_constant:
+            return (difference.offset - low) % WORD <= high - low
+        return bounds.shows(lambda each: each.within(difference, low, high), difference) or bounds.shows(
+            lambda each: all(each.within(case, low, high) for case in self._by_rows(difference)), difference
+        )
+
+    def _by_rows(self, difference: Polynomial) -> list[Polynomial]:
+        """Two lanes are in the same iteration of an inner loop, or one is so many ahead."""
+        for number in difference.atoms:
+            name, loop, _ = self.atoms[number]
+            if isinstance(name, Again) and loop and loop.parent and name.of is loop:
+                stride, rest = difference.split(number)
+                own, rest = rest.split(self.atoms.counter(loop))
+                if own == stride * -1:
+                    ahead = stride * (self.atoms.of(self.atoms[number]) + 1)
+                    return [rest, rest + ahead, rest - ahead]
+        return [difference]
+
+    def _later(self, stream: Polynomial, distance: int) -> Polynomial:
+        def replacement(number: int) -> Polynomial | None:
+            name, loop, interval = atom = self.atoms[number]
+            if name is self.old.nest and distance != ANY_DISTANCE:
+                return self.atoms.of(atom) + distance
+            return self.atoms.of(Atom(Again(name), loop, interval)) if loop else None
+
+        return stream.substituted(replacement) if distance else stream
+
+    def _walk(self, accesses: list[Instruction]) -> Walk:
+        addresses, size = [self.old.evolution.of(it.pointer) for it in accesses], self.old.symbols.layout.store_size
+        ends = [address.offset + size(it.access_type) for address, it in zip(addresses, accesses)]
+        return Walk(addresses[0].symbolic, accesses, min(each.offset for each in addresses), max(ends))
+
+    def _origin(self, access: Instruction) -> Origin:
+        """A scope that is not declared may come from LLVM's own check of one run of an inner loop."""
+        origin, nest = self.statements.origin(access), self.old.nest
+        domains = self.statements.domains(origin.scopes) | self.statements.domains(origin.noalias)
+        if nest.level[access.parent] is nest or not domains or domains <= self._declared(nest):
+            return origin
+        return origin._replace(scopes="", noalias="")
+
+    def _declared(self, nest: Nest) -> set[str]:
+        """The loop itself holds no declaration, since it calls nothing."""
+        return {
+            domain
+            for it in self.old.symbols.function.instructions()
+            if it.callee == "llvm.experimental.noalias.scope.decl" and isinstance(scopes := it.operands[0], Constant)
+            for domain in self.statements.domains(scopes.text)
+        }
