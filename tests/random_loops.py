@@ -40,6 +40,18 @@ class _Writer:
     def statements(self, depth):
         return " ".join(self.statement(depth) for _ in range(self.rng.randint(1, 3)))
 
+    def exit(self):
+        """Only a table of known extent may be read ahead of it."""
+        leave = self.rng.choice(["return s + p;", "break;"])
+        return self.rng.choice(
+            [
+                f"if (marks[i + 1] == m + 9) {leave}",
+                f"o[i * {self.strides['o']}] = m; if (marks[2 * i] > m + 12) {leave}",
+                f"if (marks[i] & 1) {{ if (marks[marks[i + 3]] == 11) {leave} }}",
+                "for (long k = 0; k < m; k++) if (marks[i + k] == m + 12) return s;",
+            ]
+        )
+
     def statement(self, depth):
         rng = self.rng
         kind = rng.choice(["set", "set", "store", "store", "sum"] + ["if", "else", "loop"] * bool(depth))
@@ -56,18 +68,23 @@ class _Writer:
         return f"{target} {self.value(rng.randint(1, 3))};"
 
 
-def random_loop(seed):
-    """The source of `T f(T *o, T *a, T *b, int *at, n, m)`, for n up to 40; and whether its arrays may overlap."""
+def random_loop(seed, count=None):
+    """The source of `T f(T *o, T *a, T *b, int *at, n, m)`, for n up to 40; and whether its arrays may overlap.
+
+    With a small `count` of iterations, clang leaves no loop."""
     writer = _Writer(seed)
     rng = writer.rng
     restrict, counter = rng.choice(["restrict", ""]), rng.choice(["int", "long"])
     head = rng.choice(
         ["i = 0; i < n; i++"] * 3 + ["i = n - 1; i >= 0; i--", "i = 1; i < n; i += 2", "i = 0; i < 24; i++"]
     )
+    marks = ", ".join(str(rng.randrange(16)) for _ in range(96))
     source = f"""typedef {writer.type} T;
+int marks[96] = {{{marks}}};
 T f(T *{restrict} o, T *a, T *b, int *at, {counter} n, {counter} m) {{
   T s = 1, p = 2, q = 3; m &= 7;
-  for ({counter} {head}) {{
+  {'_Pragma("unroll")' * bool(count)} for ({counter} {f"i = 0; i < {count}; i++" if count else head}) {{
+    {writer.exit() if rng.random() < 0.2 and not count else ""}
     T x = {writer.element("a")}, y = {writer.element("b")};
     {writer.statements(2)}
     {writer.element("o")} = {writer.value(2)} + x;

@@ -1,71 +1,42 @@
-"""Decides whether a loop's iterations can be lanes, and gathers what emitting them takes."""
+"""Plans a loop: decides whether its iterations can be lanes, how many, behind which checks, and by which recipes."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from lanewise.analysis.aliasing import Aliasing
-from lanewise.analysis.arrays import has_extent
 from lanewise.analysis.effects import is_speculatable
-from lanewise.analysis.evolution.bounds import bounds_before
-from lanewise.analysis.evolution.checks import Check, Within, simplified
+from lanewise.analysis.evolution.checks import Check
 from lanewise.analysis.evolution.evolution import Evolution
-from lanewise.analysis.evolution.polynomials import unknown
 from lanewise.analysis.evolution.trips import Trips, constant_count, trips_of
 from lanewise.analysis.evolution.wraparound import assume_no_wraparound
 from lanewise.analysis.loops import Loop, LoopForest
 from lanewise.analysis.ranges import Ranges
-from lanewise.ir.function import Instruction
-from lanewise.ir.module import Module
-from lanewise.ir.operations import OPERATIONS
-from lanewise.ir.types import DOUBLE, FLOAT, I1, I8, I16, I32, I64, PTR, VOID
+from lanewise.cost.targets.interface import Target
+from lanewise.ir import types
+from lanewise.ir.function import Block, Instruction
 from lanewise.ir.values import Value
-from lanewise.loop.body import Body, Obstacle
-from lanewise.loop.dependences import AccessPlan, InterleaveGroup
-from lanewise.loop.recurrences import Recurrences, classify
-from lanewise.loop.values import narrowest
+from lanewise.loop import recipes
+from lanewise.loop.legality.body import Body, Obstacle
+from lanewise.loop.legality.dependences import AccessPlan, InterleaveGroup
+from lanewise.loop.legality.instructions import check_divisions, loads_ahead, short_inner_loops
+from lanewise.loop.legality.recurrences import Recurrences, classify
+from lanewise.loop.recipes import Recipe
+from lanewise.loop.widths import narrowest, vectorization_factor
 from lanewise.session import Session
-
-_ELEMENTS = frozenset({I8, I16, I32, I64, FLOAT, DOUBLE, PTR})
-_MAY_NOT_EXIST = "it may end early, and later iterations' data may not exist"
-_MAX_INSTRUCTIONS, _MAX_VF = 2500, 32
-_MAX_WASTED_TRIPS = 1 << 24  # of an inner loop that the scalar code may never come to
 
 
 @dataclass
 class LoopPlan:
     body: Body
     evolution: Evolution
-    ranges: Ranges
     trips: Trips
     recurrences: Recurrences
     dependences: AccessPlan
     vf: int
     checks: list[Check]
-    checked: dict[InterleaveGroup, Value]  # loads that run ahead of a side exit, with the object that they must stay in
-
-
-def check_instructions(loop: Loop, session: Session) -> None:
-    """What has to hold before `make_plan` is asked."""
-    instructions, module = loop.instructions(), session.module
-    read = [
-        each for it in instructions if it.op == "load" for each in session.analyses.aliasing.objects(it.pointer) or ()
-    ]
-    if len(loop.exits) > 1 and read and not any(has_extent(each, session.function) for each in read):
-        raise Obstacle("unsupported", _MAY_NOT_EXIST, loop.exits[0][0].terminator)
-    for each in instructions:
-        if each.op == "call" and not _is_pure(each, module):
-            raise Obstacle("call", f"it calls {each.callee or 'a function'}", each)
-        operation = OPERATIONS.get(each.op)
-        known = operation.lanewise if operation else each.op in ("phi", "br", "load", "store", "call")
-        allowed = _ELEMENTS if each.op in ("load", "store") else _ELEMENTS | {I1}
-        values = (each.operands[:-1] if each.op == "call" else each.operands) + ([] if each.type is VOID else [each])
-        if not (known or each.op == "getelementptr") or any(value.type not in allowed for value in values):
-            raise Obstacle("unsupported", f"it holds a {each.op} that has no form for lanes", each)
-    if len(instructions) > _MAX_INSTRUCTIONS:
-        raise Obstacle("budget", "it is too long")
+    ahead: dict[InterleaveGroup, Value]  # loads that run ahead of a side exit, with the object that they must stay in
+    recipes: list[Recipe]
 
 
 def make_plan(loop: Loop, forest: LoopForest, session: Session) -> LoopPlan:
@@ -77,7 +48,7 @@ def make_plan(loop: Loop, forest: LoopForest, session: Session) -> LoopPlan:
     signs = assume_no_wraparound(evolution, loop)
     body, ranges, aliasing = Body(loop, forest), Ranges(session.module), session.analyses.aliasing
     recurrences = classify(body, evolution)
-    vf = _vf(body, ranges, session.target.vector_bits, constant_count(evolution, loop))
+    vf = vectorization_factor(body, ranges, session.target.vector_bits, constant_count(evolution, loop))
     while True:
         dependences = AccessPlan(body, evolution, aliasing, recurrences, vf)
         if not dependences.replicated.isdisjoint(recurrences.early):
@@ -87,77 +58,82 @@ def make_plan(loop: Loop, forest: LoopForest, session: Session) -> LoopPlan:
         else:
             break
     checks = [Check((signs,), "no index is negative")] if signs else []
-    _check_divisions(body)
-    checks += _short_inner_loops(body, evolution)
-    checked = {group: _object(group, aliasing, session) for group in dependences.groups if _runs_ahead(group, body)}
-    return LoopPlan(body, evolution, ranges, trips, recurrences, dependences, vf, checks + dependences.checks, checked)
+    check_divisions(body)
+    checks += [*short_inner_loops(body, evolution), *dependences.checks]
+    ahead = loads_ahead(dependences.groups, body, session)
+    plan = LoopPlan(body, evolution, trips, recurrences, dependences, vf, checks, ahead, [])
+    plan.recipes += _Planner(plan, ranges, session.target).iteration()
+    return plan
 
 
-def _is_pure(call: Instruction, module: Module) -> bool:
-    attributes = module.call_attributes(call)
-    return "speculatable" in attributes and attributes.get("memory") == "none" and "convergent" not in attributes
+class _Planner:
+    """Chooses the recipes."""
 
+    def __init__(self, plan: LoopPlan, ranges: Ranges, target: Target) -> None:
+        self.plan, self.body, self.ranges, self.target = plan, plan.body, ranges, target
+        self.groups = {group.position: group for group in plan.dependences.groups}
+        self.replicated, self.early = plan.dependences.replicated, plan.recurrences.early
 
-def _vf(body: Body, ranges: Ranges, vector_bits: int, count: int | None) -> int:
-    """A register's worth of the widest type that a good part of the work on data is done in."""
-    data: set[Value] = set()
-    pending = [each.operands[0] for each in body.instructions if each.op == "store"]
-    pending += [each for each in body.instructions if each.type in (FLOAT, DOUBLE) or each.op == "load"]
-    pending += [each.incoming(body.loop.latch) for each in body.loop.header.phis]
-    while pending:
-        if (value := pending.pop()) in body.varying and value not in data and isinstance(value, Instruction):
-            data.add(value)
-            pending += value.operands if value.op != "load" else ()
-    sizes: Counter[int] = Counter()
-    for each in body.instructions:
-        if each in data and each.type.bits > 1 and each.op not in ("zext", "sext", "trunc"):
-            is_counter = each.block is body.loop.header and each.op == "phi"
-            if not is_counter and not (each.op == "add" and each.operands[0] in body.loop.header.phis):
-                sizes[(narrowest(each, ranges) or each.type).bits] += 1
-    bits = max((size for size, times in sizes.items() if 4 * times >= sizes.total()), default=64)
-    vf = min(vector_bits // bits, _MAX_VF)
-    while count and vf > 2 and count % vf * 4 > count:
-        vf //= 2
-    if vf < 2 or (count and count < vf):
-        raise Obstacle("no-gain", "it has too few iterations")
-    return vf
+    def iteration(self) -> Iterator[Recipe]:
+        body, groups = self.body, sorted(self.groups.items())
+        yield from (recipes.Induction(*each) for each in self.plan.recurrences.inductions.items())
+        yield from (self._access(group, None) for position, group in groups if position < 0)
+        yield from (
+            recipes.Splice(it) if it.op == "phi" else self._operation(it) for it in self.early if it.op != "load"
+        )
+        yield from self._level(body.loop)
+        for position, group in groups:
+            if position >= len(body.instructions):  # stores that had to wait for the last side exit
+                yield recipes.Skippable(block := group.members[0].parent, [self._access(group, block)])
+        in_order = [it for it in body.instructions if it in self.replicated and it not in self.plan.recurrences.ordered]
+        yield recipes.Replicate(in_order)
 
+    def _level(self, loop: Loop) -> Iterator[Recipe]:
+        for node in self.body.nodes[loop]:
+            yield recipes.Enter(node)
+            if isinstance(node, Loop):
+                yield recipes.InnerLoop(node, list(self._level(node)))
+            else:
+                yield from self._block(node, loop)
 
-def _check_divisions(body: Body) -> None:
-    """Lanes that are switched off, or that run ahead of a side exit, must not trap."""
-    for each in body.instructions:
-        if each.op in OPERATIONS and not OPERATIONS[each.op].speculatable and not is_speculatable(each):
-            ahead, partial, varies = body.is_speculative(each), body.is_partial(each.parent), each in body.varying
-            if ahead + partial + varies > 1:
-                raise Obstacle("unsupported", "an integer division may trap in lanes that should not run", each)
+    def _block(self, block: Block, loop: Loop) -> Iterator[Recipe]:
+        """The phis of a header, and those after an inner loop, belong to their loop's recipe."""
+        if block is not loop.header and self.body.forest.innermost[block.predecessors[0]] is loop:
+            yield from (recipes.Blend(phi) for phi in block.phis if phi not in self.replicated)
+        work = [it for it in block if it.op not in ("phi", "br") and it not in self.replicated]
+        found: list[Recipe] = []
+        for it in work:
+            if group := self.groups.get(self.body.position[it]):
+                found.append(self._access(group, block))
+            elif it.op not in ("load", "store") and it not in self.early:
+                found.append(self._operation(it))
+        yield from found if all(map(is_speculatable, work)) else [recipes.Skippable(block, found)]
+        yield recipes.Branch(block)
 
+    def _operation(self, it: Instruction) -> recipes.Operation:
+        is_regrouped = it in self.plan.recurrences.regrouped
+        if it in self.plan.evolution.settled:
+            return recipes.Settled(it, self.plan.evolution.settled[it])
+        if it not in self.body.varying:
+            return recipes.Uniform(it)
+        if it.op in ("zext", "sext", "trunc") and it.operands[0].type.bits > 1:
+            return recipes.Resize(it)
+        if not is_regrouped and (narrowed := narrowest(it, self.ranges)):
+            return narrowed
+        if it.op in ("sitofp", "uitofp") and it.operands[0].type.bits > 32:
+            if (span := self.ranges.of(it.operands[0])).signed_bits <= 32 and span.low >= 0:
+                return recipes.Narrowed(it, 32, signed=True)
+        return recipes.PerLane(it) if it.op == "call" else recipes.Widen(it, is_regrouped)
 
-def _short_inner_loops(body: Body, evolution: Evolution) -> Iterator[Check]:
-    """Lanes that run ahead of a side exit must not hang. They cannot where they keep step with the first lane."""
-    for inner in list(body.loop.nest())[1:]:
-        if body.is_speculative(inner.header.terminator) and body.is_partial(inner.header):
-            count = bounds_before(evolution, unknown(evolution.index(inner)), body.loop)
-            conditions = count and simplified((*count.conditions, Within(count.high, _MAX_WASTED_TRIPS)))
-            if conditions is None:
-                raise Obstacle(
-                    "unsupported", "an inner loop of varying length comes before an exit", inner.latch.terminator
-                )
-            if conditions:
-                yield Check((conditions,), "the inner loop is not very long")
-
-
-def _runs_ahead(group: InterleaveGroup, body: Body) -> bool:
-    """The first lane is always one that the scalar loop runs."""
-    first = group.members[0]
-    return (
-        first.op == "load"
-        and max(group.position, 0) <= body.last_exit
-        and (first in body.varying or body.is_partial(first.parent) or len(group.members) > 1)
-    )
-
-
-def _object(group: InterleaveGroup, aliasing: Aliasing, session: Session) -> Value:
-    objects = aliasing.objects(group.members[0].pointer) or ()
-    if len(objects) != 1 or not has_extent(objects[0], session.function):
-        raise Obstacle("unsupported", _MAY_NOT_EXIST, group.members[0])
-    return objects[0]
+    def _access(self, group: InterleaveGroup, under: Block | None) -> recipes.Access:
+        stream, first, vf = group.stream, group.members[0], self.plan.vf
+        if group in self.plan.ahead and not self.plan.dependences.iterations.footprint(stream, whole=True):
+            return recipes.Access(group, "tested", under)
+        if stream.stride is not None and not stream.stride:
+            return recipes.Access(group, "uniform", under)
+        is_whole = bool(group.factor)
+        if (under and self.body.is_partial(under)) or (first.op == "store" and len(group.members) < abs(group.factor)):
+            price = self.target.load if first.op == "load" else self.target.store
+            masked = price(types.vector(first.access_type, vf), masked=True).weight + 2
+            is_whole = is_whole and masked * abs(group.factor) < 2 * vf * len(group.members)
+        return recipes.Access(group, "whole" if is_whole else "rows", under)

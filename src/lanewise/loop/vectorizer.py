@@ -1,7 +1,4 @@
-"""Offers, for each loop, to run its iterations as lanes, or to leave it to LLVM's loop vectorizer.
-
-A vector loop is drafted to be priced.
-"""
+"""Offers, for each loop, to run its iterations as lanes, or to leave it to LLVM's loop vectorizer."""
 
 from __future__ import annotations
 
@@ -18,7 +15,7 @@ from lanewise.candidates import LoopCandidate, Withdrawn
 from lanewise.cost.estimate import iteration_time
 from lanewise.cost.frequencies import Frequencies
 from lanewise.cost.targets.interface import Target
-from lanewise.cost.tuning import DIVERGENCE, USUAL_TRIPS
+from lanewise.cost.tuning import USUAL_TRIPS
 from lanewise.ir.branches import remove_trivial_phis
 from lanewise.ir.changes import Hint, Reloop
 from lanewise.ir.function import Block
@@ -26,12 +23,14 @@ from lanewise.ir.hints import RARE, SETTLED, add_loop_hints, is_open, mark_block
 from lanewise.ir.locations import locations
 from lanewise.ir.patches import draft
 from lanewise.ir.types import holds_vector
-from lanewise.loop.body import Obstacle
-from lanewise.loop.emission import Emission
-from lanewise.loop.lcssa import form_lcssa, is_plain
+from lanewise.loop import recipes
+from lanewise.loop.emit.skeleton import Skeleton
+from lanewise.loop.legality.body import Obstacle
+from lanewise.loop.legality.instructions import check_instructions
+from lanewise.loop.legality.lcssa import form_lcssa, is_plain
 from lanewise.loop.llvm_loops import llvm_loop
-from lanewise.loop.plan import LoopPlan, check_instructions, make_plan
-from lanewise.loop.values import narrowest
+from lanewise.loop.plan import LoopPlan, make_plan
+from lanewise.loop.pricing import price
 from lanewise.report.records import Remark
 from lanewise.session import Session, Step
 from lanewise.transform.versioning.checks import may_add_copies
@@ -112,7 +111,7 @@ def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCa
     scalar, count = _scalar_time(loop, frequencies, session.target), constant_count(frequencies.evolution, loop)
     with draft(session.function):
         plan = _plan(session, loop.header)
-        each, setup = _vector_time(session, plan)
+        each, setup = price(plan, session)
         suits_llvm = session.options.loop_vectorizer_follows and not session.options.preview and _suits_llvm(plan)
     trips = count or max(USUAL_TRIPS, 4 * plan.vf)
     time = each + ((count or 0) % plan.vf * (scalar - each) + setup) / trips
@@ -132,23 +131,6 @@ def _scalar_time(loop: Loop, frequencies: Frequencies, target: Target) -> float:
     return iteration_time(
         loop, frequencies, target, lambda each: frequencies.trips(each) * _scalar_time(each, frequencies, target)
     )
-
-
-def _vector_time(session: Session, plan: LoopPlan) -> tuple[float, float]:
-    """That of one lane of an iteration, and that of the checks. It emits the loop."""
-    emission, scalar_trips = Emission(plan, session), Frequencies(plan.evolution).trips
-    trips = {
-        each: scalar_trips(each) * (DIVERGENCE if each in plan.body.divergent else 1) for each in plan.body.loop.nest()
-    }
-    emission.emit(plan.vf)
-    frequencies = Frequencies(session.analyses.evolution, emission.widening.likely)
-
-    def time(loop: Loop) -> float:
-        scalars = emission.widening.inner_headers
-        return iteration_time(loop, frequencies, session.target, lambda each: trips[scalars[each.header]] * time(each))
-
-    setup = sum(session.target.cost(each).weight for each in emission.guarding.block)
-    return time(frequencies.forest.innermost[emission.header]) / plan.vf, setup
 
 
 def _leave_to_llvm(session: Session, loop: Loop, remark: Remark) -> Iterator[Step]:
@@ -171,12 +153,12 @@ def _vectorize(session: Session, header: Block, few: int, remark: Remark) -> Ite
         with draft(function) as patch:
             try:
                 plan = make_plan(loop, forest, session)
-                emission = Emission(plan, session)
-                emission.emit(few)
+                skeleton = Skeleton(plan, session)
+                skeleton.emit(few)
             except Obstacle:
                 raise Withdrawn from None
-            new = (each for each in function.blocks if each not in known)
-            mark_blocks((each for each in new if each is not emission.replicated_block), SETTLED)
+            for_slp = skeleton.vector.witness.new[0] if plan.dependences.replicated else None
+            mark_blocks((each for each in function.blocks if each not in known and each is not for_slp), SETTLED)
             is_remainder = not plan.checks and not loop.children and not plan.body.side_exits
             if is_remainder or session.options.loop_vectorizer_follows:
                 add_loop_hints(loop.latch.terminator, function.module, "isvectorized, i32 1", "unroll.runtime.disable")
@@ -187,7 +169,7 @@ def _vectorize(session: Session, header: Block, few: int, remark: Remark) -> Ite
             remove_trivial_phis(to for each in loop.nest() for _, to in each.exits)
     remark.message = f"{plan.vf} iterations of the {'outer ' * bool(loop.children)}loop run side by side"
     remark.guards = tuple(dict.fromkeys(each.meaning for each in plan.checks))
-    yield Step(Reloop("loops", (closing, patch, opening), emission.witness), remark)
+    yield Step(Reloop("loops", (closing, patch, opening), skeleton.vector.witness), remark)
 
 
 def _locations(loop: Loop) -> tuple[str, ...]:
@@ -202,9 +184,9 @@ def _suits_llvm(plan: LoopPlan) -> bool:
         return False
     if constant_count(plan.evolution, plan.body.loop) or len(plan.body.instructions) > _SHORT:
         return False
-    if any(narrowest(each, plan.ranges) for each in plan.body.instructions):
+    found = list(recipes.flattened(plan.recipes))
+    if any(isinstance(each, recipes.Narrowed) and each.it.op[1:] != "itofp" for each in found):
         return False  # it would keep 64 bits a lane
     return all(
-        abs(group.factor) == 1 or (group.stream.stride is not None and not group.stream.stride)
-        for group in dependences.groups
+        each.way == "uniform" or abs(each.group.factor) == 1 for each in found if isinstance(each, recipes.Access)
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import permutations
 from typing import NamedTuple
 
 from lanewise.analysis.evolution.evolution import Evolution
@@ -51,4 +52,14 @@ def simplified(conditions: Iterable[Within]) -> Conditions | None:
             limits[value] = min(limit, limits.get(value, limit))
         elif value.constant % WORD >= limit:
             return None
-    return tuple(Within(*each) for each in limits.items())
+    found = tuple(Within(*each) for each in limits.items())
+    return None if any(_excludes(*pair) for pair in permutations(found, 2)) else found
+
+
+def _excludes(known: Within, other: Within) -> bool:
+    """Whether `other` tests a negative multiple of a value that `known` keeps small, and so never holds."""
+    ours, theirs = known.value.symbolic, other.value.symbolic
+    scale = theirs.terms[0][1] // ours.terms[0][1]
+    if scale >= 0 or -scale * known.limit > WORD // 4 or other.limit > WORD // 4 or theirs != ours * scale:
+        return False
+    return -WORD // 4 < other.value.offset - scale * known.value.offset < 0

@@ -69,7 +69,7 @@ class Bounds:
             return True
         atoms = about.atoms
         near = sorted(self._cases, key=lambda each: (-len(each[0] & atoms), len(each[0])))
-        return any(all(map(claim, cases)) for theirs, cases in near if theirs & atoms)
+        return any(all(map(claim, cases)) for _, cases in near)
 
     def within(self, value: Polynomial, low: int, high: int) -> bool:
         """Whether it is congruent to a number from `low` to `high`."""

@@ -62,6 +62,7 @@ class _Induction:
     def __init__(self, old: OldLanes, frame: Frame, extents: dict[Instruction, tuple[Value, Value, Value]]) -> None:
         self.old, self.frame, self.conditions, self.witness = old, frame, old.conditions, old.witness
         self.group = Group(old)
+        self.carried = {phi: new for phi, new in self.witness.carried.items() if new in old.symbols.added}
         self.last = old.iterations[-1]
         self.visited = {frame.resume, *self.group.nest.blocks}
         require(self.visited <= frame.blocks, "the new loop is new")
@@ -78,7 +79,7 @@ class _Induction:
         require(
             conditions.implies(finishing, self.last.paths[old.nest.latch]), "the group is given up if a lane leaves"
         )
-        for phi, new in self.witness.carried.items():
+        for phi, new in self.carried.items():
             lanes = range(group.vf) if phi in old.sums else [group.vf - 1]
             for lane, found in zip(lanes, group.lanes(nest.nexts[new]), strict=True):
                 group.refines(old.value(old.nest.nexts[phi], lane), found, finishing, "what the loop carries")
@@ -132,7 +133,7 @@ class _Induction:
 
     def _enter(self) -> None:
         group, old, symbols, nest = self.group, self.old, self.old.symbols, self.group.nest
-        planned, carried = self.counting.planned, self.witness.carried
+        planned, carried = self.counting.planned, self.carried
         require(len({planned, *carried.values()}) == len(carried) + 1, "the witness fits")
         require(nest.starts.keys() == {planned, *carried.values()}, "each new phi has a meaning")
         group.values[planned] = [Lane(symbols.symbol(planned, planned.type).value)]
@@ -209,6 +210,7 @@ class _Induction:
             group.refines(result, group.lanes(phi.incoming(source))[0], path, "a result of the loop")
 
     def _total(self, phi: Instruction, is_done: bool) -> Lane:
-        group, new = self.group, self.witness.carried[phi]
+        require(phi in self.carried, "a total is kept")
+        group, new = self.group, self.carried[phi]
         parts, start = group.lanes(group.nest.nexts[new] if is_done else new), self.old.nest.starts[phi]
         return total(group.symbols, self.old.sums[phi].op, group.symbols.outside(start)[0], parts, new.type)

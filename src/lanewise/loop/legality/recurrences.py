@@ -14,7 +14,7 @@ from lanewise.ir.function import Instruction
 from lanewise.ir.operations import OPERATIONS, REDUCTIONS
 from lanewise.ir.types import FloatType
 from lanewise.ir.values import Value
-from lanewise.loop.body import Body
+from lanewise.loop.legality.body import Body
 
 _MAX_DEPTH = 16
 _AS_SUM = {"sub": ("add", 0), "fsub": ("fadd", 0), "fmuladd": ("fadd", 2)}  # with the operand that carries the sum

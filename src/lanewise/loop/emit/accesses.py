@@ -6,15 +6,14 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Sequence
 from functools import cached_property
 
-from lanewise.cost.targets.interface import Target
 from lanewise.ir import types
 from lanewise.ir.builder import common_metadata
 from lanewise.ir.function import Instruction
 from lanewise.ir.types import I1, I8, PTR
 from lanewise.ir.values import Value, const_int, const_vector, poison, zero
 from lanewise.ir.witnesses import Element
-from lanewise.loop.dependences import InterleaveGroup
-from lanewise.loop.values import Values
+from lanewise.loop.emit.values import Values
+from lanewise.loop.legality.dependences import InterleaveGroup
 from lanewise.transform.versioning.checks import Evaluator
 from lanewise.vector.accesses import gather_lanes, load_lanes, store_lanes
 from lanewise.vector.elements import power_of_two
@@ -24,12 +23,9 @@ _SPARE_BYTES = 256
 
 
 class VectorAccesses:
-    def __init__(
-        self, values: Values, evaluator: Callable[[], Evaluator], target: Target, ahead: Container[InterleaveGroup]
-    ) -> None:
+    def __init__(self, values: Values, evaluator: Callable[[], Evaluator], ahead: Container[InterleaveGroup]) -> None:
         self.values, self.build, self.vf = values, values.build, values.vf
-        self.evaluator, self.target, self.ahead = evaluator, target, ahead
-        self.tested: dict[InterleaveGroup, list[Value]] = {}  # each lane's address, where it has passed a test
+        self.evaluator, self.ahead = evaluator, ahead
 
     @cached_property
     def spare(self) -> Value:
@@ -39,19 +35,12 @@ class VectorAccesses:
             Instruction("alloca", PTR, (), align=64, element_type=types.array(I8, _SPARE_BYTES)), entry.first
         )
 
-    def access(self, group: InterleaveGroup, mask: Value | None) -> None:
+    def uniform(self, group: InterleaveGroup) -> None:
         first = group.members[0]
-        self.build.locate(first)
-        if group.stream.stride is not None and not group.stream.stride:
-            address = group.stream.address + group.stream.offsets[first]
-            pointer = self.tested[group][0] if group in self.tested else self.evaluator().pointer(address)
-            loaded = self.build.load(first.type, pointer, self._align(group), common_metadata([first]))
-            self.values.witness.accesses[loaded] = [Element(first, range(self.vf))]
-            self.values.made[first] = self.build.splat(loaded, self.vf) if first in self.values.body.varying else loaded
-        elif group.factor and group not in self.tested and self._moves_whole_vectors(group, mask):
-            self._whole(group, mask)
-        else:
-            self._rows(group, mask)
+        pointer = self.evaluator().pointer(group.stream.address + group.stream.offsets[first])
+        loaded = self.build.load(first.type, pointer, self._align(group), common_metadata([first]))
+        self.values.witness.accesses[loaded] = [Element(first, range(self.vf))]
+        self.values.made[first] = self.build.splat(loaded, self.vf) if first in self.values.body.varying else loaded
 
     def pointers(self, group: InterleaveGroup) -> Value:
         """Each lane's address of the first member."""
@@ -74,15 +63,7 @@ class VectorAccesses:
         offsets = group.stream.offsets
         return {(offsets[each] - offsets[group.members[0]]) // self._size(group): each for each in group.members}
 
-    def _moves_whole_vectors(self, group: InterleaveGroup, mask: Value | None) -> bool:
-        first = group.members[0]
-        if mask is None and (first.op == "load" or len(group.members) == abs(group.factor)):
-            return True
-        price = self.target.load if first.op == "load" else self.target.store
-        whole = price(self.values.wide(first.access_type), masked=True).weight + 2
-        return whole * abs(group.factor) < 2 * self.vf * len(group.members)
-
-    def _whole(self, group: InterleaveGroup, mask: Value | None) -> None:
+    def whole(self, group: InterleaveGroup, mask: Value | None) -> None:
         build, vf, factor, size = self.build, self.vf, abs(group.factor), self._size(group)
         first, fields, metadata = group.members[0], self._fields(group), common_metadata(group.members)
         type, align = self.values.wide(first.access_type), self._align(group)
@@ -131,14 +112,14 @@ class VectorAccesses:
             if at in fields:
                 self.values.made[fields[at]] = build.shuffle(field, None, order)
 
-    def _rows(self, group: InterleaveGroup, mask: Value | None) -> None:
+    def rows(self, group: InterleaveGroup, mask: Value | None, addresses: list[Value]) -> None:
+        """`addresses` are each lane's, of the first member."""
         runs: list[list[Instruction]] = []
         fields = self._fields(group)
         for at, each in fields.items():
             if at - 1 not in fields or len(runs[-1]) == min(self.vf, _SPARE_BYTES // self._size(group)):
                 runs.append([])
             runs[-1].append(each)
-        addresses = self.tested.get(group) or self._addresses(group)
         for run in runs:
             offset = group.stream.offsets[run[0]] - group.stream.offsets[group.members[0]]
             places = [self.build.offset(each, offset) for each in addresses]
@@ -152,7 +133,7 @@ class VectorAccesses:
             for lane, it in enumerate(it for it in self.build.made[known:] if it.align):
                 self.values.witness.accesses[it] = [Element(each, [lane]) for each in run]
 
-    def _addresses(self, group: InterleaveGroup) -> list[Value]:
+    def addresses(self, group: InterleaveGroup) -> list[Value]:
         stream = group.stream
         if stream.stride is None:
             pointers = self.pointers(group)

@@ -15,8 +15,8 @@ from lanewise.analysis.effects import is_speculatable
 from lanewise.analysis.evolution.checks import Check
 from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.ir.function import Instruction
-from lanewise.loop.body import Body, Obstacle
-from lanewise.loop.recurrences import Recurrences
+from lanewise.loop.legality.body import Body, Obstacle
+from lanewise.loop.legality.recurrences import Recurrences
 
 _MAX_FACTOR, _MAX_STREAMS, _MAX_CHECKS = 16, 48, 24
 

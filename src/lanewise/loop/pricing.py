@@ -1,0 +1,59 @@
+"""What a plan costs. Its recipes are expanded in a function of their own, so the price is that of the very
+instructions that they stand for, and takes no time that depends on the code around the loop."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import NamedTuple
+
+from lanewise.analysis.cache import Analyses
+from lanewise.analysis.evolution.checks import Check
+from lanewise.analysis.evolution.evolution import Atom
+from lanewise.analysis.loops import Loop
+from lanewise.cost.estimate import iteration_time
+from lanewise.cost.frequencies import Frequencies
+from lanewise.cost.tuning import DIVERGENCE
+from lanewise.ir.function import Block, Function, Instruction
+from lanewise.ir.patches import draft
+from lanewise.ir.types import I64, VOID
+from lanewise.ir.values import Argument, Value
+from lanewise.loop.emit.iteration import VectorLoop
+from lanewise.loop.emit.values import BlockBuilder
+from lanewise.loop.plan import LoopPlan
+from lanewise.session import Session
+
+_EXTENT_TEST = 8  # the instructions that test one range against its object
+
+
+class Price(NamedTuple):
+    each: float  # for one lane of an iteration
+    checks: float  # for each run of the loop
+
+
+def price(plan: LoopPlan, session: Session) -> Price:
+    scratch, scalar_trips = Function(session.module, "", VOID, []), Frequencies(plan.evolution).trips
+
+    def as_it_is(atom: Atom) -> Value:
+        assert isinstance(atom, Value)
+        return atom
+
+    def ending(block: Block) -> Block:
+        return block.insert(Instruction("unreachable", VOID, ())).parent
+
+    def time(loop: Loop) -> float:
+        return iteration_time(loop, frequencies, session.target, lambda each: trips(each) * time(each))
+
+    def trips(inner: Loop) -> float:
+        old = vector.inner_headers[inner.header]
+        return scalar_trips(old) * (DIVERGENCE if old in plan.body.divergent else 1)
+
+    with draft(scratch):  # the values from outside lose their new users again
+        give_up = cache(lambda: ending(scratch.add_block()))
+        vector = VectorLoop(plan, BlockBuilder(scratch.add_block()), as_it_is, give_up)
+        vector.emit(Argument(I64, "bound"))
+        ending(vector.build.block)
+        vector.erase_unused(session)
+        frequencies = Frequencies(Analyses(scratch).evolution, vector.masks.likely)
+        each = time(frequencies.forest.innermost[vector.header]) / plan.vf
+    ways = (conditions for check in plan.checks for conditions in check.alternatives)
+    return Price(each, sum(Check((each,)).weight for each in ways) + _EXTENT_TEST * len(plan.ahead))
