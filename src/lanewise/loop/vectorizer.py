@@ -136,8 +136,9 @@ def _scalar_time(loop: Loop, frequencies: Frequencies, target: Target) -> float:
 def _leave_to_llvm(session: Session, loop: Loop, remark: Remark) -> Iterator[Step]:
     with draft(session.function) as patch:
         mark_blocks(loop.blocks, SETTLED)  # vectors in it would put LLVM off
+    evolution = session.analyses.evolution
     accesses = [it for it in loop.instructions() if it.op in ("load", "store")]
-    strides = ((session.analyses.evolution.stride(it.pointer, loop), size_of(it)) for it in accesses)
+    strides = ((evolution.stride(it.pointer, evolution.forest.innermost[loop.header]), size_of(it)) for it in accesses)
     session.report.leaves_shuffles |= any(stride not in (None, 0, size) for stride, size in strides)
     yield Step(Hint("left-to-llvm", patch), remark)
 

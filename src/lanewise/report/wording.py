@@ -11,7 +11,7 @@ _PROOFS = {
     "proved-fast-math": "proved equal, up to what the fast-math flags allow",
     "undecided": "undecided: the checker found no difference, and no proof",
     "refuted": "refuted, so the rewrite was dropped",
-    "tested": "tested only: the checker does not cover this kind of change",
+    "tested": "tested only: it rests on what Numba's runtime does",
     "unchecked": "not checked",
 }
 

@@ -28,6 +28,9 @@ Optimizer = Callable[[str, Job], Iterator[tuple[str, bool]]]
 _NAMES_OUTPUT = ("-dylib", "-Map", "--Map", "--dependency-file", "--out-implib")
 
 
+_LATE_REMARK = re.compile(rb"^(remark): (.+?:\d+:\d+): ", re.M)  # as clang spells one for IR, and no editor reads it
+
+
 class Ran(NamedTuple):
     status: int
     said: bytes  # its stderr
@@ -191,7 +194,7 @@ class _Runner:
         return (
             plain
             if plain and plain != first and (plain.status or not second.status)
-            else Ran(second.status, first.said + second.said)
+            else Ran(second.status, first.said + _LATE_REMARK.sub(rb"\2: \1: ", second.said))
         )
 
     def _diagnose(self, job: Job, folder: str, first: Ran) -> Ran:

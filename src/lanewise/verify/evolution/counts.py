@@ -100,4 +100,4 @@ def _not_past_end(distance: Polynomial, loop: Nest, evolution: Evolution) -> tup
             low, high = evolution.of(enters.low), evolution.of(enters.high)
             if enters.sign == "s" and distance == high - low - (enters.kind == "lt"):
                 return ((high, -LARGE // 2, LARGE // 2),)
-    return ((distance, 0, LARGE),)
+    return ((distance, 0, 2 * LARGE - 1),)

@@ -115,9 +115,8 @@ class Dependences:
     def _outside(self, bounds: Bounds, difference: Polynomial, low: int, high: int) -> bool:
         if difference.is_constant:
             return (difference.offset - low) % WORD <= high - low
-        return bounds.shows(lambda each: each.within(difference, low, high), difference) or bounds.shows(
-            lambda each: all(each.within(case, low, high) for case in self._by_rows(difference)), difference
-        )
+        ways = [difference], self._by_rows(difference)
+        return bounds.shows(lambda it: any(all(it.within(x, low, high) for x in way) for way in ways), difference)
 
     def _by_rows(self, difference: Polynomial) -> list[Polynomial]:
         """Two lanes are in the same iteration of an inner loop, or one is so many ahead."""

@@ -1,0 +1,64 @@
+"""Under clang our loop vectorizer runs first, and LLVM's is a rival with a price."""
+
+import re
+
+import pytest
+from support import ir_from_c, lanewise, optimize
+
+from lanewise.drivers.clang.build import compile_job, following
+from lanewise.ir.changes import Reloop
+from lanewise.options import Options
+from lanewise.verify import check
+from lanewise.verify.verdict import Verdict
+
+FLAGS = ("-O3", "-march=x86-64-v3")
+PLAIN = "void f(float *o, float *a, long n) { for (long i = 0; i < n; i++) o[i] = a[i] * 3; }"
+ASKED = PLAIN.replace("for", '_Pragma("clang loop vectorize_width(4)") for')
+RECORDS = """void f(short *restrict o, short *a, int n) {
+    for (int i = 0; i < n; i += 2) { o[i] += a[i] >> 3; o[i + 1] += a[i + 1] >> 3; } }"""
+CHEAP = -20  # a threshold under which our own plan wins
+
+
+def changes(clang, tmp_path, source, *flags, threshold=0):
+    (path := tmp_path / "a.c").write_text(source)
+    options = following(compile_job([clang], [*FLAGS, *flags, str(path)]), Options())
+    settings = {"preview": options.preview, "loop_vectorizer_follows": options.loop_vectorizer_follows}
+    report = optimize(ir_from_c(clang, source, *FLAGS, *flags), slp_threshold=threshold, **settings).report
+    return [(each.kind, each.cause) for each in report.remarks], report
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "threshold", "kind"),
+    [
+        (PLAIN, (), 0, "left-to-llvm"),
+        (PLAIN, (), CHEAP, "loops"),
+        (PLAIN, ("-fno-vectorize",), 0, "loops"),
+        (PLAIN, ("-m32",), CHEAP, "left-to-llvm"),
+        (ASKED, (), CHEAP, "left-to-llvm"),
+    ],
+)
+def test_who_gets_the_loop(clang, tmp_path, source, flags, threshold, kind):
+    assert changes(clang, tmp_path, source, *flags, threshold=threshold)[0][0] == (kind, "")
+
+
+def test_llvm_gets_a_loop_whose_proof_fails(clang, tmp_path, monkeypatch):
+    real = check.check_change
+    monkeypatch.setattr(
+        check, "check_change", lambda f, it: Verdict("undecided") if isinstance(it, Reloop) else real(f, it)
+    )
+    assert changes(clang, tmp_path, PLAIN, threshold=CHEAP)[0][:2] == [("loops", "unproved"), ("left-to-llvm", "")]
+
+
+@pytest.mark.parametrize(("source", "shuffles"), [(PLAIN, False), (RECORDS, True)])
+def test_a_loop_that_is_left_to_llvm_comes_out_as_from_clang(clang, tmp_path, source, shuffles):
+    assert changes(clang, tmp_path, source)[1].leaves_shuffles == shuffles
+    ours = lanewise("cc", *FLAGS, "-S", "-emit-llvm", "-o", "-", tmp_path / "a.c").stdout
+    theirs = lanewise("cc", *FLAGS, "-fno-slp-vectorize", "-S", "-emit-llvm", "-o", "-", tmp_path / "a.c").stdout
+    assert re.findall(r"store <\d+ x \w+>", ours) == re.findall(r"store <\d+ x \w+>", theirs) != []
+    assert ours.count("shufflevector") == theirs.count("shufflevector")
+
+
+def test_llvms_remarks_start_with_their_place(clang, tmp_path):
+    (tmp_path / "a.c").write_text(PLAIN)
+    said = lanewise("cc", *FLAGS, "-c", "-Rpass=loop-vectorize", "a.c", cwd=tmp_path).stderr
+    assert re.match(r"a.c:1:\d+: remark: vectorized loop", said)

@@ -1,0 +1,170 @@
+"""The checker alone stops a loop vectorizer that has been broken on purpose."""
+
+import inspect
+import sys
+import textwrap
+from functools import cache
+
+import mutations
+import pytest
+from support import ir_from_c, optimize
+
+from lanewise.analysis.dependences import distances
+from lanewise.analysis.evolution import trips
+from lanewise.loop import widths
+from lanewise.loop.emit import accesses, iteration, masks, replication, skeleton
+from lanewise.loop.legality import dependences, instructions, recurrences
+from lanewise.transform import accumulators
+from lanewise.transform.forwarding import carried_loads
+from lanewise.vector import carried_sums
+
+HEAD = (
+    "#define EACH for (long i = 0; i < n; i++)\n#define R restrict\nint marks[64] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 11};\n"
+)
+FLAGS = ("-w", "-fno-discard-value-names", "-fno-math-errno", "-ffp-contract=off", "-march=x86-64-v3")
+SOURCES = {
+    "plain": "void f(float *o, float *a, long n) { EACH o[i] = 1 / a[i]; }",
+    "in place": "void f(float *o, long n) { EACH o[i] = 1 / o[i] + 1; }",
+    "records": "void f(float *R o, float *a, long n) { EACH o[i] = a[3*i] / a[3*i + 1]; }",
+    "masked": "void f(float *R o, float *a, long n) { EACH if (a[i] > 0) o[i] = 1 / a[i]; }",
+    "dividing": "void f(int *R o, int *a, long n) { EACH if (a[i] & 1) o[i] = 1000 / (a[i] & 3); }",
+    "sum": "unsigned f(unsigned *a, long n) { unsigned s = 5; EACH s += a[i] * a[i] >> 3; return s; }",
+    "strict sum": "float f(float *a, long n) { float s = 0; EACH s += 1 / a[i]; return s; }",
+    "scattered": "void f(float *R o, float *a, char *at, long n) { EACH if (a[i] > 0) o[at[i] & 3] += 1 / a[i]; }",
+    "delayed": "void f(float *R o, float *a, long n) { float p = 1; EACH { o[i] = a[i] / p; p = a[i]; } }",
+    "bytes": "void f(unsigned char *R o, unsigned char *a, long n) { EACH o[i] = (a[i] * a[i] * 3 + 9) / 771; }",
+    "exit": "void f(float *R o, long n) { EACH { o[i] = 1.0f / marks[i]; if (marks[i + 1] == 11) break; o[i] *= 2; } }",
+    "lookup": "void f(float *R o, long n) { EACH { if (marks[marks[i]] == 11) break; o[i] = 1.0f / marks[i]; } }",
+    "divergent": """void f(float *R o, float *a, long n) {
+        EACH { float x = a[i] * a[i]; for (int k = 0; x < 30 && k < 9; k++) x = x * 1.5f + 1; o[i] = x; } }""",
+    "other type": """void f(float *o, int *a, long n) {
+        EACH { float x = a[i], y = 0; for (long k = 0; k < n; k++) y = y * x + 1; o[i] = y; } }""",
+    "exit in an arm": """void f(float *R o, float *R a, int *R code, long n) { EACH { float x = a[i];
+        for (int k = 0;; k++) { if (code[k] > 0) { if (x > 0.5f) x = x * a[k] + x / (a[k] + x); } else if (a[k] < 0) break; }
+        o[i] = x; } }""",
+    "past its end": """void f(float *o, float *a, char *R more, long n, long stop) { EACH { float x = 0;
+        for (long j = i; j != stop; j++) { if (!more[j]) break; x = x / (1 + x * x) + a[j]; } o[2 * i] = x; } }""",
+    "filter": mutations.CARRYING[0],
+    "products": mutations.CARRYING[1],
+    "distances": mutations.CARRYING[2],
+}
+PASSES = {"filter": "carried-loads", "products": "slp-vectorizer", "distances": "slp-vectorizer"}
+Skeleton, VectorLoop, Memory = skeleton.Skeleton, iteration.VectorLoop, accesses.VectorAccesses
+
+# The loop; the function to break, with a piece of its text and what replaces that; what the checker then misses.
+FAULTS = {
+    "a count off by one": ("plain", trips._counted, "Trips(distance, abs", "Trips(distance + 1, abs", "group"),
+    "a first group that is not whole": ("plain", Skeleton._enter, "count - plan.vf", "count - plan.vf + 1", "whole"),
+    "a last group too many": ("sum", Skeleton.emit, "const_int(I64, 1)", "const_int(I64, 2)", "whole"),
+    "a mask left out": ("masked", VectorLoop._run, "masks.of[under].lanes if under else None", "None", "no byte"),
+    "a scalar store without its mask": (
+        *("scattered", replication.ReplicatedRegion._replica),
+        *("not self.body.is_unconditional(it.parent)", "it.op == 'load'", "no byte"),
+    ),
+    "a division in a lane that is off": ("dividing", instructions.check_divisions, "> 1", "> 3", "undefined"),
+    "a store before the exit test": ("exit", dependences.AccessPlan._grouped, "<= body.last_exit", "< 0", "store|byte"),
+    "an exit that only all lanes take": ("exit", masks.Masks.any, '"or"', '"and"', "byte|given up"),
+    "a load past its object": ("exit", Skeleton._stay_in_objects, "end - reach.high", "end - reach.high + 4", "read"),
+    "an address that is not tested": ("lookup", VectorLoop._tested, "span - 1", "span - 2", "read"),
+    "a load past the last record": ("records", Memory.whole, "max(0, at + vf - end)", "0", "read"),
+    "a check one byte short": ("plain", distances.Iterations.ways_apart, "- first.high", "+ 1 - first.high", "overlap"),
+    "a wrong resume value": ("plain", Skeleton._leave, "_scalar_state(done", "_scalar_state(total", "resumes"),
+    "a total without its start": (
+        "sum",
+        Skeleton._scalar_state,
+        "vector.starts[phi]",
+        "const_int(phi.type, 0)",
+        "result",
+    ),
+    "a strict sum that is regrouped": ("strict sum", recurrences._reduction, '"reassoc" not in', '"none" in', "total"),
+    "a value from two lanes back": (
+        "delayed",
+        VectorLoop._run,
+        "*range(values.vf - 1)",
+        "0, *range(values.vf - 2)",
+        "value",
+    ),
+    "lanes that are too narrow": ("bytes", widths.narrowest, "bits = max(16,", "bits = min(16,", "narrow|value"),
+    "a lane that runs on": (
+        *("divergent", VectorLoop._iterate),
+        *("masks.vector(again) if", "build.select(masks.any(masks.vector(again)), lanes, zero(lanes.type)) if", "step"),
+    ),
+    "a finished lane's result overwritten": (
+        *("divergent", VectorLoop._iterate),
+        *("build.select(left, last, carried[phi])", "build.select(left, last, last)", "result|outlast"),
+    ),
+    "an iteration repeated in place": ("in place", Skeleton._may_repeat, "checks_for_repeats()", "checks", "repeated"),
+    "an iteration repeated on the strength of types": (
+        *("other type", dependences.AccessPlan.__init__),
+        *("by_type=False", "by_type=True", "repeated"),
+    ),
+    "lanes that never end": (
+        *("exit in an arm", VectorLoop._iterate),
+        *("if again.lanes is lanes else", "if True else", "ends when"),
+    ),
+    "an inner loop that starts past its end": ("past its end", trips._counted, "if is_only_exit", "if True", "overlap"),
+    "a load from the wrong store": ("filter", carried_loads._sources, "= earlier[-1]\n", "= own[0]\n", "carries"),
+    "a load that is not carried from the start": (
+        *("filter", carried_loads._carry),
+        *("starts[load], before", "next(iter(starts.values())), before", "first load"),
+    ),
+    "an accumulator that is left out": (
+        "products",
+        accumulators._carry,
+        "reduce(op, more",
+        "reduce(op, lanes",
+        "differs",
+    ),
+    "distances of the wrong bytes": (
+        "distances",
+        carried_sums.carried_sums,
+        "min(lane, count)",
+        "lane // 2",
+        "differs",
+    ),
+}
+
+
+@cache
+def ir_of(clang, loop):
+    return ir_from_c(clang, HEAD + SOURCES[loop], *FLAGS)
+
+
+def verdicts(clang, loop):
+    result = optimize(ir_of(clang, loop), PASSES.get(loop, "iteration-lanes"), strict=False)
+    assert not any("internal error" in each for each in result.report.warnings)
+    return [each for each in result.report.remarks if each.kind not in ("", "plan")]
+
+
+def break_function(monkeypatch, function, old, new):
+    source = textwrap.dedent(inspect.getsource(function))
+    assert old in source
+    made = {}
+    exec(
+        "from __future__ import annotations\n" + source.replace(old, new), vars(sys.modules[function.__module__]), made
+    )
+    monkeypatch.setattr(function, "__code__", made[function.__name__].__code__)
+
+
+@pytest.fixture(autouse=True)
+def whatever_it_costs(monkeypatch):
+    monkeypatch.setattr("lanewise.choose.wins", lambda *_, **__: True)
+
+
+@pytest.mark.parametrize("loop", [each for each in SOURCES if each != "dividing"])
+def test_each_loop_is_proved(clang, loop):
+    assert {each.proof for each in verdicts(clang, loop)} == {"proved"}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_broken_change_is_dropped_and_leaves_a_remark(clang, monkeypatch, fault):
+    loop, function, old, new, missed = FAULTS[fault]
+    break_function(monkeypatch, function, old, new)
+    remark = verdicts(clang, loop)[0]
+    assert remark.cause == "unproved" and any(word in remark.proof_detail for word in missed.split("|"))
+
+
+def test_random_mutants_get_no_false_proof(clang):
+    counts = mutations.campaign(clang, 40, first=9, each=4)
+    assert not any(is_proved and not is_alike for _, is_proved, is_alike in counts)
+    assert sum(times for (_, is_proved, _), times in counts.items() if not is_proved) > 25
