@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.patches import Patch
 from lanewise.ir.rewrite import Assumption, Rewrite
-from lanewise.ir.witnesses import Carried, Lockstep
+from lanewise.ir.witnesses import Witness
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Reloop:
 
     kind: str
     phases: tuple[Patch, Patch, Patch]
-    witness: Lockstep | Carried
+    witness: Witness
 
     @property
     def patch(self) -> Patch:

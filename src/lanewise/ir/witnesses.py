@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -39,10 +39,19 @@ class Lockstep:
     left_by: dict[Edge, Instruction] = field(default_factory=dict)  # the lanes that took one of its several exits
 
 
-@dataclass
-class Carried:
-    """The loop stays, with new phis. They hold what its `loads` would read, or parts of its `totals`."""
+class CarriedLoads(NamedTuple):
+    """A loop of one block stays, with a phi in the place of each of these loads."""
+
+    block: Block
+    phis: Mapping[Instruction, Instruction]
+
+
+class CarriedTotal(NamedTuple):
+    """A loop stays, and the lanes of its new phis hold parts of what `phi` held."""
 
     back_edge: Edge
-    loads: dict[Instruction, Instruction] = field(default_factory=dict)
-    totals: dict[Instruction, Sequence[Instruction]] = field(default_factory=dict)  # by old phi
+    phi: Instruction
+    parts: Sequence[Instruction]
+
+
+Witness = Lockstep | CarriedLoads | CarriedTotal

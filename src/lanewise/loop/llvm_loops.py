@@ -88,6 +88,7 @@ def llvm_loop(loop: Loop, target: Target, run: Callable[[str], str]) -> LlvmLoop
 
 def _step(loop: Loop) -> int:
     """LLVM's own counter is the first phi of a loop that it has made."""
-    following = loop.header.phis[0].incoming(loop.latches[0]) if loop.header.phis else None
-    is_count = isinstance(following, Instruction) and following.op == "add"
-    return following.operands[1].value if is_count and isinstance(following.operands[1], ConstInt) else 0  # type: ignore[union-attr]
+    match [phi.incoming(loop.latches[0]) for phi in loop.header.phis]:
+        case [Instruction(op="add", operands=[_, ConstInt(value=step)]), *_]:
+            return step
+    return 0

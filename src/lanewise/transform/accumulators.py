@@ -18,7 +18,7 @@ from lanewise.ir.operations import FAST, REDUCTIONS, identity
 from lanewise.ir.patches import Patch, applied, draft
 from lanewise.ir.types import IntType, VectorType
 from lanewise.ir.values import Constant
-from lanewise.ir.witnesses import Carried
+from lanewise.ir.witnesses import CarriedTotal
 from lanewise.report.records import Remark
 from lanewise.session import Session
 from lanewise.vector.carried_sums import carried_sums
@@ -46,7 +46,7 @@ def run(session: Session) -> None:
                 after = split_edges([loop.latch], loop.exits[0][1])
                 remove_trivial_phis([after])
             with applied(function, closing), draft(function) as patch:
-                witness = Carried((loop.latch, loop.header), totals={total.phi: _carry(session, loop, total, after)})
+                witness = CarriedTotal((loop.latch, loop.header), total.phi, _carry(session, loop, total, after))
             session.commit(Reloop("vector-accumulator", (closing, patch, Patch()), witness), remark)
 
 

@@ -4,7 +4,7 @@ from lanewise.ir.changes import Reloop, Reshape, Version
 from lanewise.ir.function import Function
 from lanewise.ir.patches import Patch, applied, draft
 from lanewise.ir.rewrite import Rewrite
-from lanewise.ir.witnesses import Lockstep
+from lanewise.ir.witnesses import CarriedLoads, Lockstep
 from lanewise.verify.changes.entry_checks import check_entry
 from lanewise.verify.changes.overlap_checks import check_overlaps
 from lanewise.verify.changes.paths import SamePaths
@@ -26,16 +26,20 @@ def check_change(function: Function, change: Rewrite | Reshape | Version | Reloo
 
 
 def _check_reloop(function: Function, change: Reloop) -> Verdict:
-    from lanewise.verify.loops.carried import check_carried  # most modules have no such change
+    from lanewise.verify.loops.carried.loads import check_carried_loads  # most modules have no such change
+    from lanewise.verify.loops.carried.totals import check_carried_total
     from lanewise.verify.loops.lockstep import check_lockstep
 
     closing, patch, opening = change.phases
     with draft(function):
         before = _same_paths(function, closing)
-        if isinstance(change.witness, Lockstep):
-            verdict = check_lockstep(function, patch, change.witness, before)
-        else:
-            verdict = check_carried(function, patch, change.witness, before)
+        match change.witness:
+            case Lockstep():
+                verdict = check_lockstep(function, patch, change.witness, before)
+            case CarriedLoads():
+                verdict = check_carried_loads(function, patch, change.witness, before)
+            case _:
+                verdict = check_carried_total(function, patch, change.witness, before)
         if opening.edits:
             patch.apply()
             _same_paths(function, opening)

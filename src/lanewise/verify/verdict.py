@@ -29,6 +29,11 @@ class OutOfSteps(Undecided):
         super().__init__("the solver ran out of steps")
 
 
+def require(holds: object, claim: str) -> None:
+    if not holds:
+        raise Undecided(f"it is not shown that {claim}")
+
+
 def concluded(check: Callable[[], Verdict]) -> Verdict:
     """What `check` returns, or why it gave up."""
     limit = sys.getrecursionlimit()

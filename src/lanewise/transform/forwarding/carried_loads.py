@@ -12,7 +12,7 @@ from lanewise.ir.changes import Reloop
 from lanewise.ir.function import Block, Instruction, replace_uses
 from lanewise.ir.patches import Patch, applied, draft
 from lanewise.ir.values import Value
-from lanewise.ir.witnesses import Carried
+from lanewise.ir.witnesses import CarriedLoads
 from lanewise.session import Session
 
 _MAX_CARRIED, _MAX_SIZE = 8, 500  # each takes a register if the loop stays scalar
@@ -72,11 +72,10 @@ def _starts_outside(value: Value, loop: Loop, depth: int = 6) -> bool:
 
 
 def _carried(session: Session, loop: Loop, sources: dict[Instruction, Instruction]) -> Reloop:
-    witness = Carried((loop.header, loop.header))
     with draft(session.function) as closing:
         before = split_edges(loop.entries, loop.header)
     with applied(session.function, closing), draft(session.function) as patch:
-        witness.loads = _carry(session, loop, before, sources)
+        witness = CarriedLoads(loop.header, _carry(session, loop, before, sources))
     return Reloop("carried-loads", (closing, patch, Patch()), witness)
 
 

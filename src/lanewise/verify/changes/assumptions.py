@@ -17,11 +17,10 @@ from lanewise.verify.evolution.evolution import Evolution
 from lanewise.verify.evolution.polynomials import Atom, Atoms
 from lanewise.verify.facts.aliasing import Origin, Statements
 from lanewise.verify.facts.intervals import Intervals
+from lanewise.verify.facts.objects import PAGE
 from lanewise.verify.facts.unread_lanes import are_unread
 from lanewise.verify.semantics.attributes import behaviour, is_barrier, memory_access
 from lanewise.verify.verdict import Verdict
-
-_PAGE = 4096  # a gap between two accesses that is any longer might hold a protected page
 
 
 def derived(function: Function, claimed: Iterable[Assumption]) -> list[Assumption]:
@@ -127,7 +126,7 @@ class _Facts:
                 align = max(align, math.gcd(declared, offset.offset))
         low = high = 0
         for start, end in sorted(filter(None, spans), key=lambda each: max(each[0], -each[1])):
-            if start - high < _PAGE and low - end < _PAGE:
+            if start - high < PAGE and low - end < PAGE:
                 low, high = min(low, start), max(high, end)
         return low <= fact.start and fact.end <= high and fact.align <= align
 

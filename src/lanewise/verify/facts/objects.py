@@ -7,6 +7,7 @@ from lanewise.ir.function import Function, Instruction
 from lanewise.ir.types import I64
 from lanewise.ir.values import Argument, ConstInt, ConstOffset, Global, Local, Value, const_int
 
+PAGE = 4096  # a gap between two accesses that is any longer might hold a protected page
 _DERIVING = ("getelementptr", "phi", "select")
 _KEEP_NO_POINTER = ("llvm.lifetime.", "llvm.memcpy.", "llvm.memmove.", "llvm.memset.")
 Extent = tuple[Value, Value]  # bytes from the pointer to the first byte, and to the end of the last; detached code

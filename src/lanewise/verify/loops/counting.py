@@ -7,11 +7,12 @@ done = planned, or umin(planned, total - vf) for a last group that steps back
 from __future__ import annotations
 
 from lanewise.ir.function import Instruction
-from lanewise.ir.values import ConstInt, Value
+from lanewise.ir.types import I64
+from lanewise.ir.values import Value, const_int
 from lanewise.verify.evolution.bounds import Bounds, established
 from lanewise.verify.evolution.counts import LARGE
 from lanewise.verify.loops.group import Group
-from lanewise.verify.loops.symbols import require
+from lanewise.verify.verdict import require
 
 
 class Counting:
@@ -44,12 +45,13 @@ class Counting:
     def _check_steps(self) -> None:
         group, done = self.group, self.group.witness.done
         assert isinstance(self.planned, Instruction)
-        start, step = group.nest.starts[self.planned], self.following.operands[1]
-        is_plain = isinstance(start, ConstInt) and isinstance(step, ConstInt) and start.type.bits == 64
-        require(is_plain and (start.value, step.value) == (0, group.vf), "the count goes up by a group")  # type: ignore[attr-defined]
-        if done is not self.planned:
-            steps_back = isinstance(done, Instruction) and done.op == "umin" and done.operands[0] is self.planned
-            require(steps_back and group.evolution.of(done.operands[1]) == self.total - group.vf, "no group runs over")  # type: ignore[attr-defined]
+        steps = [group.nest.starts[self.planned], self.following.operands[1]]
+        require(steps == [const_int(I64, 0), const_int(I64, group.vf)], "the count goes up by a group")
+        match done:
+            case Instruction(op="umin", operands=[self.planned, last_start]):
+                require(group.evolution.of(last_start) == self.total - group.vf, "no group runs over")
+            case _:
+                require(done is self.planned, "a group starts where it was planned")
 
     def _check_bound(self, bound: Value, bounds: Bounds) -> None:
         group = self.group

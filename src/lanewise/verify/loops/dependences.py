@@ -14,7 +14,7 @@ from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.evolution.polynomials import WORD, Atom, Polynomial
 from lanewise.verify.facts.aliasing import Origin, Statements
 from lanewise.verify.loops.old_lanes import OldLanes
-from lanewise.verify.loops.symbols import require
+from lanewise.verify.verdict import require
 
 ANY_DISTANCE = -1
 

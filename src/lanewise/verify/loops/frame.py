@@ -5,8 +5,7 @@ from __future__ import annotations
 from lanewise.ir.function import Block, Instruction
 from lanewise.verify.changes.snapshots import FunctionState, State
 from lanewise.verify.evolution.nests import Nest
-from lanewise.verify.loops.symbols import require
-from lanewise.verify.verdict import Refuted
+from lanewise.verify.verdict import Refuted, require
 
 
 class Frame:

@@ -13,10 +13,10 @@ from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.evolution.polynomials import Atom, Polynomial
 from lanewise.verify.loops.narrowing import Narrowing
 from lanewise.verify.loops.old_lanes import OldLanes
-from lanewise.verify.loops.symbols import require
 from lanewise.verify.semantics.attributes import behaviour
 from lanewise.verify.semantics.instructions import COMPUTING
 from lanewise.verify.semantics.lanes import Lane, Lanes, choose
+from lanewise.verify.verdict import require
 
 
 class Group:
@@ -39,6 +39,7 @@ class Group:
         self.evolution.given[self.witness.done] = old.atoms.of(Atom(old.nest, old.nest))
         self.narrowing = Narrowing(self.symbols)
         self._is_narrowed = cache(lambda a, b: a not in old.links and self.narrowing.is_right(a, b))
+        self._streams = cache(self.in_lane)
         self.unchecked = set(old.stands_for)
         self._thawed = set(self.symbols.frozen)  # those that no freeze has read yet
 
@@ -67,6 +68,11 @@ class Group:
             return None
 
         return polynomial.substituted(replacement)
+
+    def address(self, access: Instruction, lane: int) -> tuple[Polynomial, int]:
+        """That of an old access in a lane: a part that its neighbours share, and a constant."""
+        address = self.old.evolution.of(access.pointer)
+        return self._streams(address.symbolic, lane), address.offset
 
     def is_closed_form(self, phi: Instruction, later: int, old: Lane, new: Value, at: int, path: int) -> bool:
         """Whether lane `at` of `new` is an old induction, so many iterations after the first lane's."""

@@ -7,8 +7,8 @@ from lanewise.ir.values import Value
 from lanewise.ir.witnesses import Edge
 from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.loops.group import Group
-from lanewise.verify.loops.symbols import require
 from lanewise.verify.semantics.lanes import Lane, Lanes
+from lanewise.verify.verdict import require
 
 
 class InnerLoop:

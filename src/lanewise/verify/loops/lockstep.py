@@ -15,18 +15,18 @@ from lanewise.verify.evolution.bounds import Bounds, Choice, established
 from lanewise.verify.evolution.counts import count_of
 from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.facts.metadata import check_operations
-from lanewise.verify.facts.objects import Objects
 from lanewise.verify.loops.accesses import ACCESSES, Accesses
 from lanewise.verify.loops.counting import Counting
 from lanewise.verify.loops.dependences import Dependences
 from lanewise.verify.loops.frame import Frame
+from lanewise.verify.loops.further_loads import Extent, FurtherLoads, extents_of
 from lanewise.verify.loops.group import Group
 from lanewise.verify.loops.inner_loops import InnerLoop
 from lanewise.verify.loops.old_lanes import OldLanes
 from lanewise.verify.loops.sums import neutral, total
-from lanewise.verify.loops.symbols import Symbols, require
+from lanewise.verify.loops.symbols import Symbols
 from lanewise.verify.semantics.lanes import Lane
-from lanewise.verify.verdict import Verdict
+from lanewise.verify.verdict import Verdict, require
 
 
 def check_lockstep(function: Function, patch: Patch, witness: Lockstep, before: FunctionState) -> Verdict:
@@ -34,7 +34,7 @@ def check_lockstep(function: Function, patch: Patch, witness: Lockstep, before: 
     old = OldLanes(Symbols(function, patch.added), witness)
     old.run()
     check_operations(old.instructions, (each for each in patch.added if each.op != "br"))
-    extents = _extents(old)
+    extents = extents_of(old)
     with applied(function, patch):
         proof = _Induction(old, Frame(before, FunctionState(function), old.nest), extents)
         proof.step()
@@ -46,20 +46,10 @@ def check_lockstep(function: Function, patch: Patch, witness: Lockstep, before: 
     return Verdict("proved-fast-math" if any(isinstance(phi.type, FloatType) for phi in old.sums) else "proved")
 
 
-def _extents(old: OldLanes) -> dict[Instruction, tuple[Value, Value, Value]]:
-    objects, found = Objects(old.symbols.function), {}
-    extent = cache(objects.extent)
-    for it in old.instructions:
-        if it.op == "load" and len(roots := list(objects.roots(it.pointer))) == 1 and not old.nest.defines(roots[0]):
-            if ends := extent(roots[0]):
-                found[it] = roots[0], *ends
-    return found
-
-
 class _Induction:
     """Making it proves the entry."""
 
-    def __init__(self, old: OldLanes, frame: Frame, extents: dict[Instruction, tuple[Value, Value, Value]]) -> None:
+    def __init__(self, old: OldLanes, frame: Frame, extents: dict[Instruction, Extent]) -> None:
         self.old, self.frame, self.conditions, self.witness = old, frame, old.conditions, old.witness
         self.group = Group(old)
         self.carried = {phi: new for phi, new in self.witness.carried.items() if new in old.symbols.added}
@@ -68,7 +58,7 @@ class _Induction:
         require(self.visited <= frame.blocks, "the new loop is new")
         self.bounds = self._settled(self._set_up())
         self.counting = Counting(self.group, self.bounds)
-        self.accesses = Accesses(self.group, self.bounds, extents)
+        self.accesses = Accesses(self.group, FurtherLoads(self.group, self.bounds, extents))
         self._enter()
 
     def step(self) -> None:

@@ -14,10 +14,11 @@ from lanewise.verify.evolution.evolution import Evolution, tracks
 from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.evolution.polynomials import Atom, Atoms
 from lanewise.verify.loops.sums import RELAXING, Sum, sum_of
-from lanewise.verify.loops.symbols import Symbols, require
+from lanewise.verify.loops.symbols import Symbols
 from lanewise.verify.semantics.attributes import behaviour, result_attributes
 from lanewise.verify.semantics.instructions import COMPUTING
 from lanewise.verify.semantics.lanes import Lane, Lanes
+from lanewise.verify.verdict import require
 
 Cut = tuple[Instruction, int]  # a new value, and one of its lanes
 

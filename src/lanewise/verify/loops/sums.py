@@ -9,8 +9,9 @@ from lanewise.ir.function import Instruction
 from lanewise.ir.types import FloatType, Type
 from lanewise.ir.values import Argument, Constant, const_float, const_int
 from lanewise.verify.evolution.nests import Nest
-from lanewise.verify.loops.symbols import Symbols, require
+from lanewise.verify.loops.symbols import Symbols
 from lanewise.verify.semantics.lanes import Lane, Lanes
+from lanewise.verify.verdict import require
 
 _NEUTRAL = {"add": 0, "or": 0, "xor": 0, "umax": 0, "mul": 1, "and": -1, "umin": -1, "fadd": -0.0, "fmul": 1.0}
 _GATHERS = {  # the operation that a link stands for, and where the total may come in

@@ -16,14 +16,9 @@ from lanewise.verify.semantics.instructions import Instructions
 from lanewise.verify.semantics.lanes import Lane, Lanes
 from lanewise.verify.semantics.problem import BOTH, Problem
 from lanewise.verify.symbolic.definitions import limits
-from lanewise.verify.verdict import Undecided
+from lanewise.verify.verdict import require
 
 _TERMS, _MAX_DEPTH = 1_000_000, 100
-
-
-def require(holds: object, claim: str) -> None:
-    if not holds:
-        raise Undecided(f"it is not shown that {claim}")
 
 
 class Symbols:
