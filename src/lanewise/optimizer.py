@@ -60,10 +60,10 @@ def _optimize_function(module: Module, name: str, options: Options, report: Repo
     for session.pass_name, run in _passes(options):
         run(session)
         if options.snapshots:
-            report.snapshots.append(Snapshot(name, session.pass_name, print_function(function)))
+            report.snapshots.append(Snapshot(name, session.pass_name, print_function(session.function)))
     if session.committed:
         _keep_preferred_width(session)
-        module.replace(function)
+        module.replace(session.function)
     session.finish()
     return session.numbered
 

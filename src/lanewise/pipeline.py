@@ -26,6 +26,7 @@ def _best_of(offer: Callable[[Session], Iterable[Candidate]]) -> Pass:
 
 def _vectorize_loops(session: Session) -> None:
     choose_loops(session, loop_vectorizer.candidates(session))
+    loop_vectorizer.hand_over(session)
 
 
 def _vectorize_blocks(session: Session) -> None:

@@ -129,6 +129,11 @@ class Session:
             self._enter(remark)
         return True
 
+    def continue_with(self, function: Function) -> None:
+        """The same function, as LLVM has transformed it."""
+        self.function = self.budget.function = function
+        self._analyses = Analyses(function)
+
     def decline(self, remark: Remark) -> None:
         """Say why something was left as it is."""
         self.report.remarks.append(self._labelled(remark))

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import ir_from_c, lanewise, optimize
+from support import assert_same_behaviour, ir_from_c, lanewise, optimize
 
 from lanewise.drivers.clang.build import compile_job, following
 from lanewise.ir.changes import Reloop
@@ -23,8 +23,9 @@ def changes(clang, tmp_path, source, *flags, threshold=0):
     (path := tmp_path / "a.c").write_text(source)
     options = following(compile_job([clang], [*FLAGS, *flags, str(path)]), Options())
     settings = {"preview": options.preview, "loop_vectorizer_follows": options.loop_vectorizer_follows}
-    report = optimize(ir_from_c(clang, source, *FLAGS, *flags), slp_threshold=threshold, **settings).report
-    return [(each.kind, each.cause) for each in report.remarks], report
+    ir = ir_from_c(clang, source, *FLAGS, "-fno-discard-value-names", *flags)
+    result = optimize(ir, slp_threshold=threshold, **settings)
+    return [(each.kind, each.cause) for each in result.report.remarks], (ir, result)
 
 
 @pytest.mark.parametrize(
@@ -49,13 +50,27 @@ def test_llvm_gets_a_loop_whose_proof_fails(clang, tmp_path, monkeypatch):
     assert changes(clang, tmp_path, PLAIN, threshold=CHEAP)[0][:2] == [("loops", "unproved"), ("left-to-llvm", "")]
 
 
-@pytest.mark.parametrize(("source", "shuffles"), [(PLAIN, False), (RECORDS, True)])
-def test_a_loop_that_is_left_to_llvm_comes_out_as_from_clang(clang, tmp_path, source, shuffles):
-    assert changes(clang, tmp_path, source)[1].leaves_shuffles == shuffles
-    ours = lanewise("cc", *FLAGS, "-S", "-emit-llvm", "-o", "-", tmp_path / "a.c").stdout
-    theirs = lanewise("cc", *FLAGS, "-fno-slp-vectorize", "-S", "-emit-llvm", "-o", "-", tmp_path / "a.c").stdout
-    assert re.findall(r"store <\d+ x \w+>", ours) == re.findall(r"store <\d+ x \w+>", theirs) != []
-    assert ours.count("shufflevector") == theirs.count("shufflevector")
+NEST = """for (int i = 0; i < n; i++) { float t = x[i]; for (int k = 0; k < n; k++) t = 3 / (t * t + 4); x[i] = t; }"""
+BOTH = RECORDS.replace("int n) {", f"float *restrict x, int n) {{ {NEST}")
+
+
+@pytest.mark.parametrize("flag", ["-g", "-g0"])
+@pytest.mark.parametrize(("source", "is_later"), [(PLAIN, False), (RECORDS, False), (BOTH, True)])
+def test_llvm_vectorizes_at_once_unless_we_have_taken_a_loop_too(clang, tmp_path, source, is_later, flag):
+    ir, result = changes(clang, tmp_path, source, flag)[1]
+    assert result.report.leaves_shuffles == is_later and "lanewise" not in result.text.partition("define")[2]
+    assert ("x i16>" in result.text) == (source is RECORDS)
+    assert_same_behaviour(ir, result.text, fill="f32")
+
+
+@pytest.mark.parametrize("source", [PLAIN, RECORDS, BOTH])
+def test_a_loop_that_is_left_to_llvm_gets_its_vectors(tmp_path, source):
+    (tmp_path / "a.c").write_text(source)
+    ours, theirs = (
+        lanewise("cc", *FLAGS, *flags, "-S", "-emit-llvm", "-o", "-", tmp_path / "a.c").stdout
+        for flags in ((), ["-fno-slp-vectorize"])
+    )
+    assert set(re.findall(r"store <\d+ x \w+>", ours)) >= set(re.findall(r"store <\d+ x \w+>", theirs)) != set()
 
 
 def test_llvms_remarks_start_with_their_place(clang, tmp_path):

@@ -3,7 +3,7 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, count
 
@@ -29,12 +29,12 @@ def optimizer_for(arguments: list[str]) -> Optimizer:
 
 
 def _optimized(
-    flags: argparse.Namespace, options: Options, names: set[str], text: str, job: Job
+    flags: argparse.Namespace, options: Options, names: set[str], text: str, job: Job, preview: Callable[[str], str]
 ) -> Iterator[tuple[str, bool]]:
     name = _new_name(job, names)
     _save(flags.save_ir, f"{name}.before.ll", text)
     module, remark_flags = Module(text), remark_flags_of(job)
-    with with_progress(keeping_remarks(following(job, options), remark_flags), job.source) as watched:
+    with with_progress(keeping_remarks(following(job, options, preview), remark_flags), job.source) as watched:
         report = run_pipeline(module, watched)
     show_report(report, flags)
     show_remarks(report, remark_flags, job.source)

@@ -52,7 +52,8 @@ class Module:
         self._types: dict[str, Type] = {}
         self._groups: dict[str, dict[str, str]] = {}
         self._declared: dict[str, dict[str, str]] = {}
-        self._added: list[str] = []
+        self._adopted: dict[str, str] = {}
+        self._added: dict[str, str] = {}  # lines, by what they define
         self._interned: dict[str, str] = {}
 
     def __str__(self) -> str:
@@ -68,7 +69,7 @@ class Module:
             if name in replaced:
                 pieces += [self.text[done:start], replaced[name]]
                 done = end
-        return "".join([*pieces, self.text[done:], *self._added])
+        return "".join([*pieces, self.text[done:], *self._added.values()])
 
     @property
     def function_names(self) -> list[str]:
@@ -93,12 +94,12 @@ class Module:
         return self._replaced.get(name) or self.text[start:end]
 
     def parse(self, name: str) -> Function:
-        """A fresh copy of a function as it came. Raises `UnsupportedSyntax` if it must stay as it is."""
+        """A fresh copy of a function as it came or was adopted. Raises `UnsupportedSyntax` if it must stay so."""
         if name in self._address_taken:
             raise UnsupportedSyntax("a block whose address is taken")
         start, end = self._bodies[name]
         try:
-            return parse_function(self, self.text[start:end])
+            return parse_function(self, self._adopted.get(name) or self.text[start:end])
         except RecursionError:
             raise UnsupportedSyntax(TOO_DEEP) from None
 
@@ -107,6 +108,10 @@ class Module:
 
     def replace_text(self, name: str, text: str) -> None:
         self._replaced[name] = text
+
+    def adopt(self, name: str, text: str) -> None:
+        """Start again from what another optimizer has made of a function."""
+        self._adopted[name] = text
 
     def restore(self, name: str) -> None:
         self._replaced.pop(name, None)
@@ -119,7 +124,7 @@ class Module:
         """Add the declaration `line` of a function, unless the module has the name. Intrinsics need none."""
         if name not in self._headers:
             self._headers[name] = line
-            self._added.append(f"\n{line}\n")
+            self._added[name] = f"\n{line}\n"
 
     def attribute_text(self, group: str) -> str:
         return self._group_lines[group]
@@ -194,9 +199,23 @@ class Module:
     def add_metadata(self, text: str) -> str:
         """Add a node and return its name. `!self` in `text` stands for that name."""
         node = f"!{len(self._metadata_lines)}"  # canonical text numbers its nodes from 0 without gaps
-        self._metadata_lines[node] = text = text.replace("!self", node)
-        self._added.append(f"\n{node} = {text}\n")
+        self.define_metadata(node, text.replace("!self", node))
         return node
+
+    def define_metadata(self, node: str, text: str) -> None:
+        self._metadata_lines[node], self._added[node] = text, f"\n{node} = {text}\n"
+
+    @property
+    def metadata_names(self) -> list[str]:
+        return [f"!{at}" for at in range(len(self._metadata_lines))]
+
+    def intern_attributes(self, text: str) -> str:
+        """The attribute group with this text, which is added if there is none."""
+        groups = self._group_lines
+        if not (group := next((name for name, each in groups.items() if each == text), "")):
+            group = f"#{len(groups)}"
+            groups[group], self._added[group] = text, f"\nattributes {group} = {{{text}}}\n"
+        return group
 
     def intern_metadata(self, text: str) -> str:
         """The node with this text, which is added the first time that it is asked for."""

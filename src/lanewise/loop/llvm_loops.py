@@ -1,6 +1,7 @@
 """Which loops LLVM's vectorizer will take, and what they will then cost: it is run once on a copy of the module.
 
-Each latch of the copy gets a tag in its `llvm.loop` metadata, which LLVM hands on to the vector loop.
+Each latch of the copy gets a tag in its `llvm.loop` metadata, which LLVM hands on to the vector loop. A function
+whose loops are all left to LLVM is taken from the copy, so that our later passes work on its vector loops too.
 """
 
 from __future__ import annotations
@@ -8,9 +9,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from lanewise.analysis.cache import Analyses
 from lanewise.analysis.loops import Loop
@@ -18,6 +18,7 @@ from lanewise.cost.estimate import iteration_time
 from lanewise.cost.frequencies import Frequencies
 from lanewise.cost.targets.interface import Target
 from lanewise.ir.function import Instruction
+from lanewise.ir.importing import Importer, anchor
 from lanewise.ir.module import Module
 from lanewise.ir.syntax import UnsupportedSyntax
 from lanewise.ir.types import holds_vector
@@ -37,8 +38,17 @@ class LlvmLoop(NamedTuple):
 class Preview:
     def __init__(self, module: Module, run: Callable[[str], str]) -> None:
         self.tagged: dict[str, set[int]] = {}  # by function, the positions of its latches among its blocks
-        self.result = Module(run(self._with_tags(Module(module.text))))
+        copy = Module(module.text)
+        listed = anchor(copy)
+        self.result = Module(run(self._with_tags(copy) + listed))
+        tags = {node for node in self.result.metadata_names if _TAG in self.result.metadata(node)}
+        self.importer = Importer(module, self.result, tags)
         self.loops_of = cache(self._loops_of)
+
+    def of(self, loop: Loop, target: Target) -> LlvmLoop | None:
+        """None if it stays scalar. Its function must still have the blocks that it came with."""
+        function = loop.header.function
+        return self.loops_of(function.name, target).get(function.blocks.index(loop.latches[0]))
 
     def _with_tags(self, copy: Module) -> str:
         for name in copy.function_names:
@@ -75,15 +85,9 @@ class Preview:
         return {position: each for position, each in found.items() if each.vf or position not in stay_scalar}
 
 
-_PREVIEWS: WeakKeyDictionary[Module, Preview] = WeakKeyDictionary()
-
-
-def llvm_loop(loop: Loop, target: Target, run: Callable[[str], str]) -> LlvmLoop | None:
-    """None if it stays scalar. Its function must still have the blocks that it came with."""
-    function = loop.header.function
-    if function.module not in _PREVIEWS:
-        _PREVIEWS[function.module] = Preview(function.module, run)
-    return _PREVIEWS[function.module].loops_of(function.name, target).get(function.blocks.index(loop.latches[0]))
+@lru_cache(maxsize=1)
+def preview_of(module: Module, run: Callable[[str], str]) -> Preview:
+    return Preview(module, run)
 
 
 def _step(loop: Loop) -> int:

@@ -28,7 +28,7 @@ from lanewise.loop.emit.skeleton import Skeleton
 from lanewise.loop.legality.body import Obstacle
 from lanewise.loop.legality.instructions import check_instructions
 from lanewise.loop.legality.lcssa import form_lcssa, is_plain
-from lanewise.loop.llvm_loops import llvm_loop
+from lanewise.loop.llvm_loops import preview_of
 from lanewise.loop.plan import LoopPlan, make_plan
 from lanewise.loop.pricing import price
 from lanewise.report.records import Remark
@@ -36,6 +36,7 @@ from lanewise.session import Session, Step
 from lanewise.transform.versioning.checks import may_add_copies
 
 _SHORT = 40  # instructions
+_LEFT = "left-to-llvm"
 
 
 def candidates(session: Session) -> Iterator[LoopCandidate]:
@@ -62,12 +63,28 @@ def candidates(session: Session) -> Iterator[LoopCandidate]:
                     session.decline(Remark(message, obstacle.cause, _locations(loop), culprits))
 
 
+def hand_over(session: Session) -> None:
+    """Have LLVM vectorize the loops that were left to it: at once, unless we have taken another of the function's."""
+    run, name = session.options.preview, session.function.name
+    if not run or not any(each.kind == _LEFT for each in session.committed):
+        return
+    preview, inner = preview_of(session.module, run), [each for each in session.analyses.loops if not each.children]
+    left = [each for each in inner if not is_open(each.header) and "isvectorized" not in each.hints()]
+    if all(each.kind == _LEFT for each in session.committed):
+        taken = [each for each in inner if each not in left and preview.of(each, session.target)]
+        if not any(_may_suit_llvm(each, session) for each in taken) and preview.importer.adopt(name):
+            return session.continue_with(session.module.parse(name))
+    stride = session.analyses.evolution.stride
+    accesses = [(it, each) for each in left for it in each.instructions() if it.op in ("load", "store")]
+    session.report.leaves_shuffles |= any(stride(it.pointer, at) not in (None, 0, size_of(it)) for it, at in accesses)
+
+
 def _llvms(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCandidate | None:
     """What LLVM's vectorizer makes of it. Nothing beats a loop that a pragma asks for, or that cannot be priced."""
     preview, hints = session.options.preview, loop.hints()
     if not preview or session.committed or loop.children or not _may_suit_llvm(loop, session):
         return None
-    if not (found := llvm_loop(loop, session.target, preview)):
+    if not (found := preview_of(session.module, preview).of(loop, session.target)):
         return None
     time, count = found.time, constant_count(frequencies.evolution, loop)
     if count and found.vf:
@@ -136,11 +153,7 @@ def _scalar_time(loop: Loop, frequencies: Frequencies, target: Target) -> float:
 def _leave_to_llvm(session: Session, loop: Loop, remark: Remark) -> Iterator[Step]:
     with draft(session.function) as patch:
         mark_blocks(loop.blocks, SETTLED)  # vectors in it would put LLVM off
-    evolution = session.analyses.evolution
-    accesses = [it for it in loop.instructions() if it.op in ("load", "store")]
-    strides = ((evolution.stride(it.pointer, evolution.forest.innermost[loop.header]), size_of(it)) for it in accesses)
-    session.report.leaves_shuffles |= any(stride not in (None, 0, size) for stride, size in strides)
-    yield Step(Hint("left-to-llvm", patch), remark)
+    yield Step(Hint(_LEFT, patch), remark)
 
 
 def _vectorize(session: Session, header: Block, few: int, remark: Remark) -> Iterator[Step]:

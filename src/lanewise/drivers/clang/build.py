@@ -9,7 +9,6 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 from lanewise.drivers.clang import zig
@@ -21,9 +20,9 @@ from lanewise.drivers.files import is_stream, read_input, scratch_folder, write_
 from lanewise.errors import InputError, InternalError
 from lanewise.options import Options, strict_by_environment
 
-# Takes stage 1's text and its job. Yields the text to compile, then safer ones for as long as clang fails on them;
-# each with whether LLVM's loop vectorizer will make shuffles in it.
-Optimizer = Callable[[str, Job], Iterator[tuple[str, bool]]]
+# Takes stage 1's text, its job and its preview. Yields the text to compile, then safer ones for as long as clang fails
+# on them; each with whether LLVM's loop vectorizer will make shuffles in it.
+Optimizer = Callable[[str, Job, Callable[[str], str]], Iterator[tuple[str, bool]]]
 # With these, a linker records the path that it writes to.
 _NAMES_OUTPUT = ("-dylib", "-Map", "--Map", "--dependency-file", "--out-implib")
 
@@ -81,11 +80,11 @@ def assembly(clang: list[str], arguments: list[str], text: str, combines: bool) 
         return _read_text(job.output)
 
 
-def following(job: Job, options: Options) -> Options:
-    """With what stage 2 of `job` will do to loops."""
+def following(job: Job, options: Options, preview: Callable[[str], str] | None = None) -> Options:
+    """With what `job` does to loops after us."""
     if not splits_before_loops(job):
         return options
-    return replace(options, loop_vectorizer_follows=True, preview=partial(_previewed, job))
+    return replace(options, loop_vectorizer_follows=True, preview=preview or _Preview(job))
 
 
 def compile_job(clang: list[str], arguments: list[str]) -> Job:
@@ -96,12 +95,23 @@ def compile_job(clang: list[str], arguments: list[str]) -> Job:
         ]
 
 
-def _previewed(job: Job, text: str) -> str:
-    """Empty if clang fails, as it then will in stage 2."""
-    with scratch_folder() as folder:
-        write_output(f"{folder}/scalar.ll", text.encode(errors="surrogateescape"))
-        ran = _Runner(folder).run(loop_preview(job.confined_to(folder), f"{folder}/scalar.ll", f"{folder}/loops.ll"))
-        return "" if ran.status else _read_text(f"{folder}/loops.ll")
+class _Preview:
+    """Runs LLVM's loop vectorizer on a text, and keeps its remarks, which stage 2 cannot make again."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.said, self.recorded = job, b"", b""
+
+    def __call__(self, text: str) -> str:
+        """Empty if clang fails, as it then will in stage 2."""
+        with scratch_folder() as folder:
+            write_output(f"{folder}/scalar.ll", text.encode(errors="surrogateescape"))
+            job = loop_preview(self.job.confined_to(folder), f"{folder}/scalar.ll", f"{folder}/loops.ll")
+            if (ran := _Runner(folder).run(job)).status:
+                return ""
+            self.said = b"".join(each for each in ran.said.splitlines(True) if b"=loop-vectorize]" in each)
+            record = read_input(job.value("-opt-record-file"))[0] if job.value("-opt-record-file") else b""
+            self.recorded = b"".join(re.findall(rb"(?s)--- !\w+\nPass: +loop-vectorize\n.*?\n\.\.\.\n", record))
+            return _read_text(f"{folder}/loops.ll")
 
 
 def _write_database_entry(driver: list[str], arguments: list[str], folder: str) -> None:
@@ -177,7 +187,7 @@ class _Runner:
         if first.status:
             return first
         scalar, second, plain = _read_text(path), first, None
-        for text, combines in optimizer(scalar, job):
+        for text, combines in optimizer(scalar, job, preview := _Preview(job)):
             write_output(path, text.encode(errors="surrogateescape"))
             second_job = second_stage(job, path, job.output, combines)
             second = self.run(second_job.redirected("-opt-record-file", f"{folder}/record"))
@@ -190,11 +200,12 @@ class _Runner:
         if "-emit-llvm" in job.arguments and not second.status:  # its first line names the file that it was read from
             write_output(job.output, read_input(job.output)[0].replace(os.fsencode(path), os.fsencode(job.source), 1))
         if record and not second.status and job.records_yaml:
-            write_output(record, read_input(record)[0] + read_input(f"{folder}/record")[0])
+            write_output(record, read_input(record)[0] + preview.recorded + read_input(f"{folder}/record")[0])
+        said = b"".join(each for each in preview.said.splitlines(True) if each not in second.said) + second.said
         return (
             plain
             if plain and plain != first and (plain.status or not second.status)
-            else Ran(second.status, first.said + _LATE_REMARK.sub(rb"\2: \1: ", second.said))
+            else Ran(second.status, first.said + _LATE_REMARK.sub(rb"\2: \1: ", said))
         )
 
     def _diagnose(self, job: Job, folder: str, first: Ran) -> Ran:

@@ -78,10 +78,17 @@ def second_stage(job: Job, text: str, output: str, combines: bool) -> Job:
 
 
 def loop_preview(job: Job, text: str, output: str) -> Job:
-    """The file `text` through LLVM's loop vectorizer alone, to text."""
+    """The file `text` through LLVM's loop vectorizer and the clean-up after it, to text. No global goes."""
     job = Job((*job.arguments[:-1], text)).redirected("-x", "ir").redirected("-o", output)
-    job = job.without((*ACTIONS, *_FRONT_END_SWITCHES, *_PROFILE_USE, "-vectorize-slp"), _FRONT_END_VALUED)
-    skipped = [each for each in (*_OTHER_PASSES, *CLEAN_UP) if each not in (*_FOR_LOOPS, "instcombine", "simplifycfg")]
+    job = job.without(
+        (*ACTIONS, "-emit-llvm-uselists", *_FRONT_END_SWITCHES, *_PROFILE_USE, "-vectorize-slp"), _FRONT_END_VALUED
+    )
+    skipped = [
+        *(each for each in _OTHER_PASSES if each not in _FOR_LOOPS),
+        *_LEFT_TO_STAGE_TWO,
+        "constmerge",
+        "globaldce",
+    ]
     return _skipping(job.adding("-emit-llvm", "-w"), skipped)
 
 
