@@ -232,16 +232,16 @@ def test_idle_lanes_raise_no_flag_by_way_of_python(guarded):
 
 
 def test_lanes_that_only_pad_a_vector_raise_no_flag():
-    @lanewise.njit
+    @lanewise.njit(error_model="numpy")
     def divide(a, b, out):
-        for i in range(len(a)):
+        for i in range(1, len(a)):
             for k in range(2):
-                out[i, k] = a[i, k] / b[k]
-            a[0, 0] = out[i, 1]
+                out[i, k] = a[i, k] / (b[k] + out[i - 1, k])
 
     arguments = np.ones((64, 2), np.float32), np.ones(2, np.float32), np.ones((64, 2), np.float32)
     divide(*arguments)
-    assert has_vector(divide, "fdiv") and "restore_flags" in divide.inspect_llvm(divide.signatures[0])
+    text = divide.inspect_llvm(divide.signatures[0])
+    assert "fdiv <2 x float>" in text and "restore_flags" in text
     with np.errstate(all="raise"):
         np.frompyfunc(lambda _: divide(*arguments), 1, 1)([0])
 
