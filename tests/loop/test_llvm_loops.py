@@ -7,6 +7,8 @@ from support import assert_same_behaviour, ir_from_c, lanewise, optimize
 
 from lanewise.drivers.clang.build import compile_job, following
 from lanewise.ir.changes import Reloop
+from lanewise.ir.importing import Importer
+from lanewise.ir.module import Module
 from lanewise.options import Options
 from lanewise.verify import check
 from lanewise.verify.verdict import Verdict
@@ -77,3 +79,18 @@ def test_llvms_remarks_start_with_their_place(clang, tmp_path):
     (tmp_path / "a.c").write_text(PLAIN)
     said = lanewise("cc", *FLAGS, "-c", "-Rpass=loop-vectorize", "a.c", cwd=tmp_path).stderr
     assert re.match(r"a.c:1:\d+: remark: vectorized loop", said)
+
+
+def test_an_adopted_function_does_not_rely_on_an_alignment_that_only_the_copy_has():
+    text = "\n@t = constant [8 x double] zeroinitializer, align 16\ndefine void @f() {\n  ret void\n}\n"
+    reading = text.replace("  ret", "  %x = load <8 x double>, ptr @t, align 16\n  ret")
+    assert Importer(Module(text), Module(reading), ()).adopt("f")
+    assert not Importer(Module(text), Module(reading.replace("align 16", "align 64")), ()).adopt("f")
+
+
+def test_the_preview_leaves_the_alignment_of_globals_alone(clang, tmp_path):
+    (path := tmp_path / "a.c").write_text(PLAIN)
+    ir = "@t = internal global [8 x double] zeroinitializer, align 16\n"
+    ir += "define <8 x double> @g() {\n  %x = load <8 x double>, ptr @t, align 16\n  ret <8 x double> %x\n}\n"
+    previewed = following(compile_job([clang], [*FLAGS, str(path)]), Options()).preview(ir)
+    assert Module(previewed).variable("@t").align == 16

@@ -25,11 +25,13 @@ class Importer:
         self._nodes = {node: f"!{at}" for at, node in enumerate(listed[1].split(", ") if listed else ())}
 
     def adopt(self, name: str) -> bool:
-        """From now on the module's function is as in the copy; unless that names a variable which the module lacks."""
+        """From now on the module's function is as in the copy; unless it names a variable that differs there."""
         body, module = self.copy.function_text(name).partition("\n")[2], self.module
         names = dict.fromkeys(each for each in _REFERENCE.findall(body) if each[0] == "@")
         new = [each[1:] for each in names if not module.header(each[1:]) and each not in module.global_names]
         if not all((self.copy.header(each) or "").startswith("declare") for each in new):
+            return False
+        if any(_promises(module, each) != _promises(self.copy, each) for each in names):
             return False
         for each in new:
             module.declare(each, self._renumbered(self.copy.header(each) or ""))
@@ -47,3 +49,8 @@ class Importer:
             kept = re.sub(r", (!\d+)\b", lambda it: "" if it[1] in self.dropped else it[0], self.copy.metadata(word))
             self.module.define_metadata(self._nodes[word], self._renumbered(kept))
         return self._nodes.get(word, word)
+
+
+def _promises(module: Module, name: str) -> str:
+    """A variable's line, with its alignment, but for the numbers of its metadata and attributes."""
+    return re.sub(r"[!#]\d+\b", "", module.global_text(name))

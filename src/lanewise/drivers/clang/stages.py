@@ -78,7 +78,7 @@ def second_stage(job: Job, text: str, output: str, combines: bool) -> Job:
 
 
 def loop_preview(job: Job, text: str, output: str) -> Job:
-    """The file `text` through LLVM's loop vectorizer and the clean-up after it, to text. No global goes."""
+    """The file `text` through LLVM's loop vectorizer and the clean-up after it, to text. No global changes."""
     job = Job((*job.arguments[:-1], text)).redirected("-x", "ir").redirected("-o", output)
     job = job.without(
         (*ACTIONS, "-emit-llvm-uselists", *_FRONT_END_SWITCHES, *_PROFILE_USE, "-vectorize-slp"), _FRONT_END_VALUED
@@ -86,8 +86,7 @@ def loop_preview(job: Job, text: str, output: str) -> Job:
     skipped = [
         *(each for each in _OTHER_PASSES if each not in _FOR_LOOPS),
         *_LEFT_TO_STAGE_TWO,
-        "constmerge",
-        "globaldce",
+        *("constmerge", "globaldce", "infer-alignment"),
     ]
     return _skipping(job.adding("-emit-llvm", "-w"), skipped)
 
