@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -216,13 +216,15 @@ class Session:
             replace_uses(old, new)
         self.erase_unused([*maybe_dead, *rewrite.replacements])
 
-    def erase_unused(self, candidates: Iterable[Value], within: Block | None = None) -> None:
+    def erase_unused(
+        self, candidates: Iterable[Value], kept: Container[Value] = (), within: Block | None = None
+    ) -> None:
         """Erase those of `candidates` that nothing needs, and then their operands in turn."""
         pending = list(candidates)
         while pending:
             value = pending.pop()
             if isinstance(value, Instruction) and value.block and not value.users and is_removable(value, self.module):
-                if within in (None, value.block):
+                if within in (None, value.block) and value not in kept:
                     pending += value.operands
                     value.erase()
 

@@ -152,7 +152,7 @@ def narrow(cast="zext", flags="nuw", arm=3, layout="e"):
         ("zext nneg", "nsw", "e", 4, 20),
         ("zext", "nsw", "e", None, 20),
         ("sext", "nuw", "e", None, 20),
-        ("zext", "", "e", None, None),
+        ("zext", "", "e", None, 20),
         ("", "", "e-p:32:32", 4, 20),
     ],
 )

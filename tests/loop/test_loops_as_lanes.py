@@ -33,7 +33,7 @@ TAKEN = {
 }
 REFUSED = {
     "call": "float g(float); void f(float *R o, float *a, long n) { EACH o[i] = g(a[i]); }",
-    "unsupported": "long f(float *a, long n) { EACH if (1 / a[i] > 2) return i; return -1; }",
+    "unsupported": "long f(float *a, long n) { EACH if (1 / a[i * i] > 2) return i; return -1; }",
     "overlap": "void f(float *o, int *at, long n) { EACH for (long k = 0; k < n; k++) o[at[i] + k] /= 3; }",
     "dependence": "float f(float *a, long n) { float s = 1; EACH for (long k = 0; k < n; k++) s = s / a[k] + i; return s; }",
     "no-gain": "void f(float *R o, float *a, long n) { float s = 1; EACH o[i] = s = a[i] / s; }",
@@ -101,7 +101,7 @@ def test_the_last_group_steps_back_only_if_iterations_can_be_repeated(clang, tar
     ir, result = lanes(
         clang, f"void f(float *o, float *a, long d, long n) {{ o = a + d; EACH {target}[i] = 3 / a[i]; }}"
     )
-    assert result.changed and ("llvm.umin" in result.text) == steps_back
+    assert result.changed and bool(re.search(r"umin.i64\(i64 \S+, i64 %", result.text)) == steps_back
     for distance in (0, 8, -8, 100):
         assert_same_behaviour(ir, result.text, arguments={"d": distance, "n": 23}, seeds=1)
 

@@ -13,6 +13,7 @@ from lanewise.analysis.dependences import distances
 from lanewise.analysis.evolution import trips
 from lanewise.loop import widths
 from lanewise.loop.emit import accesses, iteration, masks, replication, skeleton
+from lanewise.loop.emit.recurrences import VectorRecurrences
 from lanewise.loop.legality import dependences, instructions, recurrences
 from lanewise.transform import accumulators
 from lanewise.transform.forwarding import carried_loads
@@ -50,11 +51,12 @@ SOURCES = {
 }
 PASSES = {"filter": "carried-loads", "products": "slp-vectorizer", "distances": "slp-vectorizer"}
 Skeleton, VectorLoop, Memory = skeleton.Skeleton, iteration.VectorLoop, accesses.VectorAccesses
+Recurrences = VectorRecurrences
 
 # The loop; the function to break, with a piece of its text and what replaces that; what the checker then misses.
 FAULTS = {
-    "a count off by one": ("plain", trips._counted, "Trips(distance, abs", "Trips(distance + 1, abs", "group"),
-    "a first group that is not whole": ("plain", Skeleton._enter, "count - plan.vf", "count - plan.vf + 1", "whole"),
+    "a count off by one": ("plain", trips._until_equal, "Trips(distance,", "Trips(distance + 1,", "as often"),
+    "a first group that is not whole": ("plain", Skeleton._enter, "else plan.vf", "else plan.vf - 1", "whole"),
     "a last group too many": ("sum", Skeleton.emit, "const_int(I64, 1)", "const_int(I64, 2)", "whole"),
     "a mask left out": ("masked", VectorLoop._run, "masks.of[under].lanes if under else None", "None", "no byte"),
     "a scalar store without its mask": (
@@ -66,25 +68,19 @@ FAULTS = {
     "an exit that only all lanes take": ("exit", masks.Masks.any, '"or"', '"and"', "byte|given up"),
     "a load past its object": ("exit", Skeleton._stay_in_objects, "end - reach.high", "end - reach.high + 4", "read"),
     "an address that is not tested": ("lookup", VectorLoop._tested, "span - 1", "span - 2", "read"),
-    "a load past the last record": ("records", Memory.whole, "max(0, at + vf - end)", "0", "read"),
-    "a check one byte short": ("plain", distances.Iterations.ways_apart, "- first.high", "+ 1 - first.high", "overlap"),
-    "a wrong resume value": ("plain", Skeleton._leave, "_scalar_state(done", "_scalar_state(total", "resumes"),
+    "a load past the last record": ("records", Memory.whole, "max(0, at + count - end)", "0", "read"),
+    "a check one byte short": ("plain", distances.Iterations._at_a_safe_distance, "sizes[0] - 1", "sizes[0] - 2", "overlap"),
+    "a wrong resume value": ("plain", Skeleton._leave, "state(done", "state(self.vector.witness.total", "resumes"),
     "a total without its start": (
         "sum",
-        Skeleton._scalar_state,
-        "vector.starts[phi]",
+        Recurrences.scalar_state,
+        "self.starts[phi]",
         "const_int(phi.type, 0)",
-        "result",
+        "result|resumes",
     ),
     "a strict sum that is regrouped": ("strict sum", recurrences._reduction, '"reassoc" not in', '"none" in', "total"),
-    "a value from two lanes back": (
-        "delayed",
-        VectorLoop._run,
-        "*range(values.vf - 1)",
-        "0, *range(values.vf - 2)",
-        "value",
-    ),
-    "lanes that are too narrow": ("bytes", widths.narrowest, "bits = max(16,", "bits = min(16,", "narrow|value"),
+    "a value from two lanes back": ("delayed", Recurrences.chain, "vf - 1, 2 * vf - 1", "vf - 2, 2 * vf - 2", "value"),
+    "lanes that are too narrow": ("bytes", widths._fit, "else needed +", "else min(needed, 16) +", "narrow|value"),
     "a lane that runs on": (
         *("divergent", VectorLoop._iterate),
         *("masks.vector(again) if", "build.select(masks.any(masks.vector(again)), lanes, zero(lanes.type)) if", "step"),
@@ -102,7 +98,7 @@ FAULTS = {
         *("exit in an arm", VectorLoop._iterate),
         *("if again.lanes is lanes else", "if True else", "ends when"),
     ),
-    "an inner loop that starts past its end": ("past its end", trips._counted, "if is_only_exit", "if True", "overlap"),
+    "an inner loop that starts past its end": ("past its end", trips._until_equal, "if is_only_exit", "if True", "overlap"),
     "a load from the wrong store": ("filter", carried_loads._sources, "= earlier[-1]\n", "= own[0]\n", "carries"),
     "a load that is not carried from the start": (
         *("filter", carried_loads._carry),

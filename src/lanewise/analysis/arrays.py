@@ -11,6 +11,7 @@ The function accesses nothing through an array's data pointer but that array's e
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
@@ -99,6 +100,8 @@ def object_extent(base: Value, function: Function, build: Builder) -> tuple[Valu
         for array in declared_arrays(function.attributes):
             if function.arguments[array.data] is base:
                 return array_extent(array, function.arguments, build)
+        if found := re.search(r"\bdereferenceable\((\d+)\)", " ".join(base.attributes)):
+            return const_int(I64, 0), const_int(I64, int(found[1]))
     elif allocation := runtime_allocation(base):
         return const_int(I64, 0), allocation.operands[0]
     elif isinstance(base, Instruction) and base.op == "alloca" and not base.operands:

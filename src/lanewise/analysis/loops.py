@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from lanewise.analysis.dominators import DominatorTree
 from lanewise.ir.function import Block, Function, Instruction
@@ -65,10 +65,11 @@ class Loop:
 
 
 class LoopForest:
-    """It is stale once a branch changes."""
+    """It is stale once a branch changes. Blocks that are `left_out` belong to no loop: edges to them are exits."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, left_out: Container[Block] = ()) -> None:
         self.dominators = dominators = DominatorTree(function)
+        self.left_out = left_out
         self.innermost: dict[Block, Loop] = {}
         self.roots: list[Loop] = []
         self.reducible = True
@@ -77,7 +78,7 @@ class LoopForest:
             if backward := [each for each in header.predecessors if dominators.rank.get(each, -1) >= rank]:
                 latches = [each for each in backward if dominators.dominates(header, each)]
                 self.reducible &= latches == backward
-                if latches:
+                if latches := [each for each in latches if each not in left_out]:
                     self._discover(Loop(header, latches))
         for block in dominators.order:
             loop = self.innermost.get(block)
@@ -89,6 +90,10 @@ class LoopForest:
     def __iter__(self) -> Iterator[Loop]:
         return (loop for root in self.roots for loop in root.nest())
 
+    def incoming(self, phi: Instruction) -> list[tuple[Value, Block]]:
+        """But for what comes from blocks that are left out."""
+        return [pair for pair in zip(phi.operands, phi.targets) if pair[1] not in self.left_out]
+
     def _discover(self, loop: Loop) -> None:
         """Walk back from the latches, stepping over the inner loops, which are known by now."""
         self.innermost[loop.header] = loop
@@ -98,7 +103,7 @@ class LoopForest:
             inner = self.innermost.get(block)
             while inner and inner.parent:
                 inner = inner.parent
-            if inner is loop or block not in self.dominators.rank:
+            if inner is loop or block not in self.dominators.rank or block in self.left_out:
                 continue
             if inner:
                 inner.parent, block = loop, inner.header

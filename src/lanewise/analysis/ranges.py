@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from lanewise.analysis.tables import table_of
 from lanewise.ir.function import Instruction
 from lanewise.ir.module import Module
 from lanewise.ir.types import IntType
@@ -79,6 +80,8 @@ class Ranges:
             # An operand that is still open lies on a cycle, and nothing is assumed of it.
             operands = [self._known.get(each) or _full(each.type.scalar.bits or 1) for each in value.operands]
             return _FOLLOWED[value.op](value, bits, *operands)
+        if isinstance(value, Instruction) and value.op == "load" and (table := table_of(value, self.module)):
+            return _range(min(table.entries), max(table.entries), bits)
         return self._declared(value, bits)
 
     def _declared(self, value: Value, bits: int) -> Range:

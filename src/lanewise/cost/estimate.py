@@ -12,7 +12,7 @@ from lanewise.cost.targets.interface import FREE, Cost, Target
 from lanewise.cost.tuning import FORK, MISPREDICTION, SHARPNESS, WINDOW
 from lanewise.ir.function import Instruction
 from lanewise.ir.types import VectorType
-from lanewise.ir.values import Value
+from lanewise.ir.values import ConstInt, Value
 
 
 class Estimate(NamedTuple):
@@ -59,8 +59,13 @@ def iteration_time(loop: Loop, frequencies: Frequencies, target: Target, inner_t
     """`inner_time` gives that of a whole run of each inner loop."""
     own = [block for block in loop.blocks if frequencies.forest.innermost[block] is loop]
     runs = {it: frequencies.share(block) for block in own for it in block}
+    for it in list(runs):  # what LICM will take out
+        if is_speculatable(it) and not any(
+            each in runs or (loop.defines(each) and each.op == "phi") for each in it.operands
+        ):
+            del runs[it]
     stalls = MISPREDICTION * sum(frequencies.share(block) for block in own if frequencies.is_unpredictable(block))
-    estimate = Estimate(_work(runs, frequencies, target), _chain(loop, runs, target), stalls)
+    estimate = Estimate(_work(runs, frequencies, target), _chain(loop, runs, target), stalls, _spills(loop, target))
     inner = sum(frequencies.starts(each) * inner_time(each) for each in loop.children)
     return estimate.time(target, frequencies.trips(loop)) + inner
 
@@ -68,6 +73,12 @@ def iteration_time(loop: Loop, frequencies: Frequencies, target: Target, inner_t
 def _work(runs: dict[Instruction, float], frequencies: Frequencies, target: Target) -> float:
     forks = sum(often for it, often in runs.items() if not it.next and frequencies.forks(it.parent))
     return FORK * forks + sum(often * _cost(it, target).weight for it, often in runs.items())
+
+
+def _spills(loop: Loop, target: Target) -> float:
+    """Of the vectors that it carries. Each that has no register is stored and loaded about twice."""
+    carried = sum(target.registers(phi.type) for phi in loop.header.phis if isinstance(phi.type, VectorType))
+    return 4.0 * max(carried + 2 - target.vector_registers, 0) if carried else 0.0
 
 
 def _chain(loop: Loop, runs: dict[Instruction, float], target: Target) -> float:
@@ -87,11 +98,18 @@ def _cost(it: Instruction, target: Target) -> Cost:
     """A broadcast is one instruction, which the IR spells as two. Blocks that only follow each other become one."""
     if it.op == "br" and not it.operands and len(it.targets[0].branches) == 1:
         return FREE
+    if it.op == "mul" and _only_scales_an_index(it):
+        return FREE
     if it.op == "insertelement" and it.users and all(map(_is_broadcast, it.users)):
         return FREE
     if _is_broadcast(it) and isinstance(inserted := it.operands[0], Instruction) and isinstance(it.type, VectorType):
         return target.broadcast(it.type, inserted.operands[1].op == "load")
     return target.cost(it)
+
+
+def _only_scales_an_index(product: Instruction) -> bool:
+    is_scale = isinstance(scale := product.operands[1], ConstInt) and scale.value in (1, 2, 4, 8)
+    return is_scale and all(user.op == "getelementptr" for user in product.users)
 
 
 def _is_broadcast(it: Instruction) -> bool:

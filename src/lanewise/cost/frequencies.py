@@ -14,10 +14,13 @@ from lanewise.ir.hints import is_rare
 
 
 class Frequencies:
-    """A branch that can lead to one of `likely` does so. A loop's exits are taken to be rare."""
+    """A branch that can lead to one of `likely` does so. A loop's exits are taken to be rare.
 
-    def __init__(self, evolution: Evolution, likely: Collection[Block] = ()) -> None:
-        self.evolution, self.forest, self.likely = evolution, evolution.forest, likely
+    With `predicts`, the CPU foresees even the branches on data.
+    """
+
+    def __init__(self, evolution: Evolution, likely: Collection[Block] = (), predicts: bool = False) -> None:
+        self.evolution, self.forest, self.likely, self.predicts = evolution, evolution.forest, likely, predicts
         self._trips: dict[Loop, int] = {}
         self._runs: dict[Block, float] = {}
 
@@ -56,7 +59,7 @@ class Frequencies:
     def is_unpredictable(self, block: Block) -> bool:
         """Whether it forks on data that changes from one iteration to the next."""
         loop = self.forest.innermost.get(block)
-        return loop is not None and self.forks(block) and loop.defines(block.terminator.operands[0])
+        return bool(loop and not self.predicts and self.forks(block) and loop.defines(block.terminator.operands[0]))
 
     def _share(self, block: Block) -> float:
         return RARE_SHARE if is_rare(block) else max(self._flow.get(block, 0.0), RARE_SHARE)

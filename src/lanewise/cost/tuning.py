@@ -2,6 +2,7 @@
 
 # How often code runs, where the IR does not say.
 USUAL_TRIPS = 16  # between the 4 or 8 of a codec's block and the long loops, where any such count decides the same
+LONG_TRIPS = 256  # of a loop whose width is being chosen: a row of an image, or a block of samples
 MOST_RUNS = float(1 << 18)  # of a block in one call; beyond this, sums of prices would lose their last digits
 RARE_SHARE = 1 / 64  # of a fallback, and the least of any block: its code still has to be weighed
 SKIP_ODDS = 3  # a test that skips work mostly does not: the work runs this many times for each skip
@@ -9,6 +10,7 @@ SKIP_ODDS = 3  # a test that skips work mostly does not: the work runs this many
 # How long an iteration takes.
 FORK = 1.0  # beyond its instruction, for a branch that goes both ways: a core takes one such a cycle at most
 MISPREDICTION = 1.5  # cycles for each run of a branch on data: 15 for a miss, in one run of ten
+STALL = 15  # cycles, for a vector load that straddles a recent store; such stalls do not overlap
 WINDOW = 100  # the operations that a core keeps waiting, while it runs the code after a short loop
 SHARPNESS = 4  # of the maximum of work and chain: where the two are close, each delays the other
 HIDDEN = 0.6  # of work saved in the shadow of a chain, the part that gains nothing; some cores have shorter chains
@@ -19,3 +21,4 @@ LEAST_GAIN = 1.0  # each time that its region is entered: less is within the err
 LEAST_PART = 0.05  # of the region's time, for the copy's room in the caches and the error of the sum
 GUESSED_GAIN = 3.0  # for each run, where the estimate rests on guessed counts or on the odds of branches
 GUESSED_SPEEDUP = 1.3  # likewise: those guesses are often that far out, and the code doubles
+WIDER_SPEEDUP = 1.1  # of a loop at another width than a register's worth: less is within the error of its shuffles

@@ -9,10 +9,11 @@ from lanewise.ir.function import NO_METADATA, Call, Instruction
 from lanewise.ir.groups import GROUP
 from lanewise.ir.operations import NO_FLAGS, OPERATIONS, REDUCTIONS, identity
 from lanewise.ir.types import I1, I8, I64, VOID, Type
-from lanewise.ir.values import Value, const_int, const_vector, global_address, lanes_of, poison
+from lanewise.ir.values import Value, const_int, const_text, const_vector, global_address, lanes_of, poison
 
 # Metadata that stays true of an access which joins accesses that all had the same node.
 _JOINABLE = frozenset({"tbaa", "alias.scope", "noalias", "invariant.load", "llvm.access.group", GROUP})
+HIDING = 'asm "", "=r,0"'
 
 
 def common_flags(instructions: Iterable[Instruction]) -> frozenset[str]:
@@ -122,3 +123,8 @@ class Builder:
         """A call by name: of an intrinsic outside the table, or of a function that the module declares."""
         operands = (*arguments, global_address(types.PTR, "@" + name))
         return self.add(Instruction("call", type, operands, call=Call(arguments=((),) * len(arguments))))
+
+    def hidden(self, pointer: Value) -> Instruction:
+        """The same address, from an empty `asm`. LLVM cannot tell its object, so no load from it is out of bounds."""
+        callee = const_text(types.PTR, HIDING)
+        return self.add(Instruction("call", pointer.type, (pointer, callee), call=Call(arguments=((),))))

@@ -46,7 +46,8 @@ class Version:
 class Reloop:
     """A loop is replaced by one that carries other values from one iteration to the next. The witness says which.
 
-    The first of `phases` only splits edges and adds phis, and the last only takes phis away.
+    The first of `phases` only splits edges, adds phis and copies invariants. The last only takes phis away, or gives
+    the old loop a way back to the new one.
     """
 
     kind: str

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from lanewise.ir import types
@@ -14,7 +14,7 @@ from lanewise.ir.parser import parse_function
 from lanewise.ir.printer import print_function
 from lanewise.ir.syntax import TOO_DEEP, Cursor, UnsupportedSyntax
 from lanewise.ir.types import StructType, Type
-from lanewise.ir.values import Constant
+from lanewise.ir.values import ConstAggregate, Constant, const_int
 
 _NAME = r'(?:"[^"]*"|[-\w.$]+)'
 _HEADER = re.compile(rf"^(define|declare) [^@\n]*@({_NAME})\(.*", re.M)
@@ -55,6 +55,7 @@ class Module:
         self._adopted: dict[str, str] = {}
         self._added: dict[str, str] = {}  # lines, by what they define
         self._interned: dict[str, str] = {}
+        self.elements = cache(self._elements)
 
     def __str__(self) -> str:
         return self._with(self._replaced)
@@ -187,6 +188,14 @@ class Module:
             return None
         cursor = self._cursor(variable.line.partition("constant ")[2])
         return cursor.constant(cursor.type())
+
+    def _elements(self, name: str) -> tuple[Constant, ...]:
+        """Those of an array that can never change; none for any other global."""
+        contents = self.initializer(name)
+        if contents and contents.text.startswith('c"'):
+            spelt = re.findall(r"\\(\w\w)|\\?(.)", contents.text[2:-1])
+            return tuple(const_int(types.I8, int(code, 16) if code else ord(plain)) for code, plain in spelt)
+        return contents.elements if isinstance(contents, ConstAggregate) else ()
 
     def metadata(self, node: str) -> str:
         """The text of a metadata node such as `!7`."""

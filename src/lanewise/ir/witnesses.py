@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,10 +13,21 @@ Edge = tuple[Block, Block]
 
 
 class Element(NamedTuple):
-    """One element of a new load or store does the old `access` of these lanes."""
+    """One element of a new load or store, or of a folded operation, does the old `access` of these lanes."""
 
     access: Instruction
     lanes: Sequence[int]
+
+
+class Selection(NamedTuple):
+    """Old phis that are only ever overwritten, all at once: by the last iteration that does so, or by that with the
+    best `key`. Each lane keeps its own choice, and in `position` the number of iterations up to it."""
+
+    phis: Sequence[Instruction]
+    key: Instruction | None
+    position: Instruction  # a new phi
+    now: Value  # each lane's own number
+    chosen: Instruction  # a freeze: the lanes that overwrite
 
 
 @dataclass
@@ -29,11 +40,32 @@ class Lockstep:
     vf: int
     old: Edge  # the back edges
     new: Edge
-    done: Value  # how many old iterations come before the first lane's
-    carried: dict[Instruction, Instruction] = field(default_factory=dict)  # the first lane's value, or a sum's parts
+    total: Value  # the new loop does no more of the old iterations than these
+    done: Value  # how many come before the first lane's
+    ends: bool = True  # the old latch only counts, so a group may hold the last iteration; else it is a side exit
+    active: Instruction | None = None  # the lanes that are below the total, where a group may run over it
+    skipped: Instruction | None = None  # the lanes before the first that takes a side exit, if the old loop omits them
+    reenters: bool = False  # in the last phase, the old loop gets a way back to the new one
+
+    # What holds of those iterations.
+    left_out: Set[Block] = frozenset()  # a lane that comes to one of these blocks takes a side exit
+    hoisted: Mapping[Instruction, Instruction] = field(default_factory=dict)  # equal to their copies before the loop
+    fixed: Mapping[Value, int] = field(default_factory=dict)  # values from before the loop
+    settled: Mapping[Instruction, bool] = field(default_factory=dict)  # comparisons, with their outcomes
+    unwrapped: Sequence[tuple[Value, str]] = ()  # narrow sums and products that stay in the range of an extension
+
+    # The header's phis, other than inductions.
+    carried: dict[Instruction, Instruction] = field(default_factory=dict)  # a new phi's last lane is the first lane's
+    parts: dict[Instruction, Instruction] = field(default_factory=dict)  # each lane gathers, or selects, by itself
+    selections: list[Selection] = field(default_factory=list)
+    periodic: set[Instruction] = field(default_factory=set)  # each group starts as the first does
+
     values: dict[Instruction, Sequence[Instruction]] = field(default_factory=dict)  # one for all lanes, or for each
+    narrowed: dict[Instruction, int] = field(
+        default_factory=dict
+    )  # of those: the same operation, with so many bits right
+    folded: dict[Instruction, tuple[Sequence[Element], int]] = field(default_factory=dict)  # the same, by new value
     accesses: dict[Instruction, Sequence[Element | None]] = field(default_factory=dict)
-    settled: dict[Instruction, bool] = field(default_factory=dict)  # comparisons that the run-time checks decide
     headers: dict[Block, Block] = field(default_factory=dict)  # of inner loops
     running: dict[Block, Instruction] = field(default_factory=dict)  # by header: the lanes still in an inner loop
     left_by: dict[Edge, Instruction] = field(default_factory=dict)  # the lanes that took one of its several exits

@@ -1,92 +1,163 @@
-"""Plans a loop: decides whether its iterations can be lanes, how many, behind which checks, and by which recipes."""
+"""Plans a loop at one width: behind which checks its iterations can be lanes, and by which recipes."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from lanewise.analysis.dependences.distances import size_of
 from lanewise.analysis.effects import is_speculatable
-from lanewise.analysis.evolution.checks import Check
-from lanewise.analysis.evolution.evolution import Evolution
-from lanewise.analysis.evolution.trips import Trips, constant_count, trips_of
-from lanewise.analysis.evolution.wraparound import assume_no_wraparound
-from lanewise.analysis.loops import Loop, LoopForest
-from lanewise.analysis.ranges import Ranges
+from lanewise.analysis.evolution.checks import Check, Within
+from lanewise.analysis.loops import Loop
 from lanewise.cost.targets.interface import Target
 from lanewise.ir import types
 from lanewise.ir.function import Block, Instruction
+from lanewise.ir.types import IntType
 from lanewise.ir.values import Value
 from lanewise.loop import recipes
+from lanewise.loop.folds import Folder
 from lanewise.loop.legality.body import Body, Obstacle
 from lanewise.loop.legality.dependences import AccessPlan, InterleaveGroup
-from lanewise.loop.legality.instructions import check_divisions, loads_ahead, short_inner_loops
+from lanewise.loop.legality.instructions import check_divisions, short_inner_loops
+from lanewise.loop.legality.premises import Premises
 from lanewise.loop.legality.recurrences import Recurrences, classify
 from lanewise.loop.recipes import Recipe
-from lanewise.loop.widths import narrowest, vectorization_factor
-from lanewise.session import Session
+from lanewise.loop.widths import Widths
+
+_MOST_POSITIONS = 1 << 31
+
+
+class Shape(NamedTuple):
+    """What is chosen before a plan is made."""
+
+    vf: int
+    floor: int = 16  # the bits of its narrowest lanes, bytes apart
+    masked: bool = False  # its last group turns off the lanes that are too many
+    unit_strides: bool = False
+    folds: bool = True  # like statements become one
+    most: int = 1 << 61  # the count from which it leaves the whole loop to others
 
 
 @dataclass
 class LoopPlan:
+    shape: Shape
+    premises: Premises
     body: Body
-    evolution: Evolution
-    trips: Trips
     recurrences: Recurrences
     dependences: AccessPlan
-    vf: int
     checks: list[Check]
     ahead: dict[InterleaveGroup, Value]  # loads that run ahead of a side exit, with the object that they must stay in
     recipes: list[Recipe]
 
+    @property
+    def vf(self) -> int:
+        return self.shape.vf
 
-def make_plan(loop: Loop, forest: LoopForest, session: Session) -> LoopPlan:
-    """For a loop in LCSSA form. Raises `Obstacle`."""
-    evolution = Evolution(forest, list(loop.nest()), session.layout)
-    trips = trips_of(evolution, loop)
-    if not trips or not trips.exact:
-        raise Obstacle("unsupported", "the number of its iterations is not known when it starts")
-    signs = assume_no_wraparound(evolution, loop)
-    body, ranges, aliasing = Body(loop, forest), Ranges(session.module), session.analyses.aliasing
-    recurrences = classify(body, evolution)
-    vf = vectorization_factor(body, ranges, session.target.vector_bits, constant_count(evolution, loop))
+    @property
+    def only_counts(self) -> bool:
+        """Whether an iteration needs nothing but its number."""
+        return len(self.recurrences.inductions) == len(self.body.loop.header.phis)
+
+
+def make_plan(premises: Premises, shape: Shape) -> LoopPlan:
+    """Raises `Obstacle`."""
+    body, further = premises.body, premises.further
+    if shape.masked:
+        body = Body(body.loop, body.forest, body.side_exits, masked=True)
+    recurrences = classify(premises, body, shape.vf)
     while True:
-        dependences = AccessPlan(body, evolution, aliasing, recurrences, vf)
+        dependences = AccessPlan(premises, body, recurrences, shape.vf)
         if not dependences.replicated.isdisjoint(recurrences.early):
-            recurrences = recurrences.without_fixed_order()
+            recurrences = recurrences.without_early()
         elif not dependences.replicated.isdisjoint(recurrences.regrouped):
             recurrences = recurrences.without_regrouping()
         else:
             break
-    checks = [Check((signs,), "no index is negative")] if signs else []
     check_divisions(body)
-    checks += [*short_inner_loops(body, evolution), *dependences.checks]
-    ahead = loads_ahead(dependences.groups, body, session)
-    plan = LoopPlan(body, evolution, trips, recurrences, dependences, vf, checks, ahead, [])
-    plan.recipes += _Planner(plan, ranges, session.target).iteration()
+    checks = [*premises.checks, *further.checks(), *short_inner_loops(body, premises.evolution), *dependences.checks]
+    if recurrences.selections:
+        checks.append(Check(((Within(premises.limits.total, _MOST_POSITIONS),),), "its count fits 31 bits"))
+    loads = (each for each in dependences.groups if each.stream in further.objects and _runs_ahead(each, body))
+    ahead = {group: further.objects[group.stream] for group in loads}
+    plan = LoopPlan(shape, premises, body, recurrences, dependences, checks, ahead, [])
+    if shape.masked:
+        _check_masking(plan)
+    plan.recipes += _Planner(plan, premises.session.target).iteration()
     return plan
+
+
+def _runs_ahead(group: InterleaveGroup, body: Body) -> bool:
+    """The first lane is always one that the scalar loop runs."""
+    first = group.members[0]
+    return (
+        first.op == "load"
+        and max(group.position, 0) <= body.last_exit
+        and (first in body.varying or body.is_partial(first.parent) or len(group.members) > 1 or group.position < 0)
+    )
+
+
+def _check_masking(plan: LoopPlan) -> None:
+    """No lane is known to be the last, so the loop may hand on nothing but counters and sums."""
+    loop, limits, recurrences = plan.body.loop, plan.premises.limits, plan.recurrences
+    known = {
+        *recurrences.inductions,
+        *(it.incoming(loop.latch) for it in (*recurrences.inductions, *recurrences.reductions)),
+    }
+    results = (each for block, to in loop.exits if block is loop.latch for phi in to.phis for each in phi.operands)
+    is_plain = limits.total == limits.count and not plan.body.side_exits and not loop.children
+    is_wide = not (
+        plan.dependences.early or plan.dependences.replicated or recurrences.selections or recurrences.ordered
+    )
+    if not is_plain or not is_wide or any(loop.defines(each) and each not in known for each in results):
+        raise Obstacle("unsupported", "its last lane is not known")
 
 
 class _Planner:
     """Chooses the recipes."""
 
-    def __init__(self, plan: LoopPlan, ranges: Ranges, target: Target) -> None:
-        self.plan, self.body, self.ranges, self.target = plan, plan.body, ranges, target
+    def __init__(self, plan: LoopPlan, target: Target) -> None:
+        self.plan, self.body, self.premises, self.target = plan, plan.body, plan.premises, target
         self.groups = {group.position: group for group in plan.dependences.groups}
-        self.replicated, self.early = plan.dependences.replicated, plan.recurrences.early
+        self.replicated, self.early = plan.dependences.replicated, plan.dependences.early
+        chains = plan.recurrences.chains
+        kept = {*self.replicated, *plan.recurrences.regrouped, *(it for each in chains for it in each.links)}
+        self.widths = Widths(self.body, self.premises.ranges, plan.shape.floor, kept)
+        self.narrowed = self.widths.narrowed
+        self.given = {*self.premises.hoisted, *(each.links[-1] for each in chains if each.kind == "scan")}
+        self.untested: list[Block] = []  # those with side exits, since the last test for them
+        loads: dict[Value, InterleaveGroup] = {it: group for group in plan.dependences.groups for it in group.members}
+        self.folder = Folder(
+            self.body, loads, lambda it: None if it in self.given or it in kept else self._operation(it)
+        )
 
     def iteration(self) -> Iterator[Recipe]:
         body, groups = self.body, sorted(self.groups.items())
+        first = [self._access(group, None) for position, group in groups if position < 0]
         yield from (recipes.Induction(*each) for each in self.plan.recurrences.inductions.items())
-        yield from (self._access(group, None) for position, group in groups if position < 0)
-        yield from (
-            recipes.Splice(it) if it.op == "phi" else self._operation(it) for it in self.early if it.op != "load"
-        )
+        yield from (each for each in first if each.group.members[0].op == "load")
+        for it, chain in self.early.items():
+            if chain or (it.op not in ("load", "store") and it not in self.given):
+                yield recipes.Carried(chain) if chain else self._operation(it)
+        yield from (each for each in first if each.group.members[0].op == "store")
         yield from self._level(body.loop)
+        yield from map(recipes.Position, self.plan.recurrences.selections)
+        yield from self._leave()
         for position, group in groups:
             if position >= len(body.instructions):  # stores that had to wait for the last side exit
                 yield recipes.Skippable(block := group.members[0].parent, [self._access(group, block)])
         in_order = [it for it in body.instructions if it in self.replicated and it not in self.plan.recurrences.ordered]
         yield recipes.Replicate(in_order)
+
+    def _leave(self) -> Iterator[Recipe]:
+        """One test serves all side exits since the last."""
+        blocks, self.untested, body = self.untested, [], self.body
+        ways = {each.successors[0] is body.side_exits[each] for each in blocks}
+        are_plain = all(body.is_top_level(each.terminator) and body.is_unconditional(each) for each in blocks)
+        if len(ways) == 1 and are_plain and self.plan.shape.folds:
+            yield recipes.Leave(self.folder.of_tests([each.terminator.operands[0] for each in blocks]), *ways)
+        elif blocks:
+            yield recipes.Leave()
 
     def _level(self, loop: Loop) -> Iterator[Recipe]:
         for node in self.body.nodes[loop]:
@@ -98,42 +169,71 @@ class _Planner:
 
     def _block(self, block: Block, loop: Loop) -> Iterator[Recipe]:
         """The phis of a header, and those after an inner loop, belong to their loop's recipe."""
-        if block is not loop.header and self.body.forest.innermost[block.predecessors[0]] is loop:
-            yield from (recipes.Blend(phi) for phi in block.phis if phi not in self.replicated)
-        work = [it for it in block if it.op not in ("phi", "br") and it not in self.replicated]
+        joins = (phi for phi in block.phis if self.body.is_join(phi) and phi not in self.replicated)
+        yield from (recipes.Blend(phi, self.narrowed.get(phi)) for phi in joins)
         found: list[Recipe] = []
-        for it in work:
+        for it in (each for each in block if each.op not in ("phi", "br") and each not in self.replicated):
             if group := self.groups.get(self.body.position[it]):
                 found.append(self._access(group, block))
-            elif it.op not in ("load", "store") and it not in self.early:
+            elif it.op not in ("load", "store") and it not in self.early and it not in self.given:
                 found.append(self._operation(it))
-        yield from found if all(map(is_speculatable, work)) else [recipes.Skippable(block, found)]
+        if all(isinstance(each, recipes.Operation) and is_speculatable(each.it) for each in found):
+            yield from found
+        else:
+            yield from self._leave()
+            yield recipes.Skippable(block, found)
         yield recipes.Branch(block)
+        self.untested += [block] * (block in self.body.side_exits)
+        yield from self._leave() if self.body.loop.children else ()
 
     def _operation(self, it: Instruction) -> recipes.Operation:
-        is_regrouped = it in self.plan.recurrences.regrouped
-        if it in self.plan.evolution.settled:
-            return recipes.Settled(it, self.plan.evolution.settled[it])
+        if it in self.premises.evolution.settled:
+            return recipes.Settled(it, self.premises.evolution.settled[it])
         if it not in self.body.varying:
             return recipes.Uniform(it)
-        if it.op in ("zext", "sext", "trunc") and it.operands[0].type.bits > 1:
+        if it.op in ("zext", "sext", "trunc") and it.operands[0].type.bits > 1 < it.type.bits:
             return recipes.Resize(it)
-        if not is_regrouped and (narrowed := narrowest(it, self.ranges)):
-            return narrowed
+        if it in self.narrowed:
+            return self.narrowed[it]
         if it.op in ("sitofp", "uitofp") and it.operands[0].type.bits > 32:
-            if (span := self.ranges.of(it.operands[0])).signed_bits <= 32 and span.low >= 0:
-                return recipes.Narrowed(it, 32, signed=True)
-        return recipes.PerLane(it) if it.op == "call" else recipes.Widen(it, is_regrouped)
+            if (span := self.premises.ranges.of(it.operands[0])).signed_bits <= 32 and span.low >= 0:
+                return recipes.Narrowed(it, 32, True, it.type.bits)
+        return recipes.PerLane(it) if it.op == "call" else recipes.Widen(it, it in self.plan.recurrences.regrouped)
 
     def _access(self, group: InterleaveGroup, under: Block | None) -> recipes.Access:
-        stream, first, vf = group.stream, group.members[0], self.plan.vf
-        if group in self.plan.ahead and not self.plan.dependences.iterations.footprint(stream, whole=True):
-            return recipes.Access(group, "tested", under)
+        stream, first, vf, further = group.stream, group.members[0], self.plan.vf, self.premises.further
+        if group in self.plan.ahead:
+            if stream.stride is None or not self.plan.dependences.iterations.footprint(stream, whole=True):
+                return recipes.Access(group, "tested", under)
         if stream.stride is not None and not stream.stride:
             return recipes.Access(group, "uniform", under)
+        if first.op == "load" and not self.plan.shape.masked:
+            if stream in further.pages:
+                return self._whole(group, None) if group.factor else recipes.Access(group, "rows", None)
+            under = None if all(further.is_surrounded(each, stream) for each in group.members) else under
+        is_masked = bool(under and self.body.is_partial(under))
+        price = self.target.load if first.op == "load" else self.target.store
+        masks_pay = price(types.vector(first.access_type, vf), masked=True).weight + 2
+        if stream.stride is None and (places := self.plan.dependences.places.get(stream)):
+            size, has_repeats = size_of(first), len(set(places)) < vf
+            span = (max(places) - min(places)) // size + 1
+            needs_mask = is_masked or (first.op == "store" and span > vf)
+            if span <= 2 * vf and not any(each % size for each in places):
+                if not needs_mask or (masks_pay < 2 * vf and not has_repeats):
+                    return recipes.Access(group, "permuted", under)
         is_whole = bool(group.factor)
-        if (under and self.body.is_partial(under)) or (first.op == "store" and len(group.members) < abs(group.factor)):
-            price = self.target.load if first.op == "load" else self.target.store
-            masked = price(types.vector(first.access_type, vf), masked=True).weight + 2
-            is_whole = is_whole and masked * abs(group.factor) < 2 * vf * len(group.members)
-        return recipes.Access(group, "whole" if is_whole else "rows", under)
+        if is_masked or (first.op == "store" and len(group.members) < abs(group.factor)):
+            is_whole = is_whole and masks_pay * abs(group.factor) < 2 * vf * len(group.members)
+        return self._whole(group, under) if is_whole else recipes.Access(group, "rows", under)
+
+    def _whole(self, group: InterleaveGroup, under: Block | None) -> recipes.Access:
+        first, factor = group.members[0], abs(group.factor)
+        fold = self.folder.of_stores(group) if first.op == "store" and self.plan.shape.folds else None
+        if first.op == "load":
+            bits = min(map(self.widths.extended_bits, group.members))
+        else:
+            stored = [each.operands[0] for each in group.members if each.operands[0] in self.body.varying]
+            bits = min((self.widths.bits_before(each) for each in stored), default=0)
+        is_integer = isinstance(first.access_type, IntType) and not self.premises.session.layout.big_endian
+        run = min(bits // first.access_type.bits, factor & -factor) if is_integer else 1
+        return recipes.Access(group, "whole", under, max(run, 1), fold)

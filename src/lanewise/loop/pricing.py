@@ -3,7 +3,6 @@ instructions that they stand for, and takes no time that depends on the code aro
 
 from __future__ import annotations
 
-from functools import cache
 from typing import NamedTuple
 
 from lanewise.analysis.cache import Analyses
@@ -12,7 +11,7 @@ from lanewise.analysis.evolution.evolution import Atom
 from lanewise.analysis.loops import Loop
 from lanewise.cost.estimate import iteration_time
 from lanewise.cost.frequencies import Frequencies
-from lanewise.cost.tuning import DIVERGENCE
+from lanewise.cost.tuning import DIVERGENCE, STALL
 from lanewise.ir.function import Block, Function, Instruction
 from lanewise.ir.patches import draft
 from lanewise.ir.types import I64, VOID
@@ -31,7 +30,7 @@ class Price(NamedTuple):
 
 
 def price(plan: LoopPlan, session: Session) -> Price:
-    scratch, scalar_trips = Function(session.module, "", VOID, []), Frequencies(plan.evolution).trips
+    scratch, scalar_trips = Function(session.module, "", VOID, []), Frequencies(plan.premises.evolution).trips
 
     def as_it_is(atom: Atom) -> Value:
         assert isinstance(atom, Value)
@@ -48,12 +47,13 @@ def price(plan: LoopPlan, session: Session) -> Price:
         return scalar_trips(old) * (DIVERGENCE if old in plan.body.divergent else 1)
 
     with draft(scratch):  # the values from outside lose their new users again
-        give_up = cache(lambda: ending(scratch.add_block()))
-        vector = VectorLoop(plan, BlockBuilder(scratch.add_block()), as_it_is, give_up)
-        vector.emit(Argument(I64, "bound"))
+        before, total, given_up = BlockBuilder(scratch.add_block()), Argument(I64, "total"), ending(scratch.add_block())
+        vector = VectorLoop(plan, before, total, as_it_is, lambda _: given_up)
+        vector.emit(total)
         ending(vector.build.block)
         vector.erase_unused(session)
         frequencies = Frequencies(Analyses(scratch).evolution, vector.masks.likely)
-        each = time(frequencies.forest.innermost[vector.header]) / plan.vf
+        stalls = STALL * session.target.issue_width * plan.dependences.stalls()
+        each = max(time(frequencies.forest.innermost[vector.header]), stalls) / plan.vf
     ways = (conditions for check in plan.checks for conditions in check.alternatives)
     return Price(each, sum(Check((each,)).weight for each in ways) + _EXTENT_TEST * len(plan.ahead))

@@ -8,8 +8,11 @@ from typing import Literal, NamedTuple
 from lanewise.analysis.evolution.polynomials import Polynomial
 from lanewise.analysis.loops import Loop
 from lanewise.ir.function import Block, Instruction
+from lanewise.ir.values import Value
 from lanewise.loop.legality.body import Node
 from lanewise.loop.legality.dependences import InterleaveGroup
+from lanewise.loop.legality.recurrences import Chain
+from lanewise.loop.legality.selections import Selection
 
 
 class Induction(NamedTuple):
@@ -19,10 +22,16 @@ class Induction(NamedTuple):
     step: Polynomial
 
 
-class Splice(NamedTuple):
-    """A fixed-order recurrence: each lane gets what the lane before it computes."""
+class Carried(NamedTuple):
+    """The lanes of phis that depend on earlier lanes."""
 
-    phi: Instruction
+    chain: Chain
+
+
+class Position(NamedTuple):
+    """Notes in which iteration each lane has last made its choice."""
+
+    selection: Selection
 
 
 class Uniform(NamedTuple):
@@ -37,11 +46,12 @@ class Widen(NamedTuple):
 
 
 class Narrowed(NamedTuple):
-    """In a smaller integer type that gives the same number."""
+    """In a smaller integer type, which gives the same number or at least its `valid` low bits."""
 
     it: Instruction
     bits: int
     signed: bool
+    valid: int
 
 
 class Resize(NamedTuple):
@@ -67,15 +77,31 @@ class Blend(NamedTuple):
     """A phi becomes selects on the masks of its edges."""
 
     phi: Instruction
+    narrowed: Narrowed | None
+
+
+Bundle = tuple[Value, ...]
+
+
+class Fold(NamedTuple):
+    """Like statements as one, on stand-ins. Each iteration has `times` of its lanes, in the order of memory."""
+
+    times: int
+    backwards: bool
+    roots: list[Value]
+    operations: list[tuple[Operation, list[Instruction]]]  # each with those that it stands for
+    leaves: dict[Value, Bundle]
 
 
 class Access(NamedTuple):
-    """One load for all lanes; whole vectors and a transpose; or a short row for each lane, perhaps once its address
-    has been tested against its object's extent."""
+    """One load for all lanes; whole vectors and a transpose, or a shuffle by a table; or a short row for each lane,
+    perhaps once its address has been tested against its object's extent."""
 
     group: InterleaveGroup
-    way: Literal["uniform", "whole", "rows", "tested"]
+    way: Literal["uniform", "whole", "permuted", "rows", "tested"]
     under: Block | None  # whose mask it has
+    run: int = 1  # so many neighbours are taken apart in place, as the parts of a wider lane
+    fold: Fold | None = None  # of the stored values
 
 
 class Enter(NamedTuple):
@@ -85,9 +111,16 @@ class Enter(NamedTuple):
 
 
 class Branch(NamedTuple):
-    """The masks of a block's edges. If a lane takes a side exit, the scalar loop gets the whole group."""
+    """The masks of a block's edges."""
 
     block: Block
+
+
+class Leave(NamedTuple):
+    """If a lane has taken a side exit so far, the scalar loop gets the whole group."""
+
+    fold: Fold | None = None  # of their conditions
+    leaves_if: bool = True  # what those then are
 
 
 class Skippable(NamedTuple):
@@ -111,7 +144,8 @@ class Replicate(NamedTuple):
 
 
 Operation = Uniform | Widen | Narrowed | Resize | PerLane | Settled
-Recipe = Operation | Induction | Splice | Blend | Access | Enter | Branch | Skippable | InnerLoop | Replicate
+Control = Enter | Branch | Leave | Skippable | InnerLoop
+Recipe = Operation | Control | Induction | Carried | Position | Blend | Access | Replicate
 
 
 def flattened(listed: list[Recipe]) -> Iterator[Recipe]:

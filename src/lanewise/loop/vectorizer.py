@@ -7,15 +7,14 @@ from functools import partial
 
 from lanewise.analysis.dependences.distances import size_of
 from lanewise.analysis.effects import Effect, effects
-from lanewise.analysis.evolution.evolution import Evolution
-from lanewise.analysis.evolution.trips import constant_count, trips_of
+from lanewise.analysis.evolution.trips import constant_count
 from lanewise.analysis.loops import Loop, has_cycle
 from lanewise.analysis.readable import is_sanitized
 from lanewise.candidates import LoopCandidate, Withdrawn
 from lanewise.cost.estimate import iteration_time
 from lanewise.cost.frequencies import Frequencies
 from lanewise.cost.targets.interface import Target
-from lanewise.cost.tuning import USUAL_TRIPS
+from lanewise.cost.tuning import GUESSED_SPEEDUP, USUAL_TRIPS
 from lanewise.ir.branches import remove_trivial_phis
 from lanewise.ir.changes import Hint, Reloop
 from lanewise.ir.function import Block
@@ -24,18 +23,20 @@ from lanewise.ir.locations import locations
 from lanewise.ir.patches import draft
 from lanewise.ir.types import holds_vector
 from lanewise.loop import recipes
+from lanewise.loop.emit.reentry import add_reentry
 from lanewise.loop.emit.skeleton import Skeleton
 from lanewise.loop.legality.body import Obstacle
-from lanewise.loop.legality.instructions import check_instructions
-from lanewise.loop.legality.lcssa import form_lcssa, is_plain
+from lanewise.loop.legality.detours import detours
+from lanewise.loop.legality.lcssa import is_plain
+from lanewise.loop.legality.premises import Premises
 from lanewise.loop.llvm_loops import preview_of
-from lanewise.loop.plan import LoopPlan, make_plan
-from lanewise.loop.pricing import price
+from lanewise.loop.plan import LoopPlan, Shape, make_plan
+from lanewise.loop.shapes import Shapes
 from lanewise.report.records import Remark
 from lanewise.session import Session, Step
 from lanewise.transform.versioning.checks import may_add_copies
 
-_SHORT = 40  # instructions
+_SHORT, _MAX_INSTRUCTIONS = 40, 2500
 _LEFT = "left-to-llvm"
 
 
@@ -52,7 +53,7 @@ def candidates(session: Session) -> Iterator[LoopCandidate]:
                 yield theirs[loop]
             try:
                 if may_copy and frequencies.forest.reducible and (loop not in theirs or theirs[loop].time):
-                    _check(session, loop, frequencies.evolution)
+                    _check(session, loop)
                     yield _candidate(session, loop, frequencies)
             except Obstacle as obstacle:
                 if session.options.explain and obstacle.cause and loop not in theirs:
@@ -105,7 +106,7 @@ def _may_suit_llvm(loop: Loop, session: Session) -> bool:
     )
 
 
-def _check(session: Session, loop: Loop, evolution: Evolution) -> None:
+def _check(session: Session, loop: Loop) -> None:
     """Turn most loops down before anything is drafted. An obstacle without a cause is not worth a remark."""
     hints = loop.hints()
     if (
@@ -116,32 +117,48 @@ def _check(session: Session, loop: Loop, evolution: Evolution) -> None:
         raise Obstacle("", "")
     if not is_plain(loop) or not is_open(loop.header):
         raise Obstacle("unsupported", "its branches are not simple")
-    trips = trips_of(evolution, loop)
-    if not trips or not trips.exact:
-        raise Obstacle("unsupported", "the number of its iterations is not known when it starts")
-    check_instructions(loop, session)
+    detours(loop)
+    if not any(session.analyses.evolution.step(phi, loop) for phi in loop.header.phis):
+        raise Obstacle("unsupported", "nothing counts its iterations")
+    if len(loop.instructions()) > _MAX_INSTRUCTIONS:
+        raise Obstacle("budget", "it is too long")
     if not session.budget.pay_for_candidate():
         raise Obstacle("budget", "the function has too many loops")
 
 
 def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCandidate:
-    scalar, count = _scalar_time(loop, frequencies, session.target), constant_count(frequencies.evolution, loop)
-    with draft(session.function):
-        plan = _plan(session, loop.header)
-        each, setup = price(plan, session)
-        suits_llvm = session.options.loop_vectorizer_follows and not session.options.preview and _suits_llvm(plan)
-    trips = count or max(USUAL_TRIPS, 4 * plan.vf)
-    time = each + ((count or 0) % plan.vf * (scalar - each) + setup) / trips
-    if suits_llvm:
+    """Where strides may be one element, a loop for that case comes first."""
+    stages, whole = list[tuple[Shape, int]](), _scalar_time(loop, frequencies, session.target)
+    for unit_strides in (True, False):
+        with draft(session.function):
+            premises = Premises(loop.header, session, unit_strides)
+            scalar = _scalar_time(premises.loop, Frequencies(premises.evolution), session.target)
+            try:
+                main = (shapes := Shapes(premises, scalar)).main()
+            except Obstacle:
+                if not stages:
+                    raise
+                break
+            (each, setup), plan = main.price, main.plan
+            trips = shapes.count or max(USUAL_TRIPS, 4 * plan.vf)
+            own = each + ((shapes.count or 0) % plan.vf * (scalar - each) + setup) / trips
+            if plan.dependences.replicated:  # it does lane by lane what a branch may skip, and must win even so
+                scalar = _scalar_time(premises.loop, Frequencies(premises.evolution, predicts=True), session.target)
+            if not stages:
+                is_partial = premises.left_out or plan.dependences.replicated
+                time = own * (whole / scalar if is_partial else 1)
+                is_simple = _suits_llvm(plan)
+            if (pays := own * GUESSED_SPEEDUP < scalar) or not stages:
+                found = [main, *filter(None, [shapes.tail(plan.vf) if pays else None])]
+                stages += [(it.plan.shape, int(it.plan.vf * it.price.each / scalar)) for it in found]
+            if not premises.fixed:
+                break
+    vf = stages[0][0].vf
+    if is_simple and session.options.loop_vectorizer_follows and not session.options.preview:
         remark = Remark("left to LLVM's loop vectorizer")
-        return LoopCandidate(loop, time, plan.vf, partial(_leave_to_llvm, session, loop, remark), remark)
-    remark, few = Remark("", locations=_locations(loop), width=plan.vf), int(plan.vf * time / scalar)
-    return LoopCandidate(loop, time, plan.vf, partial(_vectorize, session, loop.header, few, remark), remark)
-
-
-def _plan(session: Session, header: Block) -> LoopPlan:
-    forest = form_lcssa(header)
-    return make_plan(forest.innermost[header], forest, session)
+        return LoopCandidate(loop, time, vf, partial(_leave_to_llvm, session, loop, remark), remark)
+    remark = Remark("", locations=_locations(loop), width=vf)
+    return LoopCandidate(loop, time, vf, partial(_vectorize, session, loop.header, stages, remark), remark)
 
 
 def _scalar_time(loop: Loop, frequencies: Frequencies, target: Target) -> float:
@@ -156,34 +173,51 @@ def _leave_to_llvm(session: Session, loop: Loop, remark: Remark) -> Iterator[Ste
     yield Step(Hint(_LEFT, patch), remark)
 
 
-def _vectorize(session: Session, header: Block, few: int, remark: Remark) -> Iterator[Step]:
+def _vectorize(session: Session, header: Block, stages: list[tuple[Shape, int]], remark: Remark) -> Iterator[Step]:
+    """Each stage goes in front of the scalar loop, so after those before it. If a later one fails, they stay."""
+    for at, (shape, few) in enumerate(stages):
+        try:
+            step = _stage(session, header, shape, few, Remark("", locations=remark.locations) if at else remark)
+        except Obstacle:
+            if not at:
+                raise Withdrawn from None
+            return
+        if not at:
+            yield step
+        else:
+            session.commit(*step)
+
+
+def _stage(session: Session, header: Block, shape: Shape, few: int, remark: Remark) -> Step:
     """`few` iterations are quicker in the scalar loop than as one more vector."""
     function = session.function
     with draft(function):
         with draft(function) as closing:
-            forest = form_lcssa(header)
+            premises = Premises(header, session, shape.unit_strides)
         closing.apply()
-        loop, known = forest.innermost[header], set(function.blocks)
+        loop, known = premises.loop, set(function.blocks)
+        (preheader,), exits = loop.entries, [to for each in loop.nest() for _, to in each.exits]
         with draft(function) as patch:
-            try:
-                plan = make_plan(loop, forest, session)
-                skeleton = Skeleton(plan, session)
-                skeleton.emit(few)
-            except Obstacle:
-                raise Withdrawn from None
+            plan = make_plan(premises, shape)
+            skeleton = Skeleton(plan, session, few)
+            skeleton.emit()
             for_slp = skeleton.vector.witness.new[0] if plan.dependences.replicated else None
             mark_blocks((each for each in function.blocks if each not in known and each is not for_slp), SETTLED)
             is_remainder = not plan.checks and not loop.children and not plan.body.side_exits
-            if is_remainder or session.options.loop_vectorizer_follows:
+            if is_remainder or premises.reenters or session.options.loop_vectorizer_follows:
                 add_loop_hints(loop.latch.terminator, function.module, "isvectorized, i32 1", "unroll.runtime.disable")
-            if is_remainder and not constant_count(plan.evolution, loop):
+            if is_remainder and not premises.limits.total.constant:
                 mark_blocks(loop.blocks, RARE)
         patch.apply()
         with draft(function) as opening:
-            remove_trivial_phis(to for each in loop.nest() for _, to in each.exits)
-    remark.message = f"{plan.vf} iterations of the {'outer ' * bool(loop.children)}loop run side by side"
+            add_reentry(skeleton, preheader) if premises.reenters else remove_trivial_phis(exits)
+    remark.message = (
+        f"{'up to ' * shape.masked}{plan.vf} iterations of the {'outer ' * bool(loop.children)}loop run side by side"
+    )
     remark.guards = tuple(dict.fromkeys(each.meaning for each in plan.checks))
-    yield Step(Reloop("loops", (closing, patch, opening), skeleton.vector.witness), remark)
+    return Step(
+        Reloop("loops" if remark.width else "loop-tails", (closing, patch, opening), skeleton.vector.witness), remark
+    )
 
 
 def _locations(loop: Loop) -> tuple[str, ...]:
@@ -193,10 +227,12 @@ def _locations(loop: Loop) -> tuple[str, ...]:
 
 def _suits_llvm(plan: LoopPlan) -> bool:
     """A short innermost loop without exits, chains or guards on signs, that walks its arrays an element at a time."""
-    dependences = plan.dependences
-    if plan.body.loop.children or plan.body.side_exits or dependences.replicated or plan.evolution.settled:
+    premises, recurrences = plan.premises, plan.recurrences
+    if premises.loop.children or len(premises.loop.exits) > 1 or premises.limits.count is None or premises.checks:
         return False
-    if constant_count(plan.evolution, plan.body.loop) or len(plan.body.instructions) > _SHORT:
+    if plan.dependences.replicated or recurrences.selections or any(each.links for each in recurrences.chains):
+        return False
+    if premises.limits.total.constant or premises.hoisted or len(plan.body.instructions) > _SHORT:
         return False
     found = list(recipes.flattened(plan.recipes))
     if any(isinstance(each, recipes.Narrowed) and each.it.op[1:] != "itofp" for each in found):

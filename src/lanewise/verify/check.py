@@ -1,7 +1,9 @@
 """Checks one change, before it is applied."""
 
+from collections.abc import Container
+
 from lanewise.ir.changes import Reloop, Reshape, Version
-from lanewise.ir.function import Function
+from lanewise.ir.function import Function, Instruction
 from lanewise.ir.patches import Patch, applied, draft
 from lanewise.ir.rewrite import Rewrite
 from lanewise.ir.witnesses import CarriedLoads, Lockstep
@@ -29,30 +31,34 @@ def _check_reloop(function: Function, change: Reloop) -> Verdict:
     from lanewise.verify.loops.carried.loads import check_carried_loads  # most modules have no such change
     from lanewise.verify.loops.carried.totals import check_carried_total
     from lanewise.verify.loops.lockstep import check_lockstep
+    from lanewise.verify.loops.reentry import check_reentry
 
-    closing, patch, opening = change.phases
+    (closing, patch, opening), witness = change.phases, change.witness
     with draft(function):
-        before = _same_paths(function, closing)
-        match change.witness:
+        before = _same_paths(function, closing, set(witness.hoisted.values()) if isinstance(witness, Lockstep) else ())
+        match witness:
             case Lockstep():
-                verdict = check_lockstep(function, patch, change.witness, before)
+                verdict = check_lockstep(function, patch, witness, before)
+                if witness.reenters:
+                    check_reentry(function, patch, opening, witness)
+                    return verdict
             case CarriedLoads():
-                verdict = check_carried_loads(function, patch, change.witness, before)
+                verdict = check_carried_loads(function, patch, witness, before)
             case _:
-                verdict = check_carried_total(function, patch, change.witness, before)
+                verdict = check_carried_total(function, patch, witness, before)
         if opening.edits:
             patch.apply()
             _same_paths(function, opening)
     return verdict
 
 
-def _same_paths(function: Function, patch: Patch) -> FunctionState:
+def _same_paths(function: Function, patch: Patch, safe: Container[Instruction] = ()) -> FunctionState:
     """Applies a patch that is to change no path's instructions, and returns the function as it leaves it."""
     before = FunctionState(function)
     patch.apply()
     after = FunctionState(function) if patch.edits else before
     if patch.edits:
-        SamePaths(before, after).compare()
+        SamePaths(before, after, safe=safe).compare()
     return after
 
 

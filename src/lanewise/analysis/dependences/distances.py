@@ -6,14 +6,17 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from typing import NamedTuple
 
 from lanewise.analysis.aliasing import SCOPE_DECLARATION, Aliasing, Place
-from lanewise.analysis.evolution.bounds import Bounds, bounds_before
+from lanewise.analysis.evolution.bounds import Bounds, bounds_before, without_indices
 from lanewise.analysis.evolution.checks import Check, Conditions, Within, outside, simplified
 from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.analysis.evolution.polynomials import Polynomial
 from lanewise.analysis.loops import Loop
+from lanewise.analysis.ranges import Ranges
 from lanewise.ir.function import Instruction
+from lanewise.ir.types import PTR
 from lanewise.ir.values import Constant
 
 NO_OVERLAP = "the arrays do not overlap"
@@ -43,6 +46,14 @@ class Walk:
     def high(self) -> int:
         """The end of the last access."""
         return max(offset + size_of(access) for access, offset in self.offsets.items())
+
+
+class Swaps(NamedTuple):
+    """Of two walks: the lanes in which the second's accesses have changed places with one lane of the first's."""
+
+    earlier: bool = True
+    same: bool = True
+    later: bool = True
 
 
 def size_of(access: Instruction) -> int:
@@ -89,8 +100,8 @@ class Iterations:
     An answer lists the ways for accesses to stay apart: it is empty if none is known, and holds () if they always do.
     """
 
-    def __init__(self, loop: Loop, vf: int, evolution: Evolution, aliasing: Aliasing) -> None:
-        self.loop, self.vf, self.evolution, self.aliasing = loop, vf, evolution, aliasing
+    def __init__(self, loop: Loop, vf: int, evolution: Evolution, aliasing: Aliasing, ranges: Ranges) -> None:
+        self.loop, self.vf, self.evolution, self.aliasing, self.ranges = loop, vf, evolution, aliasing, ranges
         self.counter = evolution.index(loop)
 
     def walks(self, accesses: Iterable[Instruction], varying: Container[object]) -> list[Walk]:
@@ -107,8 +118,9 @@ class Iterations:
 
     def footprint(self, walk: Walk, whole: bool) -> Bounds | None:
         """The first byte, and the end of the last: in the whole loop, or in one iteration."""
-        found = bounds_before(self.evolution, walk.address, self.loop, whole)
-        return found and Bounds(found.low + walk.low, found.high + walk.high, found.conditions)
+        address, least, most = without_indices(self.evolution, walk.address, self.loop, self.ranges)
+        found = bounds_before(self.evolution, address, self.loop, whole)
+        return found and Bounds(found.low + (walk.low + least), found.high + (walk.high + most), found.conditions)
 
     def may_meet(self, one: Walk, other: Walk, by_type: bool) -> bool:
         """Distances that hold within one iteration say nothing here, so only objects, scopes and perhaps types count.
@@ -120,20 +132,34 @@ class Iterations:
         places = [{self._place(access, by_type) for access in walk.offsets} for walk in (one, other)]
         return not all(self.aliasing.places_apart(a, b) for a, b in product(*places))
 
-    def ways_apart(self, one: Walk, other: Walk, in_place: bool) -> list[Conditions]:
-        """With `in_place`, the two may meet within an iteration."""
+    def ways_apart(self, one: Walk, other: Walk, swaps: Swaps) -> list[Conditions]:
         ways: list[Conditions] = []
         a, b = self.footprint(one, whole=False), self.footprint(other, whole=False)
         if a and b and one.stride and {each.coefficient(self.counter) for each in (*a[:2], *b[:2])} == {one.stride}:
-            step = one.stride.magnitude()
-            given = (*a.conditions, *b.conditions, Within(step, 1 << 40))
-            for first, second in (a, b), (b, a):
-                ways.append((*given, Within(second.low - first.high - step * (self.vf - 1))))
-            if in_place:
-                ways.append((*given, Within(step - (a.high - b.low)), Within(step - (b.high - a.low))))
+            given, step = (*a.conditions, *b.conditions), one.stride.magnitude()
+            if one.stride.constant and (a.high - a.low).constant and (b.high - b.low).constant:
+                ways.append((*given, *self._at_a_safe_distance(a, b, one.stride.constant, swaps)))
+            else:
+                given += (Within(step, 1 << 40),)
+                for first, second in (a, b), (b, a):
+                    ways.append((*given, Within(second.low - first.high - step * (self.vf - 1))))
+                if not swaps.same:
+                    ways.append((*given, Within(step - (a.high - b.low)), Within(step - (b.high - a.low))))
         elif (a := self.footprint(one, whole=True)) and (b := self.footprint(other, whole=True)):
             ways += ranges_apart(a, b)
         return [kept for each in ways if (kept := simplified(each)) is not None]
+
+    def _at_a_safe_distance(self, a: Bounds, b: Bounds, step: int, swaps: Swaps) -> list[Within]:
+        """Two ranges that move at one pace. One test serves unless they may meet within an iteration alone."""
+        last, sizes = self.vf - 1, [(each.high - each.low).offset for each in (a, b)]
+        is_one_array = not any(getattr(it, "type", None) is PTR for it in self.evolution.inputs(b.low - a.low))
+        same = swaps.same or (swaps.earlier and swaps.later and is_one_array)
+        lanes = [(-last, -1)] * swaps.earlier + [(0, 0)] * same + [(1, last)] * swaps.later
+        unsafe: list[tuple[int, int]] = []
+        for low, high in sorted(sorted((-step * first, -step * final)) for first, final in lanes):
+            low, high = low - sizes[1] + 1, high + sizes[0] - 1
+            unsafe.append((unsafe.pop()[0] if unsafe and low <= unsafe[-1][1] + 1 else low, high))
+        return [outside(b.low - a.low, *each) for each in unsafe]
 
     def ways_apart_from_itself(self, walk: Walk) -> list[Conditions]:
         """For no two iterations to share a byte that one of them writes."""
@@ -143,8 +169,6 @@ class Iterations:
         counts = [each for each in self.evolution.inputs(walk.address) if isinstance(each, Loop)]
         inner = [each for each in counts if each is not self.loop and each.header in self.loop.blocks]
         ways: list[Conditions] = []
-        if step.constant and not inner and self.evolution.is_fixed_in(walk.address.without(self.counter), self.loop):
-            return [()] if span <= step.constant or self._offsets_miss(walk, step.constant) else []
         if row := self.footprint(walk, whole=False):
             if row.low.coefficient(self.counter) == row.high.coefficient(self.counter) == walk.stride:
                 ways.append((*row.conditions, Within(step, 1 << 40), Within(step - (row.high - row.low))))
@@ -153,13 +177,10 @@ class Iterations:
                 ways.append((*row.conditions, Within(down - step * self.vf)))
         return [kept for each in ways if (kept := simplified(each)) is not None]
 
-    def _offsets_miss(self, walk: Walk, step: int) -> bool:
-        spans = {(offset, offset + size_of(each), each.op == "store") for each, offset in walk.offsets.items()}
-        return not any(
-            (a[2] or b[2]) and a[0] < b[1] + lane * step and b[0] + lane * step < a[1]
-            for a, b in product(spans, spans)
-            for lane in range(1, self.vf)
-        )
+    def constant_step(self, walk: Walk) -> int | None:
+        """Its stride, if the count of the loop is all that moves it."""
+        is_plain = walk.stride is not None and self.evolution.is_fixed_in(walk.address.without(self.counter), self.loop)
+        return walk.stride.constant if is_plain and walk.stride is not None else None
 
     def _place(self, access: Instruction, by_type: bool) -> Place:
         """A check holds for one run of a block. A scope may come from LLVM's check of one run of an inner loop."""

@@ -10,9 +10,11 @@ from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.analysis.evolution.polynomials import Polynomial
 from lanewise.analysis.evolution.trips import trips_of
 from lanewise.analysis.loops import Loop
+from lanewise.analysis.ranges import Ranges
 
 # With these limits on the two factors of each term, no sum of a few terms wraps.
 _MAX_STRIDE, _MAX_TRIPS, _MAX_PRODUCT = 1 << 30, 1 << 28, 1 << 58
+_MAX_INDICES = 1 << 12  # a wider range would often take in other arrays, and a check of it would fail
 
 
 class Bounds(NamedTuple):
@@ -67,3 +69,17 @@ def bounds_before(evolution: Evolution, value: Polynomial, loop: Loop, whole: bo
     if not all(evolution.is_fixed_in(each, loop) for each in (*parts, *(each.value for each in conditions))):
         return None
     return found._replace(conditions=conditions)
+
+
+def without_indices(evolution: Evolution, value: Polynomial, loop: Loop, ranges: Ranges) -> tuple[Polynomial, int, int]:
+    """Take out the small numbers that the loop computes, such as a table's index; with the least and most they add."""
+    low = high = 0
+    for index in value.unknowns:
+        term, scale = evolution.term_of(index), value.coefficient(index).constant
+        if term and scale and loop.defines(term[0]) and term[0].type.bits:
+            known = ranges.of(term[0])
+            least, most = known.unsigned(term[0].type.bits) if term[1] == "zext" else known[:2]
+            if most - least < _MAX_INDICES:
+                value, (least, most) = value.without(index), sorted((least * scale, most * scale))
+                low, high = low + least, high + most
+    return value, low, high

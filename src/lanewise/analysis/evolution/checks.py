@@ -45,15 +45,28 @@ def outside(value: Polynomial, low: int, high: int) -> Within:
 
 
 def simplified(conditions: Iterable[Within]) -> Conditions | None:
-    """Without repeats and those that always hold. None if one never holds."""
-    limits: dict[Polynomial, int] = {}
-    for value, limit in conditions:
-        if value.constant is None:
-            limits[value] = min(limit, limits.get(value, limit))
-        elif value.constant % WORD >= limit:
+    """Without those that others imply, or that always hold. None if one never holds."""
+    arcs: dict[Polynomial, list[Within]] = {}
+    for each in conditions:
+        if each.value.constant is None:
+            known = arcs.setdefault(each.value.symbolic, [])
+            for other in list(known):
+                if both := _common(each, other) or _common(other, each):
+                    known.remove(other)
+                    each = both
+            known.append(each)
+        elif each.value.constant % WORD >= each.limit:
             return None
-    found = tuple(Within(*each) for each in limits.items())
+    found = tuple(each for known in arcs.values() for each in known)
     return None if any(_excludes(*pair) for pair in permutations(found, 2)) else found
+
+
+def _common(first: Within, second: Within) -> Within | None:
+    """One condition for two on the same value, if the second range starts inside the first and they meet only there."""
+    start = (first.value.offset - second.value.offset) % WORD
+    if start >= first.limit or start + second.limit > WORD:
+        return None
+    return Within(second.value, min(second.limit, first.limit - start))
 
 
 def _excludes(known: Within, other: Within) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from lanewise.analysis.evolution.addresses import Addresses, Sum, Term
-from lanewise.analysis.evolution.polynomials import Polynomial, number, unknown
+from lanewise.analysis.evolution.polynomials import WORD, Polynomial, number, unknown
 from lanewise.analysis.loops import Loop, LoopForest
 from lanewise.ir.function import Instruction
 from lanewise.ir.layout import DataLayout
@@ -34,22 +34,30 @@ class Quotient(NamedTuple):
     divisor: int
 
 
+class Least(NamedTuple):
+    """The smallest of some unsigned numbers."""
+
+    parts: tuple[Polynomial, ...]
+
+
 # What an unknown stands for: a value, extended with its sign, or the count of a loop's finished iterations.
-Atom = Value | Unsigned | Loop | Quotient
+Atom = Value | Unsigned | Loop | Quotient | Least
 
 
 class Evolution:
     """Takes apart values, and the header phis of `loops`.
 
-    Results hold modulo the index width, wherever the value is not poison. The comparisons in `settled` are taken to
-    have those outcomes.
+    Results hold modulo the index width, wherever the value is not poison, and under what it has been told to assume.
     """
 
     def __init__(self, forest: LoopForest, loops: Iterable[Loop], layout: DataLayout) -> None:
         self.forest, self.layout, self.bits = forest, layout, layout.index_bits(PTR)
         self.loops = {loop.header: loop for loop in loops if loop.is_simple}
         self.atoms: list[Atom] = []
-        self.settled: dict[Value, bool] = {}
+        self.settled: dict[Value, bool] = {}  # comparisons, with their outcomes
+        self.same: dict[Value, Value] = {}  # values that equal a constant, or one from before their loop
+        self.unwrapped: dict[Term, None] = {}  # narrow arithmetic without flags, which an extension passes all the same
+        self.counts: dict[Loop, Polynomial] = {}  # only so many of a loop's iterations are of interest
         self._addresses = Addresses(layout, prefers_sign=True)
         self._numbers: dict[Atom, int] = {}
         self._known: dict[Term, Polynomial] = {}
@@ -95,6 +103,8 @@ class Evolution:
         for atom in (self.atoms[each] for each in polynomial.unknowns):
             if isinstance(atom, Quotient):
                 yield from self.inputs(atom.dividend)
+            elif isinstance(atom, Least):
+                yield from (each for part in atom.parts for each in self.inputs(part))
             else:
                 yield atom.value if isinstance(atom, Unsigned) else atom
 
@@ -104,17 +114,38 @@ class Evolution:
             self.atoms.append(atom)
         return self._numbers[atom]
 
-    def settle(self, comparison: Instruction, outcome: bool) -> None:
+    def settle(self, comparison: Value, outcome: bool) -> None:
         self.settled[comparison] = outcome
         self._known.clear()
 
+    def equate(self, value: Value, other: Value) -> None:
+        self.same[value] = other
+        self._known.clear()
+
+    def unwrap(self, term: Term) -> None:
+        self.unwrapped[term] = None
+        self._known.clear()
+
+    def term_of(self, index: int) -> Term | None:
+        """The integer or pointer that an unknown stands for."""
+        atom = self.atoms[index]
+        return (
+            (atom.value, "zext") if isinstance(atom, Unsigned) else (atom, "sext") if isinstance(atom, Value) else None
+        )
+
+    def quotient(self, dividend: Polynomial, divisor: int) -> Polynomial:
+        if dividend.constant is not None:
+            return number(dividend.constant % WORD // divisor)
+        return dividend if divisor == 1 else unknown(self.index(Quotient(dividend, divisor)))
+
     def ceiling(self, distance: Polynomial, step: int) -> Polynomial:
         """ceil(distance / step), of a distance that is not negative."""
-        if step == 1:
-            return distance
-        if distance.constant is not None:
-            return number(-(-distance.constant // step))
-        return unknown(self.index(Quotient(distance + (step - 1), step)))
+        return self.quotient(distance + (step - 1), step)
+
+    def least(self, parts: Iterable[Polynomial]) -> Polynomial:
+        """Of numbers that are not negative."""
+        first, *others = kept = {each.symbolic: each for each in sorted(parts, key=lambda it: -it.offset)}.values()
+        return unknown(self.index(Least(tuple(kept)))) if others else first
 
     def _sum(self, value: Value, extension: str) -> Sum:
         if isinstance(value.type, IntType):
@@ -127,7 +158,11 @@ class Evolution:
     def _term(self, term: Term, depth: int) -> Polynomial:
         if term not in self._known:
             value, found = term[0], None
-            if isinstance(value, Instruction) and self.tracks(value) and depth < _MAX_DEPTH:
+            if value in self.same:
+                found = self.of(self.same[value], term[1], depth)
+            elif term in self.unwrapped:
+                found = self.of(value, "", depth)
+            elif isinstance(value, Instruction) and self.tracks(value) and depth < _MAX_DEPTH:
                 found = self._opened(value, term[1], depth)
             self._known[term] = self._opaque(term) if found is None or len(found.terms) > _MAX_TERMS else found
         return self._known[term]
@@ -140,6 +175,8 @@ class Evolution:
             return (
                 None if step is None else self.of(loop.start(it), extension, depth) + step * unknown(self.index(loop))
             )
+        if op == "phi" and len(incoming := self.forest.incoming(it)) == 1 < len(operands):
+            return self.of(incoming[0][0], extension, depth)
         if op == "select" and operands[0] in self.settled:
             return self.of(operands[1 if self.settled[operands[0]] else 2], extension, depth)
         if op == "mul" and keeps_value:
@@ -153,7 +190,7 @@ class Evolution:
     def _excess(self, phi: Term, value: Value, loop: Loop, depth: int, joins: int = _MAX_JOINS) -> Polynomial | None:
         """By how much `value` exceeds the header phi, on each path to it, if that is the same all through the loop."""
         terms, offset = self._sum(value, phi[1])
-        inside = [term for term in terms if loop.defines(term[0])]
+        inside = [term for term in terms if loop.defines(term[0]) and term[0] not in self.same]
         if len(inside) != 1 or terms[inside[0]] != 1 or inside[0][1] != phi[1]:
             return None
         rest = self.expanded(({term: scale for term, scale in terms.items() if term not in inside}, offset), depth)
@@ -162,5 +199,5 @@ class Evolution:
             return rest
         if not joins or not isinstance(join, Instruction) or join.op != "phi" or join.block is loop.header:
             return None
-        first, *others = (self._excess(phi, each, loop, depth, joins - 1) for each in join.operands)
+        first, *others = (self._excess(phi, each, loop, depth, joins - 1) for each, _ in self.forest.incoming(join))
         return rest + first if first is not None and all(each == first for each in others) else None

@@ -14,15 +14,18 @@ from lanewise.ir.values import ConstInt, Value
 
 
 class Trips(NamedTuple):
-    """Under the conditions, the back edge is taken at most ceil(distance / step) times."""
+    """Under the conditions, a test lets its loop go on just ceil(distance / step) times."""
 
     distance: Polynomial
     step: int
     conditions: Conditions
-    exact: bool  # the latch tests nothing else, so only another exit can cut the loop short
+    exact: bool = False  # the latch tests nothing else, so only another exit can cut the loop short
 
 
 def trips_of(evolution: Evolution, loop: Loop) -> Trips | None:
+    """A bound on how often the back edge is taken."""
+    if loop in evolution.counts:
+        return Trips(evolution.counts[loop] - 1, 1, ())
     if loop.header not in evolution.loops:
         return None
     forest, exits = evolution.forest, loop.exits
@@ -30,9 +33,9 @@ def trips_of(evolution: Evolution, loop: Loop) -> Trips | None:
         branch = block.terminator
         if branch.op == "br" and forest.innermost[block] is loop and forest.dominators.dominates(block, loop.latch):
             stays_if = branch.targets[1] is outside
-            for test in _needed_to_stay(branch.operands[0], stays_if):
+            for test in conjuncts(branch.operands[0], stays_if):
                 is_alone = test is branch.operands[0]
-                if found := _counted(evolution, test, stays_if, loop, is_alone and len(exits) == 1):
+                if found := counted(evolution, test, stays_if, loop, is_alone and len(exits) == 1):
                     return found._replace(exact=block is loop.latch and is_alone)
     return None
 
@@ -45,38 +48,48 @@ def constant_count(evolution: Evolution, loop: Loop) -> int | None:
     return evolution.ceiling(trips.distance, trips.step).offset + 1
 
 
-def _counted(evolution: Evolution, test: Instruction, stays_if: bool, loop: Loop, is_only_exit: bool) -> Trips | None:
-    predicate = test.predicate if stays_if else inverse_predicate("icmp", test.predicate)
-    if not (sides := _sides(evolution, test, loop)):
+def counted(evolution: Evolution, test: Value, holds: bool, loop: Loop, is_only_exit: bool = False) -> Trips | None:
+    """For how long a comparison of a counter with an invariant has this outcome."""
+    if not isinstance(test, Instruction) or test.op != "icmp" or not evolution.tracks(test.operands[0]):
         return None
-    counter, (moving, end) = evolution.index(loop), sides
-    if counter in end.unknowns:
-        moving, end, predicate = end, moving, swapped_predicate(predicate)
-    step, start = moving.coefficient(counter).constant, moving.without(counter)
-    if not step or not evolution.is_fixed_in(start, loop) or not evolution.is_fixed_in(end, loop):
-        return None
-    distance = end - start if step > 0 else start - end
-    if predicate == "ne":
-        if all(factor % step == 0 for _, factor in distance.terms) and abs(step).bit_count() == 1:
-            # From past its end, a loop with no other exit would run 2**58 times or more, or until its count is poison.
-            return Trips(distance, abs(step), () if is_only_exit else _not_past_end(evolution, distance, loop), False)
-        return None
-    if predicate[1] != ("l" if step > 0 else "g") or abs(step) >> 32:
-        return None
-    no_wrap = (Within(end + (1 << 61)),) if predicate[0] == "s" else (Within(start), Within(end))
-    if predicate[0] == "u" and step < 0:  # the last step must not pass zero
-        no_wrap = (Within(start), Within(end + (step + (predicate == "ugt"))))
-    return Trips(distance + (predicate[2] == "e"), abs(step), no_wrap, False)
-
-
-def _sides(evolution: Evolution, test: Instruction, loop: Loop) -> tuple[Polynomial, Polynomial] | None:
-    """The operands of a comparison, under an extension that keeps its outcome and shows the loop's count."""
-    if evolution.tracks(test.operands[0]):
-        for extension in ("sext",) if test.predicate[0] == "s" else ("sext", "zext"):
-            left, right = (evolution.of(each, extension) for each in test.operands)
-            if evolution.index(loop) in (left - right).unknowns:
-                return left, right
+    predicate = test.predicate if holds else inverse_predicate("icmp", test.predicate)
+    for sides, relation in (test.operands, predicate), (test.operands[::-1], swapped_predicate(predicate)):
+        own = "sext" if relation[0] == "s" else "zext"
+        for extensions in (("sext", "sext"), (own, own), ("", own))[: 2 + (0 < sides[0].type.bits < 64)]:
+            moving, end = map(evolution.of, sides, extensions)
+            step, start = moving.coefficient(counter := evolution.index(loop)).constant, moving.without(counter)
+            if not step or abs(step) >> 32 or not all(evolution.is_fixed_in(each, loop) for each in (start, end)):
+                continue
+            distance, wraps_at = end - start if step > 0 else start - end, 0 if extensions[0] else sides[0].type.bits
+            if relation == "ne":
+                return _until_equal(evolution, distance, abs(step), wraps_at, loop, is_only_exit)
+            if relation[1] != ("l" if step > 0 else "g"):
+                return None
+            return Trips(distance + (relation[2] == "e"), abs(step), _no_wrap(relation, start, end, step, wraps_at))
     return None
+
+
+def _until_equal(
+    evolution: Evolution, distance: Polynomial, step: int, wraps_at: int, loop: Loop, is_only_exit: bool
+) -> Trips:
+    if wraps_at:
+        conditions: Conditions = (Within(distance, 1 << wraps_at),)
+    else:  # from past its end, a loop with no other exit would run 2**58 times or more, or until its count is poison
+        conditions = () if is_only_exit and step.bit_count() == 1 else _not_past_end(evolution, distance, loop)
+    if step.bit_count() > 1 or any(factor % step for _, factor in distance.terms):
+        conditions += Within(distance), Within(distance - evolution.ceiling(distance, step) * step, 1)
+    return Trips(distance, step, conditions)
+
+
+def _no_wrap(relation: str, start: Polynomial, end: Polynomial, step: int, wraps_at: int) -> Conditions:
+    """The counter stays in the range of its type until it has passed the end."""
+    beyond = abs(step) - (relation[2] == "t")
+    if wraps_at:
+        size, least = 1 << wraps_at, -(1 << wraps_at - 1) * (relation[0] == "s")
+        return Within(start - least, size), Within(end - (least + beyond * (step < 0)), size - beyond)
+    if relation[0] == "s":
+        return (Within(end + (1 << 61)),)
+    return Within(start), Within(end - beyond * (step < 0))
 
 
 def _not_past_end(evolution: Evolution, distance: Polynomial, loop: Loop) -> Conditions:
@@ -90,7 +103,9 @@ def _not_past_end(evolution: Evolution, distance: Polynomial, loop: Loop) -> Con
     branch = block.terminator
     if branch.op == "br" and len(set(branch.targets)) == 2:
         enters_if = branch.targets[0] is to
-        for test in _needed_to_stay(branch.operands[0], enters_if):
+        for test in conjuncts(branch.operands[0], enters_if):
+            if not isinstance(test, Instruction) or test.op != "icmp":
+                continue
             predicate = test.predicate if enters_if else inverse_predicate("icmp", test.predicate)
             if predicate[0] == "s" and evolution.tracks(test.operands[0]):
                 low, high = map(evolution.of, test.operands[:: 1 if predicate[1] == "l" else -1])
@@ -99,17 +114,13 @@ def _not_past_end(evolution: Evolution, distance: Polynomial, loop: Loop) -> Con
     return (Within(distance),)
 
 
-def _needed_to_stay(condition: Value, stays_if: bool) -> list[Instruction]:
-    """The comparisons that must all equal `stays_if` for `condition` to."""
-    if not isinstance(condition, Instruction):
-        return []
-    parts = condition.operands if condition.op == ("and" if stays_if else "or") else []
-    if condition.op == "select":
-        decided = condition.operands[1 + stays_if]
-        if isinstance(decided, ConstInt) and decided.value != stays_if:
-            parts = [condition.operands[0], condition.operands[2 - stays_if]]
-    return (
-        [condition]
-        if condition.op == "icmp"
-        else [part for part in parts if isinstance(part, Instruction) and part.op == "icmp"]
-    )
+def conjuncts(condition: Value, holds: bool) -> list[Value]:
+    """The tests that must all equal `holds` for `condition` to."""
+    parts: list[Value] = []
+    if isinstance(condition, Instruction) and condition.op == ("and" if holds else "or"):
+        parts = condition.operands
+    elif isinstance(condition, Instruction) and condition.op == "select":
+        decided = condition.operands[1 + holds]
+        if isinstance(decided, ConstInt) and decided.value != holds:
+            parts = [condition.operands[0], condition.operands[2 - holds]]
+    return [test for part in parts for test in conjuncts(part, holds)] or [condition]

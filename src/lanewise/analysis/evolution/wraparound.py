@@ -1,7 +1,9 @@
-"""Python's negative indices: the tests that add a length to an index, and the conditions under which they add none."""
+"""Wraparound that hides an address: Python's negative indices, and narrow arithmetic without flags. Both are
+assumed not to happen, in return for values whose ranges a check has to test."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from lanewise.analysis.evolution.bounds import bounds_before
@@ -43,22 +45,36 @@ def wraparound(evolution: Evolution, test: Instruction) -> Wraparound | None:
     return None if margin is None else Wraparound(outcome, margin, (left, right), adds_if[0] != "u")
 
 
-def _never_wraps(evolution: Evolution, test: Wraparound, loop: Loop) -> Conditions | None:
-    """Conditions under which `test` chooses 0 all through `loop`."""
+def assume_no_negative_index(evolution: Evolution, loop: Loop) -> list[Within]:
+    """Settle in `evolution` each such test that can be made before `loop`. Returns what must hold all through it."""
+    needed: list[Within] = []
+    for each in loop.instructions():
+        if each not in evolution.settled and (test := wraparound(evolution, each)):
+            values = (test.margin, *(side + (test.signed << 59) for side in test.sides))
+            if throughout(evolution, claims := [Within(value, 1 << 60) for value in values], loop) is not None:
+                evolution.settle(each, test.outcome)
+                needed += claims
+    return needed
+
+
+def assume_no_overflow(evolution: Evolution, loop: Loop) -> list[Within]:
+    """The same for the narrow integers that the loop's addresses are extended from."""
+    needed: list[Within] = []
+    for access in (each for each in loop.instructions() if each.op in ("load", "store")):
+        for term in filter(None, map(evolution.term_of, evolution.of(access.pointer).unknowns)):
+            if loop.defines(term[0]) and 16 < (bits := term[0].type.bits) < 64:
+                claim = Within(evolution.of(term[0], "") + (term[1] == "sext") * (1 << bits - 1), 1 << bits)
+                if throughout(evolution, [claim], loop) is not None:
+                    evolution.unwrap(term)
+                    needed.append(claim)
+    return needed
+
+
+def throughout(evolution: Evolution, claims: Iterable[Within], loop: Loop) -> Conditions | None:
+    """Conditions, known before `loop`, under which the claims hold in all its iterations."""
     conditions: list[Within] = []
-    for value in (test.margin, *(side + (test.signed << 59) for side in test.sides)):
+    for value, limit in claims:
         if not (ends := bounds_before(evolution, value, loop)):
             return None
-        conditions += [*ends.conditions, Within(ends.low, 1 << 60)]
+        conditions += [*ends.conditions, Within(ends.low, limit), *[Within(ends.high, limit)] * (limit < 1 << 60)]
     return simplified(conditions)
-
-
-def assume_no_wraparound(evolution: Evolution, loop: Loop) -> Conditions:
-    """Settle in `evolution` each test for a negative index that can be made before `loop`, and return the
-    conditions for that."""
-    conditions: list[Within] = []
-    for each in loop.instructions():
-        if (test := wraparound(evolution, each)) and (found := _never_wraps(evolution, test, loop)) is not None:
-            evolution.settle(each, test.outcome)
-            conditions += found
-    return simplified(conditions) or ()

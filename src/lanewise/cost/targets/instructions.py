@@ -4,7 +4,7 @@ from lanewise.cost.targets.interface import FREE, Cost, Operand, Target
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import OPERATIONS, REDUCTIONS
 from lanewise.ir.types import DOUBLE, FLOAT, I64, Type, VectorType
-from lanewise.ir.values import Constant, ConstInt, Poison, Undef, Value, lanes_of
+from lanewise.ir.values import Constant, ConstInt, Poison, Undef, Value, lanes_of, zero
 
 CALL = Cost(10, 5, 20, 10)
 _BRANCH = Cost(1, 0.5, 1, 1)
@@ -90,6 +90,8 @@ def _structure(target: Target, instruction: Instruction) -> Cost:
     source = operands[0].type
     if not isinstance(source, VectorType):
         return target.operation("add", source)
+    if op == "shufflevector" and operands[1] is zero(source) and _clears_in_place(instruction):
+        return target.operation("and", instruction.type)
     if op == "shufflevector":
         return target.shuffle(source, _live_mask(instruction))
     index = operands[-1]
@@ -102,6 +104,13 @@ def _structure(target: Target, instruction: Instruction) -> Cost:
         filled = "load" if _is_lone_load(operands[1]) else "value"
         return target.gather(source, tuple(filled if each == lane else "poison" for each in range(source.count)))
     return target.insert(source, lane, _is_lone_load(operands[1]))
+
+
+def _clears_in_place(shuffle: Instruction) -> bool:
+    """Each lane is zero or stays in its 128 bits: one mask, shift or byte shuffle for each register."""
+    count, each = shuffle.type.count, 128 // max(shuffle.type.scalar.bits, 8)
+    stays = all(not 0 <= lane < count or lane // each == at // each for at, lane in enumerate(shuffle.indices))
+    return stays and shuffle.operands[0].type is shuffle.type and shuffle.type.scalar.bits > 1
 
 
 def _live_mask(shuffle: Instruction) -> tuple[int, ...]:

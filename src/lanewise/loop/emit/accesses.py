@@ -3,17 +3,22 @@ side by side, else one short row for each lane."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
+from lanewise.analysis.evolution.polynomials import Polynomial
 from lanewise.ir import types
 from lanewise.ir.builder import common_metadata
 from lanewise.ir.function import Instruction
 from lanewise.ir.types import I1, I8, PTR
-from lanewise.ir.values import Value, const_int, const_vector, poison, zero
+from lanewise.ir.values import Value, const_int, const_vector, poison, splat, zero
 from lanewise.ir.witnesses import Element
+from lanewise.loop.emit.records import Loaded, Records
 from lanewise.loop.emit.values import Values
 from lanewise.loop.legality.dependences import InterleaveGroup
+from lanewise.loop.legality.tables import moving_part
+from lanewise.loop.plan import LoopPlan
+from lanewise.loop.recipes import Access
 from lanewise.transform.versioning.checks import Evaluator
 from lanewise.vector.accesses import gather_lanes, load_lanes, store_lanes
 from lanewise.vector.elements import power_of_two
@@ -23,9 +28,12 @@ _SPARE_BYTES = 256
 
 
 class VectorAccesses:
-    def __init__(self, values: Values, evaluator: Callable[[], Evaluator], ahead: Container[InterleaveGroup]) -> None:
-        self.values, self.build, self.vf = values, values.build, values.vf
-        self.evaluator, self.ahead = evaluator, ahead
+    """`evaluator` computes in the loop, and `outside` before it."""
+
+    def __init__(self, values: Values, evaluator: Callable[[], Evaluator], outside: Evaluator, plan: LoopPlan) -> None:
+        self.values, self.build, self.vf, self.plan = values, values.build, values.vf, plan
+        self.evaluator, self.outside = evaluator, outside
+        self.records, self._starts = Records(values), dict[tuple[Polynomial, bool], Value]()
 
     @cached_property
     def spare(self) -> Value:
@@ -37,7 +45,7 @@ class VectorAccesses:
 
     def uniform(self, group: InterleaveGroup) -> None:
         first = group.members[0]
-        pointer = self.evaluator().pointer(group.stream.address + group.stream.offsets[first])
+        pointer = self._pointer(group, group.stream.offsets[first])
         loaded = self.build.load(first.type, pointer, self._align(group), common_metadata([first]))
         self.values.witness.accesses[loaded] = [Element(first, range(self.vf))]
         self.values.made[first] = self.build.splat(loaded, self.vf) if first in self.values.body.varying else loaded
@@ -53,7 +61,27 @@ class VectorAccesses:
 
     def _align(self, group: InterleaveGroup) -> int:
         """Nothing is known of an address that the scalar loop may never come to."""
-        return 1 if group in self.ahead else min(self._size(group), *(each.align for each in group.members))
+        is_further = group in self.plan.ahead or self._is_paged(group)
+        return 1 if is_further else min(self._size(group), *(each.align for each in group.members))
+
+    def _is_paged(self, group: InterleaveGroup) -> bool:
+        pages = self.plan.premises.further.pages
+        return group.stream in pages and group.members[0].op == "load" and not self.plan.shape.masked
+
+    def _metadata(self, group: InterleaveGroup, members: Sequence[Instruction]) -> dict[str, str]:
+        return {} if self._is_paged(group) else common_metadata(members)
+
+    def _pointer(self, group: InterleaveGroup, offset: int) -> Value:
+        """So many bytes from the first lane's address of the stream."""
+        address = group.stream.address
+        start = address - moving_part(group.stream, self.plan.dependences.iterations)
+        if not any(getattr(each, "type", None) is PTR for each in self.outside.evolution.inputs(start)):
+            return self.build.offset(self.evaluator().pointer(address), offset)
+        if (key := (start, self._is_paged(group))) not in self._starts:
+            base = self.outside.pointer(start)
+            self._starts[key] = self.values.before.hidden(base) if key[1] else base
+        moved = self.evaluator().integer(address - start) if address != start else 0
+        return self.build.offset(self.build.offset(self._starts[key], moved), offset)
 
     def _did(self, elements: Sequence[Element | None]) -> None:
         """Say what the access that was just emitted does."""
@@ -63,54 +91,68 @@ class VectorAccesses:
         offsets = group.stream.offsets
         return {(offsets[each] - offsets[group.members[0]]) // self._size(group): each for each in group.members}
 
-    def whole(self, group: InterleaveGroup, mask: Value | None) -> None:
-        build, vf, factor, size = self.build, self.vf, abs(group.factor), self._size(group)
-        first, fields, metadata = group.members[0], self._fields(group), common_metadata(group.members)
-        type, align = self.values.wide(first.access_type), self._align(group)
+    def whole(self, recipe: Access, mask: Value | None) -> None:
+        build, vf, group = self.build, self.vf, recipe.group
+        factor, size, first, fields = abs(group.factor), self._size(group), group.members[0], self._fields(group)
+        type, align, metadata = first.access_type, self._align(group), self._metadata(group, group.members)
         order = range(vf)[:: 1 if group.factor > 0 else -1]
-        lowest = group.stream.offsets[first] + min(0, group.factor * size * (vf - 1))
-        start = self.evaluator().pointer(group.stream.address + lowest)
+        start = self._pointer(group, group.stream.offsets[first] + min(0, group.factor * size * (vf - 1)))
 
-        def chunk_mask(at: int) -> Value:
-            lanes = [order[each // factor] if each % factor in fields else vf for each in range(at, at + vf)]
+        def chunk_mask(at: int, count: int) -> Value:
+            lanes = [order[each // factor] if each % factor in fields else vf for each in range(at, at + count)]
             if mask is None:
                 return const_vector([const_int(I1, lane < vf) for lane in lanes])
             return build.shuffle(mask, zero(mask.type), lanes)
 
-        def elements(at: int, known: int = 0) -> list[Element | None]:
-            """`known` of them have been loaded before."""
-            places = [divmod(each, factor) for each in range(at + known, at + vf)]
-            found = [Element(fields[field], [order[lane]]) if field in fields else None for lane, field in places]
-            return [*[None] * known, *found]
+        def elements(at: int, count: int) -> list[Element | None]:
+            places = (divmod(each, factor) for each in range(at, at + count))
+            return [Element(fields[field], [order[lane]]) if field in fields else None for lane, field in places]
 
-        starts, end = range(0, factor * vf, vf), factor * (vf - 1) + max(fields) + 1
         if first.op == "store":
-            stored = [
-                self.values.vector(fields[at].operands[0]) if at in fields else poison(type) for at in range(factor)
-            ]
-            for at, chunk in zip(starts, interleave(build, [build.shuffle(each, None, order) for each in stored])):
-                address = build.offset(start, at * size)
-                if any(elements(at)):
-                    lanes = None if mask is None and len(fields) == factor else chunk_mask(at)
-                    store_lanes(build, chunk, vf, address, align, metadata, lanes)
-                    self._did(elements(at))
+            stored = [fields[at].operands[0] if at in fields else None for at in range(factor)]
+            for index, chunk in enumerate(self.records.joined(stored, type, recipe.run, group.factor < 0, recipe.fold)):
+                if any(elements(at := index * chunk.type.count, count := chunk.type.count)):
+                    lanes = None if mask is None and len(fields) == factor else chunk_mask(at, count)
+                    store_lanes(build, chunk, count, build.offset(start, at * size), align, metadata, lanes)
+                    self._did(elements(at, count))
             return
-        chunks: list[Value] = []
-        for at in starts:
-            if not any(elements(at)):
-                chunks.append(poison(type))
+        register = self.plan.premises.session.target.vector_bits // (8 * size)
+        chunks, end = list[Value](), factor * (vf - 1) + max(fields) + 1
+        count = max(vf, min(vf * (factor & -factor), register, 1 << end.bit_length() - 1))
+        for at in range(0, factor * vf, count):
+            if not any(elements(at, count)):
+                chunks.append(poison(types.vector(type, count)))
             elif mask is not None:
                 address = build.offset(start, at * size)
-                chunks.append(load_lanes(build, type.scalar, vf, address, align, metadata, chunk_mask(at)))
-                self._did(elements(at))
+                chunks.append(load_lanes(build, type, count, address, align, metadata, chunk_mask(at, count)))
+                self._did(elements(at, count))
             else:
-                back = max(0, at + vf - end)  # nothing past the last element may be read
-                loaded = build.load(type, build.offset(start, (at - back) * size), align, metadata)
-                self._did(elements(at - back, back))
-                chunks.append(build.shuffle(loaded, None, [*range(back, vf), *[-1] * back]))
-        for at, field in enumerate(deinterleave(build, chunks)):
-            if at in fields:
-                self.values.made[fields[at]] = build.shuffle(field, None, order)
+                back = max(0, at + count - end)  # nothing past the last element may be read
+                loaded = build.load(types.vector(type, count), build.offset(start, (at - back) * size), align, metadata)
+                self._did([*[None] * back, *elements(at, count - back)])
+                chunks.append(build.shuffle(loaded, None, [*range(back, count), *[-1] * back]))
+        self.records.split(Loaded(chunks, group.factor, recipe.run), fields)
+
+    def permuted(self, group: InterleaveGroup, mask: Value | None) -> None:
+        """Constant tables give each lane's place."""
+        (access,), stream, dependences, build = group.members, group.stream, self.plan.dependences, self.build
+        places, align, metadata = dependences.places[stream], self._align(group), common_metadata(group.members)
+        indices = [(each - min(places)) // self._size(group) for each in places]
+        readers = [[lane for lane, each in enumerate(indices) if each == at] for at in range(max(indices) + 1)]
+        fixed = stream.address - moving_part(stream, dependences.iterations)
+        start = self.outside.pointer(fixed + (stream.offsets[access] + min(places)))
+        if mask or (access.op == "store" and not all(readers)):
+            mask = mask or splat(self.values.wide(I1), const_int(I1, 1))
+            mask = build.shuffle(mask, zero(mask.type), [each[0] if each else self.vf for each in readers])
+        if access.op == "store":
+            ordered = build.shuffle(
+                self.values.vector(access.operands[0]), None, [(each or [-1])[0] for each in readers]
+            )
+            store_lanes(build, ordered, len(readers), start, align, metadata, mask)
+        else:
+            loaded = load_lanes(build, access.type, len(readers), start, align, metadata, mask)
+            self.values.made[access] = build.shuffle(loaded, None, indices)
+        self._did([Element(access, each) if each else None for each in readers])
 
     def rows(self, group: InterleaveGroup, mask: Value | None, addresses: list[Value]) -> None:
         """`addresses` are each lane's, of the first member."""
@@ -129,7 +171,7 @@ class VectorAccesses:
                     for lane, each in enumerate(places)
                 ]
             known, move = len(self.build.made), self._load_rows if run[0].op == "load" else self._store_rows
-            move(run, places, self._align(group), common_metadata(run) if mask is None else {})
+            move(run, places, self._align(group), self._metadata(group, run) if mask is None else {})
             for lane, it in enumerate(it for it in self.build.made[known:] if it.align):
                 self.values.witness.accesses[it] = [Element(each, [lane]) for each in run]
 
@@ -138,8 +180,10 @@ class VectorAccesses:
         if stream.stride is None:
             pointers = self.pointers(group)
             return [self.build.extract(pointers, lane) for lane in range(self.vf)]
-        evaluate = self.evaluator()
-        addresses = [evaluate.pointer(stream.address + stream.offsets[group.members[0]])]
+        evaluate = (
+            self.outside if self.outside.evolution.is_fixed_in(stream.stride, self.plan.body.loop) else self.evaluator()
+        )
+        addresses = [self._pointer(group, stream.offsets[group.members[0]])]
         for _ in range(1, self.vf):
             addresses.append(self.build.offset(addresses[-1], evaluate.integer(stream.stride)))
         return addresses

@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from lanewise.analysis.arrays import object_extent
 from lanewise.analysis.dependences.distances import size_of
 from lanewise.analysis.evolution.evolution import Atom
-from lanewise.analysis.evolution.polynomials import Polynomial
 from lanewise.analysis.loops import Loop
+from lanewise.ir import types
 from lanewise.ir.branches import add_incoming, add_phi, branch, jump
 from lanewise.ir.function import Block, Instruction
-from lanewise.ir.operations import WRAP, identity
+from lanewise.ir.operations import WRAP
 from lanewise.ir.types import I64, PTR
-from lanewise.ir.values import Value, const_int, const_vector, poison, zero
+from lanewise.ir.values import Value, const_int, const_vector, poison, splat, zero
 from lanewise.ir.witnesses import Lockstep
 from lanewise.loop import recipes
 from lanewise.loop.emit.accesses import VectorAccesses
 from lanewise.loop.emit.masks import Mask, Masks
+from lanewise.loop.emit.recurrences import State, VectorRecurrences
 from lanewise.loop.emit.replication import ReplicatedRegion
 from lanewise.loop.emit.values import BlockBuilder, Values
 from lanewise.loop.legality.dependences import InterleaveGroup
 from lanewise.loop.plan import LoopPlan
 from lanewise.session import Session
-from lanewise.transform.versioning.checks import TRUE, Evaluator
-
-State = dict[Instruction, Value]  # for the old header's phis
+from lanewise.transform.versioning.checks import TRUE, Evaluator, join
 
 
 class VectorLoop:
@@ -35,22 +34,24 @@ class VectorLoop:
     """
 
     def __init__(
-        self, plan: LoopPlan, before: BlockBuilder, frozen: Callable[[Atom], Value], give_up: Callable[[], Block]
+        self,
+        plan: LoopPlan,
+        before: BlockBuilder,
+        total: Value,
+        frozen: Callable[[Atom], Value],
+        give_up: Callable[[Value | None], Block],
     ) -> None:
         self.plan, self.body, self.before, self.frozen = plan, plan.body, before, frozen
-        loop, self.header = plan.body.loop, before.new_block()
-        self.starts: State = {phi: loop.start(phi) for phi in loop.header.phis}
-        self.build = BlockBuilder(self.header)
+        self.evolution, self.header = plan.premises.evolution, before.new_block()
+        self.build, self.outside = BlockBuilder(self.header), Evaluator(self.evolution, before, frozen)
         self.planned = add_phi(self.header, [(const_int(I64, 0), before.block)])  # iterations, by whole groups
-        self.witness = Lockstep(plan.vf, (loop.latch, loop.header), (self.header, self.header), self.planned)
-        self.witness.settled = {
-            it: fixed for it, fixed in plan.evolution.settled.items() if isinstance(it, Instruction)
-        }
+        self.witness = self._witness(total)
         self.values = Values(plan.body, self.build, before, self.witness)
         self.masks = Masks(self.values, give_up)
-        self.memory = VectorAccesses(self.values, self._evaluator, plan.ahead)
+        self.memory = VectorAccesses(self.values, self._evaluator, self.outside, plan)
         self.replicated = ReplicatedRegion(self.masks, self.memory)
-        self.following: State = {}  # what the new phis get for the next iteration
+        self.recurrences = VectorRecurrences(plan, self.masks, self.outside.integer)
+        self._evaluators: dict[Block, Evaluator] = {}
         self.inner_headers: dict[Block, Loop] = {}
         self.inner_latches: list[Instruction] = []
 
@@ -59,18 +60,19 @@ class VectorLoop:
 
         `build` is left in the block after the loop.
         """
-        plan, build, witness, latch = self.plan, self.build, self.witness, self.body.loop.latch
+        plan, build, witness = self.plan, self.build, self.witness
         self.before.block.insert(jump(self.header))
         witness.done = build.operation("umin", self.planned, last_start) if last_start else self.planned
         self.values.made[self.body.loop] = witness.done
-        self._start_recurrences()
+        if plan.shape.masked:
+            witness.active = self._lanes_that_exist()
+            self.masks.of[self.body.loop.header] = Mask(None, witness.active)
+            self.masks.occupied.add(witness.active)
+        self.recurrences.start()
         self._run(plan.recipes)
-        self.following |= {phi: self.values.vector(phi.incoming(latch)) for phi in plan.recurrences.reductions}
-        self.following |= {phi: self.last(phi.incoming(latch)) for phi in plan.recurrences.fixed_order}
+        self.recurrences.finish(witness.active)
         planned = build.operation("add", self.planned, const_int(I64, plan.vf), flags=WRAP)
         add_incoming(self.planned, planned, build.block)
-        for phi, value in self.following.items():
-            add_incoming(witness.carried[phi], value, build.block)
         again, after = build.compare("ult", planned, bound), build.new_block()
         build.block.insert(branch(again, self.header, after))
         witness.new, build.block = (build.block, self.header), after
@@ -79,38 +81,32 @@ class VectorLoop:
         """An old value in the last lane."""
         return self.replicated.value(value, self.plan.vf - 1)
 
-    def counter(self, phi: Instruction, done: Value, build: BlockBuilder) -> Value:
-        """What an induction holds after `done` iterations."""
-        moved = build.operation("mul", done, self._invariant(self.plan.recurrences.inductions[phi]))
-        if phi.type is PTR:
-            return build.offset(self.starts[phi], moved)
-        return build.operation("add", self.starts[phi], build.resize(moved, phi.type, True))
-
-    def erase_unused(self, session: Session) -> None:
+    def erase_unused(self, session: Session, more: Sequence[Instruction] = ()) -> None:
         """Such as the lanes of addresses that were computed afresh, and the counters that only those read."""
-        session.erase_unused([*self.before.made, *self.build.made])
+        kept = {self.witness.total, *self.witness.hoisted.values()}
+        session.erase_unused([*more, *self.before.made, *self.build.made], kept)
         for phi in (each for header in self.inner_headers for each in header.phis):
             update = phi.operands[-1]
             if isinstance(update, Instruction) and [*phi.users] == [update] and [*update.users] == [phi]:
                 phi.erase()
-                session.erase_unused([update, *phi.operands])
+                session.erase_unused([update, *phi.operands], kept)
 
     def _run(self, listed: list[recipes.Recipe]) -> None:
         values, masks = self.values, self.masks
         for recipe in listed:
             match recipe:
                 case recipes.Induction(phi, step):
-                    self._induction(phi, step)
-                case recipes.Splice(phi):
-                    later = values.vector(phi.incoming(self.body.loop.latch))
-                    first = self.build.insert(poison(later.type), self.witness.carried[phi], 0)
-                    values.made[phi] = self.build.shuffle(later, first, [values.vf, *range(values.vf - 1)])
-                case recipes.Blend(phi):
-                    values.made[phi] = masks.blend(phi)
-                    if phi.operands[1:]:
-                        values.define(phi, values.made[phi])
-                case recipes.Access(group, way, under):
-                    self._access(group, way, masks.of[under].lanes if under else None)
+                    self.recurrences.induction(phi, step)
+                case recipes.Carried(chain):
+                    self.recurrences.chain(chain)
+                case recipes.Position(selection):
+                    self.recurrences.selections[selection.phis[0]].note()
+                case recipes.Blend(phi, narrowed):
+                    masks.blend(phi, narrowed)
+                case recipes.Leave(fold, leaves_if):
+                    self._leave(fold, leaves_if) if fold else masks.leave()
+                case recipes.Access(under=under):
+                    self._access(recipe, masks.of[under].lanes if under else None)
                 case recipes.Enter(node):
                     masks.enter(node)
                 case recipes.Branch(block):
@@ -122,12 +118,25 @@ class VectorLoop:
                     self._inner_loop(loop, inside)
                 case recipes.Replicate(instructions):
                     ordered: State = {phi: self.witness.carried[phi] for phi in self.plan.recurrences.ordered}
-                    self.following |= self.replicated.emit(instructions, ordered)
+                    self.recurrences.following |= self.replicated.emit(instructions, ordered)
                 case _:
                     values.compute(recipe)
 
-    def _invariant(self, polynomial: Polynomial) -> Value:
-        return Evaluator(self.plan.evolution, self.before, self.frozen).integer(polynomial)
+    def _witness(self, total: Value) -> Lockstep:
+        premises, loop, evolution = self.plan.premises, self.body.loop, self.evolution
+        witness = Lockstep(self.plan.vf, (loop.latch, loop.header), (self.header, self.header), total, self.planned)
+        witness.reenters, witness.left_out, witness.hoisted = premises.reenters, premises.left_out, premises.hoisted
+        witness.fixed = {value: number for value, (number, _) in premises.fixed.items()}
+        witness.settled = {it: outcome for it, outcome in evolution.settled.items() if isinstance(it, Instruction)}
+        witness.unwrapped, witness.ends = list(evolution.unwrapped), premises.limits.count is not None
+        return witness
+
+    def _lanes_that_exist(self) -> Instruction:
+        build, vf = self.build, self.plan.vf
+        type = types.integer(min(max(self.plan.premises.session.target.vector_bits // vf, 8), 32))
+        left = build.operation("umin", build.operation("sub", self.witness.total, self.planned), const_int(I64, vf))
+        numbers = const_vector([const_int(type, lane) for lane in range(vf)])
+        return build.compare("ult", numbers, build.splat(build.resize(left, type, False), vf))
 
     def _evaluator(self) -> Evaluator:
         def meaning(atom: Atom) -> Value:
@@ -137,46 +146,40 @@ class VectorLoop:
             is_plain = self.body.loop.defines(atom) or atom.type is PTR
             return self.values.scalar(atom) if is_plain else self.frozen(atom)
 
-        return Evaluator(self.plan.evolution, self.build, meaning)
+        return self._evaluators.setdefault(self.build.block, Evaluator(self.evolution, self.build, meaning))
 
-    def _start_recurrences(self) -> None:
-        recurrences, carried, before = self.plan.recurrences, self.witness.carried, self.before.block
-        for phi in (*recurrences.ordered, *recurrences.fixed_order):
-            carried[phi] = add_phi(self.header, [(self.starts[phi], before)])
-        for phi, op in recurrences.reductions.items():
-            nothing = identity(op, self.values.wide(phi.type))
-            assert nothing is not None
-            carried[phi] = self.values.made[phi] = add_phi(self.header, [(nothing, before)])
+    def _leave(self, fold: recipes.Fold, leaves_if: bool) -> None:
+        build = self.build
+        tests = [build.operation("freeze", each.vector(fold.roots[0])) for each in self.memory.records.slices(fold)]
+        tests = tests if leaves_if else [build.operation("xor", each, splat(each.type, TRUE)) for each in tests]
+        self.masks.give_up_if(Mask(None, join(build, "or", tests)))
+        self.masks.leaving = []
 
-    def _induction(self, phi: Instruction, step: Polynomial) -> None:
-        build, before, vf, type = self.build, self.before, self.plan.vf, I64 if phi.type is PTR else phi.type
-        steps = before.splat(before.resize(self._invariant(step), type, True), vf)
-        ahead = before.operation("mul", steps, const_vector([const_int(type, lane) for lane in range(vf)]))
-        first = build.splat(self.counter(phi, self.witness.done, build), vf)
-        self.values.define(phi, build.offset(first, ahead) if phi.type is PTR else build.operation("add", first, ahead))
-
-    def _access(self, group: InterleaveGroup, way: str, mask: Value | None) -> None:
+    def _access(self, recipe: recipes.Access, mask: Value | None) -> None:
+        group, way = recipe.group, recipe.way
         self.build.locate(group.members[0])
         if way == "uniform":
             self.memory.uniform(group)
         elif way == "whole":
-            self.memory.whole(group, mask)
+            self.memory.whole(recipe, mask)
+        elif way == "permuted":
+            self.memory.permuted(group, mask)
         else:
             self.memory.rows(group, mask, self.memory.addresses(group) if way == "rows" else self._tested(group, mask))
 
     def _tested(self, group: InterleaveGroup, mask: Value | None) -> list[Value]:
         """Each lane's address. The group is given up unless those of the active lanes are inside their object."""
-        build, before, evolution, base = self.build, self.before, self.plan.evolution, self.plan.ahead[group]
+        build, before, evolution, base = self.build, self.before, self.evolution, self.plan.ahead[group]
         start, end = map(evolution.of, object_extent(base, self.body.loop.header.function, before))
         first, last, vf = group.members[0], group.members[-1], self.plan.vf
         span = group.stream.offsets[last] - group.stream.offsets[first] + size_of(last)
-        room = before.operation("usub.sat", self._invariant(end - start), const_int(I64, span - 1))
-        origin = before.splat(self._invariant(evolution.of(base) + start), vf)
+        room = before.operation("usub.sat", self.outside.integer(end - start), const_int(I64, span - 1))
+        origin = before.splat(self.outside.integer(evolution.of(base) + start), vf)
         addresses = build.cast("ptrtoint", self.memory.pointers(group), origin.type)
         offsets = build.operation("freeze", build.operation("sub", addresses, origin))
         outside = build.operation("xor", build.compare("ult", offsets, before.splat(room, vf)), self.masks.all)
         self.masks.give_up_if(Mask(None, self.masks.both(mask, outside)))
-        lowest = before.offset(base, self._invariant(start))
+        lowest = before.offset(base, self.outside.integer(start))
         return [build.offset(lowest, build.extract(offsets, lane)) for lane in range(vf)]
 
     def _inner_loop(self, loop: Loop, body: list[recipes.Recipe]) -> None:

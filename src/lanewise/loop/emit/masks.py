@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
+from lanewise.ir import types
 from lanewise.ir.branches import branch, jump
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.types import I1
 from lanewise.ir.values import Value, poison, splat, zero
 from lanewise.loop.emit.values import Values
 from lanewise.loop.legality.body import Edge, Node
+from lanewise.loop.recipes import Narrowed
 from lanewise.transform.versioning.checks import TRUE, join
 
 
@@ -24,9 +27,10 @@ class Mask(NamedTuple):
 
 
 class Masks:
-    def __init__(self, values: Values, give_up: Callable[[], Block]) -> None:
+    def __init__(self, values: Values, give_up: Callable[[Value | None], Block]) -> None:
         self.values, self.body, self.build = values, values.body, values.build
-        self.give_up = give_up  # leads to the scalar loop
+        self.give_up = give_up  # leads to the scalar loop; it is told the lanes that leave, if that is all of them
+        self.leaving: list[Mask] = []  # by side exits that have not been tested for yet
         self.of: dict[Node | Edge, Mask] = {self.body.loop.header: Mask()}
         self.likely: set[Block] = set()  # blocks that are skipped only if no lane needs them
         self.occupied: set[Value | None] = {None}  # masks that are known to have an active lane
@@ -84,13 +88,22 @@ class Masks:
                 made[key] = build.phi(after, [(value, build.block), (poison(value.type), before)])
         build.block, self.occupied = after, occupied
 
-    def blend(self, phi: Instruction) -> Value:
-        varies = phi in self.body.varying
-        form = self.values.vector if varies else self.values.scalar
-        result = form(phi.operands[-1])
-        for value, source in zip(phi.operands[:-1], phi.targets):
-            mask = self.of[source, phi.parent]
-            result = self.build.select(self.active(mask) if varies else mask.uniform or TRUE, form(value), result)
+    def blend(self, phi: Instruction, narrowed: Narrowed | None) -> None:
+        values, varies = self.values, phi in self.body.varying
+        form = partial(values.vector, element=narrowed and types.integer(narrowed.bits)) if varies else values.scalar
+        ways = [(form(value), source) for value, source in self.body.forest.incoming(phi)]
+        values.made[phi] = result = self.choose(phi.parent, ways, varies)
+        if narrowed:
+            values.define_narrow(narrowed, result)
+        elif ways[1:]:
+            values.define(phi, result)
+
+    def choose(self, block: Block, ways: Sequence[tuple[Value, Block]], varies: bool = True) -> Value:
+        """For each lane, the value of the edge by which it has come to the block."""
+        result = ways[-1][0]
+        for value, source in ways[:-1]:
+            mask = self.of[source, block]
+            result = self.build.select(self.active(mask) if varies else mask.uniform or TRUE, value, result)
         return result
 
     def fork(self, block: Block) -> None:
@@ -110,13 +123,23 @@ class Masks:
                 else mask._replace(uniform=self.both(mask.uniform, holds))
             )
             if to not in targets:
-                self.give_up_if(taken)
+                self.leaving.append(taken)
             elif len(targets) > 1:
                 self.of[block, to] = taken
 
-    def give_up_if(self, mask: Mask) -> None:
+    def leave(self) -> None:
+        """Test for all side exits so far."""
+        varying = [each for each in self.leaving if each.lanes]
+        for each in (each for each in self.leaving if not each.lanes):
+            self.give_up_if(each)
+        if varying:
+            mask = self._union(varying) if varying[1:] else varying[0]
+            self.give_up_if(mask, mask.lanes if not mask.uniform and varying == self.leaving else None)
+        self.leaving = []
+
+    def give_up_if(self, mask: Mask, leaving: Value | None = None) -> None:
         condition = self.both(mask.uniform, self.any(mask.lanes)) if mask.lanes else mask.uniform
         assert condition is not None
         onward = self.build.new_block()
-        self.build.block.insert(branch(condition, self.give_up(), onward))
+        self.build.block.insert(branch(condition, self.give_up(leaving), onward))
         self.build.block = onward

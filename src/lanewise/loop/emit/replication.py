@@ -28,7 +28,7 @@ class ReplicatedRegion:
                 if isinstance(copy, Instruction) and each.op in ("load", "store"):
                     self.witness.accesses[copy] = [Element(each, [lane])]
                 elif isinstance(copy, Instruction) and (
-                    each.op == "freeze" or (each.op == "phi" and each.operands[1:])
+                    each.op == "freeze" or (each.op == "phi" and self.body.operands(each)[1:])
                 ):
                     self.witness.values[each] = [*self.witness.values.get(each, ()), copy]
             state = {phi: self.value(phi.incoming(self.body.loop.latch), lane) for phi in state}
@@ -42,10 +42,10 @@ class ReplicatedRegion:
         return self.build.extract(active, lane) if isinstance(active.type, VectorType) else active
 
     def _replica(self, it: Instruction, lane: int) -> Value:
-        operands, masks = [self.value(each, lane) for each in it.operands], self.masks.of
+        operands, masks = [self.value(each, lane) for each in self.body.operands(it)], self.masks.of
         if it.op == "phi":
             result = operands[-1]
-            for value, source in zip(operands[:-1], it.targets):
+            for value, source in zip(operands[:-1], (source for _, source in self.body.forest.incoming(it))):
                 result = self.build.select(self._is_active(masks[source, it.parent], lane), value, result)
             return result
         copy = it.copy(operands)

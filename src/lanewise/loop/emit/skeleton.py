@@ -4,55 +4,59 @@ if enough iterations and the guards hold:
     do a group of iterations, unless one of them takes a side exit; while a whole group is left
 the scalar loop, from the first iteration not yet done
 
-Where an iteration may be done twice, a last group steps back to end with the loop, if that beats the scalar loop.
+A last group may turn off the lanes that are too many. Where an iteration may be done twice, it may instead step back
+to end with the loop.
 """
 
 from __future__ import annotations
 
-from functools import cached_property
-
 from lanewise.analysis.arrays import object_extent
-from lanewise.analysis.evolution.checks import Within
+from lanewise.analysis.evolution.checks import Within, simplified
 from lanewise.analysis.evolution.evolution import Atom
-from lanewise.analysis.evolution.trips import constant_count
 from lanewise.ir.branches import add_incoming, branch, jump, remove_trivial_phis, split_edges
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.hints import add_loop_hints
-from lanewise.ir.types import I64
+from lanewise.ir.types import I1, I64
 from lanewise.ir.values import Value, const_int
-from lanewise.loop.emit.iteration import State, VectorLoop
+from lanewise.loop import recipes
+from lanewise.loop.emit.iteration import VectorLoop
+from lanewise.loop.emit.recurrences import State
 from lanewise.loop.emit.values import BlockBuilder
+from lanewise.loop.legality.body import Obstacle
 from lanewise.loop.plan import LoopPlan
 from lanewise.session import Session
 from lanewise.transform.versioning.checks import Tester, join
+from lanewise.vector.masks import as_bits
 
 
 class Skeleton:
-    def __init__(self, plan: LoopPlan, session: Session) -> None:
-        self.plan, self.session, self.loop = plan, session, plan.body.loop
+    """Up to `few` iterations are done faster by the scalar loop than by a group."""
+
+    def __init__(self, plan: LoopPlan, session: Session, few: int) -> None:
+        self.plan, self.session, self.loop, self.limits = plan, session, plan.body.loop, plan.premises.limits
         self.counting = BlockBuilder(split_edges(self.loop.entries, self.loop.header))
         remove_trivial_phis([self.counting.block])
         self.checking = BlockBuilder(self.counting.new_block())
         self.before = BlockBuilder(self.checking.new_block())
-        self.vector = VectorLoop(plan, self.before, self._frozen, lambda: self._giving_up)
+        self.few, self._freezes, self._given_up = min(few, plan.vf - 1), dict[Atom, Value](), list[Block]()
+        self.counts = self._tester(self.counting)
+        self.vector = VectorLoop(plan, self.before, self.counts.integer(self.limits.total), self._frozen, self._give_up)
         self.resume = split_edges([self.counting.block], self.loop.header)
-        self._freezes: dict[Atom, Value] = {}
 
-    def emit(self, few: int) -> None:
-        """Up to `few` iterations are done faster by the scalar loop than by a group."""
+    def emit(self) -> None:
         vector, before, vf, module = self.vector, self.before, const_int(I64, self.plan.vf), self.session.module
-        total = self._enter()
+        total = vector.witness.total
+        self._enter()
         last_start = before.operation("sub", total, vf)
-        bound: Value = before.operation("add", last_start, const_int(I64, 1))
-        if may_repeat := self._may_repeat(few):
-            bound = before.select(may_repeat, before.operation("sub", total, const_int(I64, few)), bound)
+        bound: Value = total if self.plan.shape.masked else before.operation("add", last_start, const_int(I64, 1))
+        if may_repeat := self._may_repeat():
+            bound = before.select(may_repeat, before.operation("sub", total, const_int(I64, self.few)), bound)
         vector.emit(bound, last_start if may_repeat else None)
         add_loop_hints(vector.witness.new[0].terminator, module, "isvectorized, i32 1", "unroll.runtime.disable")
         for latch in vector.inner_latches:
             add_loop_hints(latch, module, "isvectorized, i32 1")
-        self._leave(vector.build.operation("add", vector.witness.done, vf), total)
-        vector.erase_unused(self.session)
-        self.session.erase_unused([*self.counting.made, *self.checking.made])
+        self._leave(total if self.plan.shape.masked else vector.build.operation("add", vector.witness.done, vf))
+        vector.erase_unused(self.session, [*self.counting.made, *self.checking.made])
 
     def _frozen(self, value: Atom) -> Value:
         """All checks and addresses must see the same value, even one that the old loop would not have needed."""
@@ -66,49 +70,41 @@ class Skeleton:
         return self._freezes[value]
 
     def _tester(self, build: BlockBuilder) -> Tester:
-        return Tester(self.plan.evolution, build, self._frozen)
+        return Tester(self.plan.premises.evolution, build, self._frozen)
 
-    def _enter(self) -> Value:
-        """Emit the tests, and return the number of iterations."""
+    def _enter(self) -> None:
         plan, counting, checking = self.plan, self.counting, self.checking
-        test, count = self._tester(counting), plan.evolution.ceiling(plan.trips.distance, plan.trips.step) + 1
-        enough = test.holds((*plan.trips.conditions, Within(plan.trips.distance), Within(count - plan.vf)))
-        total = test.integer(count)
+        least = self.few + 1 if plan.shape.masked else plan.vf
+        enough = simplified((*self.limits.conditions, Within(self.limits.total - least, plan.shape.most - least)))
+        if enough is None or least >= plan.shape.most:
+            raise Obstacle("no-gain", "it has too few iterations")
+        test = self.counts.holds(enough)
         counting.block.terminator.erase()
-        counting.block.insert(branch(enough, checking.block, self.resume))
-        test = self._tester(checking)
-        safe = join(checking, "and", [test.passes(plan.checks), *self._stay_in_objects(test)])
+        counting.block.insert(branch(test, checking.block, self.resume))
+        tester = self._tester(checking)
+        safe = join(checking, "and", [tester.passes(plan.checks), *self._stay_in_objects(tester)])
         checking.block.insert(branch(safe, self.before.block, self.resume))
-        self._hand_over(checking.block, self.vector.starts)
-        return total
+        self._hand_over(checking.block, self.vector.recurrences.starts)
 
-    def _may_repeat(self, few: int) -> Value | None:
+    def _may_repeat(self) -> Value | None:
         """Whether a last group may step back. None if the vector loop takes whole groups only."""
-        plan, count = self.plan, constant_count(self.plan.evolution, self.loop)
-        only_counts = len(plan.recurrences.inductions) == len(self.vector.starts)
-        if not only_counts or few >= (count % plan.vf if count else plan.vf - 1):
+        plan, count = self.plan, self.limits.total.constant
+        if plan.shape.masked or not plan.only_counts or self.few >= (count % plan.vf if count else plan.vf - 1):
             return None
         checks = plan.dependences.checks_for_repeats()
         return None if checks is None else self._tester(self.before).passes(checks)
 
     def _stay_in_objects(self, test: Tester) -> list[Value]:
         """Tests for loads that run ahead. Where their range is not known yet, the loop tests each address."""
-        tests, evolution = [], self.plan.evolution
+        tests, evolution = [], self.plan.premises.evolution
         for group, base in self.plan.ahead.items():
-            if reach := self.plan.dependences.iterations.footprint(group.stream, whole=True):
+            if group.stream.stride is not None and (
+                reach := self.plan.dependences.iterations.footprint(group.stream, whole=True)
+            ):
                 ends = object_extent(base, self.session.function, self.checking)
                 start, end = (evolution.of(base) + evolution.of(each) for each in ends)
                 tests.append(test.holds((*reach.conditions, Within(reach.low - start), Within(end - reach.high))))
         return tests
-
-    def _scalar_state(self, done: Value, carried: State, build: BlockBuilder) -> State:
-        """What the scalar loop's phis hold after `done` iterations."""
-        recurrences, vector = self.plan.recurrences, self.vector
-        state = carried | {phi: vector.counter(phi, done, build) for phi in recurrences.inductions}
-        for phi, op in recurrences.reductions.items():
-            flags = frozenset({"reassoc"})
-            state[phi] = build.operation(op, vector.starts[phi], build.reduce(op, carried[phi], flags))
-        return state
 
     def _hand_over(self, source: Block, state: State) -> None:
         for phi, value in state.items():
@@ -116,20 +112,40 @@ class Skeleton:
             assert isinstance(resumed, Instruction)
             add_incoming(resumed, value, source)
 
-    @cached_property
-    def _giving_up(self) -> Block:
-        build, witness = BlockBuilder(self.counting.new_block()), self.vector.witness
-        self._hand_over(build.block, self._scalar_state(witness.done, dict(witness.carried.items()), build))
-        build.block.insert(jump(self.resume))
-        return build.block
+    def _give_up(self, leaving: Value | None) -> Block:
+        """A loop that only searches goes on from the first lane that is `leaving`."""
+        if not self._given_up:
+            build, witness, plan = BlockBuilder(self.counting.new_block()), self.vector.witness, self.plan
+            done, tests = witness.done, sum(isinstance(each, recipes.Leave) for each in recipes.flattened(plan.recipes))
+            is_search = plan.only_counts and not any(each.writes for each in plan.premises.streams) and not plan.ahead
+            if leaving and is_search and tests == 1 and not self.loop.children and not self.session.layout.big_endian:
+                witness.skipped = build.operation("cttz", as_bits(build, leaving, I64), const_int(I1, 0))
+                done = build.operation("add", done, witness.skipped)
+            self._hand_over(build.block, self.vector.recurrences.scalar_state(done, False, build))
+            self._given_up.append(build.block.insert(jump(self.resume)).parent)
+        return self._given_up[0]
 
-    def _leave(self, done: Value, total: Value) -> None:
-        build, latch = self.vector.build, self.loop.latch
-        state = self._scalar_state(done, self.vector.following, build)
-        known = {phi.incoming(latch): state[phi] for phi in self.plan.recurrences.reductions}
+    def _leave(self, done: Value) -> None:
+        build, latch, recurrences = self.vector.build, self.loop.latch, self.vector.recurrences
+        state = recurrences.scalar_state(done, True, build)
+        if not self.plan.shape.masked:
+            self._hand_over(build.block, state)
+        if self.limits.count is None:
+            build.block.insert(jump(self.resume))
+            return
+        known = {
+            phi.incoming(latch): state[phi] for phi in (*self.plan.recurrences.inductions, *self.vector.witness.parts)
+        }
         exit = next(to for to in latch.successors if to is not self.loop.header)
         for phi in exit.phis:
-            value = phi.incoming(latch)
+            if isinstance(value := phi.incoming(latch), Instruction) and value in self.plan.recurrences.inductions:
+                known.setdefault(
+                    value, recurrences.counter(value, build.operation("sub", done, const_int(I64, 1)), build)
+                )
             add_incoming(phi, known.get(value) or self.vector.last(value), build.block)
-        self._hand_over(build.block, state)
-        build.block.insert(branch(build.compare("eq", done, total), exit, self.resume))
+        if self.plan.shape.masked:
+            build.block.insert(jump(exit))
+        else:
+            build.block.insert(
+                branch(build.compare("eq", done, self.counts.integer(self.limits.count)), exit, self.resume)
+            )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from lanewise.ir import types
 from lanewise.ir.branches import add_phi
@@ -39,10 +39,12 @@ class BlockBuilder(Builder):
 class Values:
     def __init__(self, body: Body, build: BlockBuilder, before: BlockBuilder, witness: Lockstep) -> None:
         self.body, self.vf, self.build, self.witness = body, witness.vf, build, witness
+        self.varying: Container[Value] = body.varying
         self.before = before  # ahead of the vector loop
+        self.hoisted = witness.hoisted
         self.made: dict[object, Value] = {}  # also masks and other things that must outlive a skipped block
-        self._signed: set[Value] = set()  # those whose narrow form is to be sign-extended
-        self._splats: dict[tuple[Value, Type, Block], Value] = {}
+        self.signed: set[Value] = set()  # those whose narrow form is to be sign-extended
+        self._copies: dict[tuple[Value, Type, Block], Value] = {}  # resized or spread over the lanes
 
     def wide(self, type: Type) -> Type:
         return types.vector(type, self.vf)
@@ -53,30 +55,44 @@ class Values:
         if isinstance(new, Instruction):
             self.witness.values[old] = [new]
 
+    def define_narrow(self, narrow: recipes.Narrowed, new: Value) -> None:
+        self.define(narrow.it, new)
+        self.witness.narrowed[narrow.it] = narrow.valid
+        if narrow.signed and narrow.it.type.bits > 1:
+            self.signed.add(narrow.it)
+
     def scalar(self, value: Value) -> Value:
-        return self.made.get(value, value)
+        return self.hoisted[value] if value in self.hoisted else self.made.get(value, value)  # type: ignore[index]
 
     def natural(self, value: Value) -> Value:
-        return self.vector(value) if value in self.body.varying else self.scalar(value)
+        return self.vector(value) if value in self.varying else self.scalar(value)
 
     def vector(self, value: Value, element: Type | None = None) -> Value:
         """`element` is an integer type that holds the value, or all of it that matters."""
         element = element or value.type
-        if value in self.body.varying:
-            return self.build.resize(self.made[value], self.wide(element), value in self._signed)
+        if value in self.varying:
+            if (key := (value, element, self.build.block)) not in self._copies:
+                self._copies[key] = self.build.resize(self.made[value], self.wide(element), value in self.signed)
+            return self._copies[key]
         if isinstance(value, ConstInt):
             return splat(self.wide(element), const_int(element, value.signed))
         if isinstance(value, Constant) and element is value.type:
             return splat(self.wide(element), value)
-        build = self.build if self.body.loop.defines(value) else self.before
-        if (key := (value, element, build.block)) not in self._splats:
-            self._splats[key] = build.splat(build.resize(self.scalar(value), element, True), self.vf)
-        return self._splats[key]
+        build = self.build if self.body.loop.defines(value) and value not in self.hoisted else self.before
+        if (key := (value, element, build.block)) not in self._copies:
+            self._copies[key] = build.splat(build.resize(self.scalar(value), element, True), self.vf)
+        return self._copies[key]
+
+    def untruncated(self, value: Value, element: Type) -> Value:
+        """In lanes that are wider than it is, whatever their high bits."""
+        while isinstance(value, Instruction) and value.op == "trunc" and value in self.varying:
+            value = value.operands[0]
+        return self.vector(value, element)
 
     def lane(self, value: Value, lane: int) -> Value:
-        if value not in self.body.varying:
+        if value not in self.varying:
             return self.scalar(value)
-        return self.build.resize(self.build.extract(self.made[value], lane), value.type, value in self._signed)
+        return self.build.resize(self.build.extract(self.made[value], lane), value.type, value in self.signed)
 
     def compute(self, recipe: recipes.Operation) -> None:
         it = recipe.it
@@ -94,7 +110,7 @@ class Values:
                 self._per_lane(it)
             case recipes.Settled():
                 outcome = const_int(I1, recipe.outcome)
-                self.made[it] = splat(self.wide(I1), outcome) if it in self.body.varying else outcome
+                self.made[it] = splat(self.wide(I1), outcome) if it in self.varying else outcome
 
     def _widen(self, it: Instruction, is_regrouped: bool) -> None:
         free = range(len(it.operands)) if it.op == "getelementptr" else (0,) if it.op == "select" else ()
@@ -118,19 +134,20 @@ class Values:
 
     def _resize(self, it: Instruction) -> None:
         source = it.operands[0]
-        made, signed = self.made[source], source in self._signed
-        if it.op == "trunc":
+        made, signed = self.made[source], source in self.signed
+        if it.op == "trunc" or made.type.scalar.bits > source.type.bits:  # a load may come with its extension
             made = self.vector(source, it.type) if made.type.scalar.bits > it.type.bits else made
         elif made.type.scalar is source.type or (signed and it.op == "zext"):
             made, signed = self.vector(source), it.op == "sext"
         self.made[it] = made
         if signed:
-            self._signed.add(it)
+            self.signed.add(it)
 
     def _narrowed(self, it: Instruction, narrow: recipes.Narrowed) -> None:
         element = types.integer(narrow.bits)
         if it.op in ("sitofp", "uitofp"):
-            return self.define(it, self.build.cast("sitofp", self.vector(it.operands[0], element), self.wide(it.type)))
+            converted = self.build.cast("sitofp", self.vector(it.operands[0], element), self.wide(it.type))
+            return self.define_narrow(narrow, converted)
         if it.op == "abs":
             operands = [self.vector(it.operands[0], element), it.operands[1]]
         else:
@@ -141,9 +158,6 @@ class Values:
             ]
         if it.op == "icmp":
             predicate = "u" + it.predicate[1:] if it.predicate[0] == "s" and not narrow.signed else it.predicate
-            self.define(it, self.build.compare(predicate, *operands[:2]))  # type: ignore[arg-type]
-            return
+            return self.define_narrow(narrow, self.build.compare(predicate, *operands[:2]))  # type: ignore[arg-type]
         op = it.op if narrow.signed else UNSIGNED.get(it.op, it.op)
-        self.define(it, self.build.operation(op, *operands, type=self.wide(element)))
-        if narrow.signed:
-            self._signed.add(it)
+        self.define_narrow(narrow, self.build.operation(op, *operands, type=self.wide(element)))

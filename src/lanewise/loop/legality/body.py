@@ -6,7 +6,7 @@ would take one, the whole group of iterations is handed back to the scalar loop.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 
 from lanewise.analysis.loops import Loop, LoopForest
 from lanewise.ir.function import Block, Instruction
@@ -25,11 +25,10 @@ class Obstacle(Exception):
 
 
 class Body:
-    """Of a plain, closed loop."""
+    """Of a plain, closed loop. In a `masked` one, some lanes may be off from the start."""
 
-    def __init__(self, loop: Loop, forest: LoopForest) -> None:
-        self.loop, self.forest = loop, forest
-        self.side_exits = {block: to for block, to in loop.exits if block is not loop.latch}
+    def __init__(self, loop: Loop, forest: LoopForest, side_exits: Mapping[Block, Block], masked: bool = False) -> None:
+        self.loop, self.forest, self.side_exits = loop, forest, side_exits
         self.nodes: dict[Loop, list[Node]] = {}
         self.leader: dict[Node, Node] = {}  # the first node of its level that runs exactly when it does
         for each in loop.nest():
@@ -43,7 +42,7 @@ class Body:
         self._lanes: dict[Node | Edge, Hashable] = {}  # equal where the same lanes are active, if any is
         known = None
         while known != (known := (len(self.varying), len(self.divergent))):
-            self._spread(loop, None)
+            self._spread(loop, loop if masked else None)
 
     def successors(self, block: Block) -> list[Block]:
         return [each for each in block.successors if each in self.loop.blocks]
@@ -54,7 +53,16 @@ class Body:
     def edges_into(self, node: Node) -> list[Edge]:
         if isinstance(node, Loop):
             return [(node.entries[0], node.header)]
-        return [(source, node) for source in node.predecessors]
+        return [(source, node) for source in node.predecessors if source in self.loop.blocks]
+
+    def operands(self, it: Instruction) -> list[Value]:
+        """But for what a phi gets from a block that lanes never come to."""
+        return [value for value, _ in self.forest.incoming(it)] if it.op == "phi" else it.operands
+
+    def is_join(self, phi: Instruction) -> bool:
+        """Whether ways meet in it within one iteration of one loop."""
+        level, edges = self.forest.innermost[phi.parent], self.edges_into(phi.parent)
+        return phi.block is not level.header and self.forest.innermost[edges[0][0]] is level
 
     def is_top_level(self, instruction: Instruction) -> bool:
         return self.forest.innermost[instruction.parent] is self.loop
@@ -114,7 +122,7 @@ class Body:
                 self._spread_through(node)
                 continue
             for each in node:
-                if not self.varying.isdisjoint(each.operands) or (joins and each.op == "phi"):
+                if not self.varying.isdisjoint(self.operands(each)) or (joins and each.op == "phi"):
                     self.varying.add(each)
             targets = self.successors(node)
             forks = len(targets) > 1 and node.terminator in self.varying

@@ -6,19 +6,22 @@ What cannot, and all that follows from it, is *replicated*: it runs lane after l
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 
-from lanewise.analysis.aliasing import Aliasing
-from lanewise.analysis.dependences.distances import NO_OVERLAP, Iterations, Walk, size_of
+from lanewise.analysis.dependences.distances import NO_OVERLAP, Iterations, Swaps, Walk, size_of
 from lanewise.analysis.effects import is_speculatable
 from lanewise.analysis.evolution.checks import Check
-from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.ir.function import Instruction
 from lanewise.loop.legality.body import Body, Obstacle
-from lanewise.loop.legality.recurrences import Recurrences
+from lanewise.loop.legality.premises import Premises
+from lanewise.loop.legality.recurrences import Recurrences, inputs
+from lanewise.loop.legality.tables import tabled_places
 
+Pair = tuple[Instruction, Instruction]
 _MAX_FACTOR, _MAX_STREAMS, _MAX_CHECKS = 16, 48, 24
+_RECENT = 4  # groups, for which a store is still on its way to the cache
 
 
 @dataclass(eq=False)
@@ -32,27 +35,41 @@ class InterleaveGroup:
 
 
 class AccessPlan:
-    def __init__(self, body: Body, evolution: Evolution, aliasing: Aliasing, recurrences: Recurrences, vf: int):
-        self.body, self.vf = body, vf
-        self.iterations = Iterations(body.loop, vf, evolution, aliasing)
-        self.streams = self.iterations.walks(
-            (it for it in body.instructions if it.op in ("load", "store")), body.varying
-        )
+    def __init__(self, premises: Premises, body: Body, recurrences: Recurrences, vf: int):
+        self.body, self.vf, self.streams, self.recurrences = body, vf, premises.streams, recurrences
+        self.premises = premises
+        self.iterations = iterations = Iterations(body.loop, vf, premises.evolution, premises.aliasing, premises.ranges)
         if len(self.streams) > _MAX_STREAMS:
             raise Obstacle("budget", "it accesses too many places")
         self.replicated: set[Instruction] = set()
         self.groups: list[InterleaveGroup] = []
         self.checks: list[Check] = []
-        self.entangled: set[Walk] = set()  # replicated streams that may meet another
-        self.early = recurrences.early
+        self.is_close = False  # fewer lanes might not meet
+        self.early = dict(recurrences.early)  # also the accesses that have to go first, and what they need
+        self.places: dict[Walk, Sequence[int]] = {}  # each lane's offset from the first's, where that is a constant
+        for stream in self.streams:
+            if (step := iterations.constant_step(stream)) is not None:
+                self.places[stream] = [lane * step for lane in range(vf)]
+            elif found := tabled_places(stream, iterations):
+                self.places[stream] = found
         self._replicate(recurrences.ordered)
         for stream in self.streams:
-            if stream.writes and not self._lanes_apart(stream):
+            if stream.writes and stream not in self.places and not self._lanes_apart(stream):
                 self._replicate(list(stream.offsets))
-        pairs = [pair for pair in combinations(self.streams, 2) if self.iterations.may_meet(*pair, by_type=False)]
-        while conflict := self._find_conflict(pairs):
-            self._replicate(conflict)
-        self._pairs = pairs
+        self._pairs = [pair for pair in combinations(self.streams, 2) if iterations.may_meet(*pair, by_type=False)]
+        while conflict := self._find_conflict():
+            if not self._go_first(conflict[0]):
+                self.is_close |= any(
+                    conflict[0] in each.offsets and any(places) for each, places in self.places.items()
+                )
+                self._replicate(conflict)
+        self.early = {it: chain for it, chain in self.early.items() if it not in self.replicated}
+        for stream, place in product(self.streams, premises.invariants):
+            if iterations.may_meet(stream, place, by_type=True) and not self._keep_apart(
+                stream, place, Swaps(), self.checks
+            ):
+                raise Obstacle("overlap", "a store may change what each iteration reads", *place.offsets)
+        self.checks = list(dict.fromkeys(self.checks))
         if len(self.checks) > _MAX_CHECKS:
             raise Obstacle("overlap", "too many of its arrays may overlap")
 
@@ -60,9 +77,40 @@ class AccessPlan:
         """Under which no iteration reads what it writes, so that doing it again changes nothing."""
         if self.replicated or any(each.writes and each.reads for each in self.streams):
             return None
+        checks: list[Check] = []
         pairs = [(a, b) for a, b in self._pairs if a.reads or b.reads]
-        ways = [tuple(self.iterations.ways_apart(*pair, in_place=False)) for pair in pairs]
-        return [Check(each) for each in ways if () not in each] if all(ways) else None
+        return checks if all(self._keep_apart(*pair, Swaps(), checks) for pair in pairs) else None
+
+    def stalls(self) -> int:
+        """The groups of loads that straddle a recent vector store, from which no CPU forwards."""
+        count = 0
+        for loads, stores in product(self.groups, self.groups):
+            first, stream = loads.members[0], loads.stream
+            if stores.stream is stream and loads.factor and (first.op, stores.members[0].op) == ("load", "store"):
+                behind = (stream.offsets[stores.members[0]] - stream.offsets[first]) / self.places[stream][1]
+                count += 1 <= behind < _RECENT * self.vf and behind % self.vf != 0
+        return count
+
+    def _keep_apart(self, one: Walk, other: Walk, swaps: Swaps, checks: list[Check]) -> bool:
+        """May add to `checks`."""
+        ways = self.iterations.ways_apart(one, other, swaps)
+        if ways and () not in ways:
+            checks.append(Check(tuple(ways), NO_OVERLAP))
+        return bool(ways)
+
+    def _go_first(self, access: Instruction) -> bool:
+        """Move it to the start of the iteration, unless it is there or cannot be."""
+        body, early = self.body, self.early
+        if access in early or access in self.replicated or not self.premises.may_lead(access):
+            return False
+        if not body.is_top_level(access) or not body.is_unconditional(access.parent):
+            return False
+        needed = inputs(access.operands[0], self.recurrences, self.premises) if access.op == "store" else set()
+        if needed is None or not self.replicated.isdisjoint(needed):
+            return False
+        missing = [it for it in (*needed, access) if it not in early and it.op != "phi"]
+        early.update((it, None) for it in sorted(missing, key=body.position.__getitem__))
+        return True
 
     def _replicate(self, seeds: list[Instruction]) -> None:
         pending, body = [(seed, seed) for seed in seeds], self.body
@@ -84,47 +132,63 @@ class AccessPlan:
             self.checks.append(Check(tuple(ways), "the rows of different iterations do not overlap"))
         return bool(ways)
 
-    def _find_conflict(self, pairs: list[tuple[Walk, Walk]]) -> list[Instruction]:
-        """Plan groups and guards. Returns accesses that have to become replicated first, if there are any."""
+    def _find_conflict(self) -> list[Instruction]:
+        """Plan groups and guards. Returns accesses that cannot stay as they are; the first may only be too late."""
         self.groups = [group for stream in self.streams for group in self._grouped(stream)]
-        moved = {each: group.position for group in self.groups for each in group.members}
-        moved |= {each: 2 * len(self.body.instructions) + self.body.position[each] for each in self.replicated}
-
-        def swapped(one: Walk, other: Walk) -> list[tuple[Instruction, Instruction]]:
-            position = self.body.position
-            return [
-                (a, b)
-                for a, b in product(one.offsets, other.offsets)
-                if "store" in (a.op, b.op) and (position[a] < position[b]) != (moved[a] < moved[b])
-            ]
-
-        def only_loads_overtake(one: Walk, other: Walk) -> bool:
-            loads, stores = (other, one) if one.writes else (one, other)
-            last = max(loads.offsets, key=moved.__getitem__)
-            first = min((each for each in stores.offsets if each.op == "store"), key=moved.__getitem__)
-            take_turns = last in self.replicated or any(
-                inner.defines(last) and inner.defines(first) for inner in self.body.loop.children
-            )
-            return not loads.writes and moved[last] < moved[first] and not take_turns
-
+        self._moved = {each: group.position for group in self.groups for each in group.members}
+        self._moved |= {each: 3 * len(self.body.instructions) + self.body.position[each] for each in self.replicated}
         for stream in (each for each in self.streams if each.writes):
-            if any(
-                -size_of(b) < stream.offsets[b] - stream.offsets[a] < size_of(a) for a, b in swapped(stream, stream)
-            ):
-                return list(stream.offsets)
-        checks = []
-        for one, other in pairs:
-            accesses = [*one.offsets, *other.offsets]
-            if only_loads_overtake(one, other) and not self.iterations.may_meet(one, other, by_type=True):
+            if late := next(self._out_of_order(stream), None):
+                return [late, *(each for each in stream.offsets if each is not late)]
+        checks: list[Check] = []
+        for one, other in self._pairs:
+            swaps = self._swaps(one, other)
+            if not any(swaps):
                 continue
-            if self.replicated.issuperset(accesses):
-                self.entangled |= {one, other}
-            elif not (ways := self.iterations.ways_apart(one, other, in_place=not swapped(one, other))):
-                return accesses
-            elif () not in ways:
-                checks.append(Check(tuple(ways), NO_OVERLAP))
+            if self._only_loads_overtake(one, other) and not self.iterations.may_meet(one, other, by_type=True):
+                continue
+            if not self._keep_apart(one, other, swaps, checks):
+                return [*one.offsets, *other.offsets]
         self.checks += checks
         return []
+
+    def _pairs_of(self, one: Walk, other: Walk) -> Iterator[Pair]:
+        """Those with a store, unless both run lane after lane."""
+        for a, b in product(one.offsets, other.offsets):
+            if "store" in (a.op, b.op) and not (a in self.replicated and b in self.replicated):
+                yield a, b
+
+    def _out_of_order(self, stream: Walk) -> Iterator[Instruction]:
+        """Accesses that must come before another of their stream, in its lane or a later one, and do not."""
+        position, offsets, places = self.body.position, stream.offsets, self.places.get(stream, [0])
+        later = {b - a for a, b in combinations(places, 2)}
+        for a, b in self._pairs_of(stream, stream):
+            if self._moved[a] >= self._moved[b] or self._take_turns(a, b):
+                is_swapped = position[a] < position[b] and self._moved[a] >= self._moved[b]
+                gap = offsets[b] - offsets[a]
+                if any(
+                    apart in later or (is_swapped and not apart)
+                    for apart in range(1 - size_of(b) - gap, size_of(a) - gap)
+                ):
+                    yield a
+
+    def _swaps(self, one: Walk, other: Walk) -> Swaps:
+        earlier = same = later = False
+        for a, b in self._pairs_of(one, other):
+            is_first, take_turns = self._moved[a] < self._moved[b], self._take_turns(a, b)
+            earlier, later = earlier or is_first or take_turns, later or not is_first or take_turns
+            same = same or is_first != (self.body.position[a] < self.body.position[b])
+        return Swaps(earlier, same, later)
+
+    def _take_turns(self, a: Instruction, b: Instruction) -> bool:
+        return any(inner.defines(a) and inner.defines(b) for inner in self.body.loop.children)
+
+    def _only_loads_overtake(self, one: Walk, other: Walk) -> bool:
+        loads, stores = (other, one) if one.writes else (one, other)
+        last = max(loads.offsets, key=self._moved.__getitem__)
+        first = min((each for each in stores.offsets if each.op == "store"), key=self._moved.__getitem__)
+        take_turns = last in self.replicated or self._take_turns(last, first)
+        return not loads.writes and self._moved[last] < self._moved[first] and not take_turns
 
     def _grouped(self, stream: Walk) -> list[InterleaveGroup]:
         body, groups = self.body, []
@@ -132,7 +196,7 @@ class AccessPlan:
         seen: Counter[object] = Counter()  # a second access to a place joins the other second ones
         for each, offset in stream.offsets.items():
             if each not in self.replicated:
-                kind = each.op, each.access_type, body.leader[each.parent]
+                kind = each.op, each.access_type, body.leader[each.parent], each.op == "store" and each in self.early
                 seen[kind, offset] += 1
                 alike.setdefault((kind, seen[kind, offset]), []).append(each)
         for accesses in alike.values():
@@ -142,7 +206,7 @@ class AccessPlan:
             first, positions = group.members[0], [body.position[each] for each in group.members]
             group.position = min(positions) if first.op == "load" else max(positions)
             if not self.early.keys().isdisjoint(group.members):
-                group.position -= len(body.instructions)
+                group.position -= len(body.instructions) * (2 if first.op == "load" else 1)
             if first.op == "store" and group.position <= body.last_exit:
                 if not body.is_top_level(first):
                     raise Obstacle("unsupported", "an inner loop stores before the iteration is known to finish", first)
@@ -152,7 +216,7 @@ class AccessPlan:
     def _split(self, stream: Walk, accesses: list[Instruction]) -> list[InterleaveGroup]:
         size = size_of(accesses[0])
         stride = stream.stride.constant if stream.stride is not None else None
-        if stride == 0:
+        if stride == 0 or (stride is None and stream in self.places):
             return [InterleaveGroup(stream, [each], 0) for each in accesses]
         factor = stride // size if stride and stride % size == 0 and abs(stride) <= _MAX_FACTOR * size else 0
         if abs(factor) > 4 * len(accesses):

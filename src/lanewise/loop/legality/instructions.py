@@ -4,48 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from lanewise.analysis.aliasing import Aliasing
-from lanewise.analysis.arrays import has_extent
 from lanewise.analysis.effects import is_speculatable
 from lanewise.analysis.evolution.bounds import bounds_before
 from lanewise.analysis.evolution.checks import Check, Within, simplified
 from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.analysis.evolution.polynomials import unknown
-from lanewise.analysis.loops import Loop
-from lanewise.ir.function import Instruction
+from lanewise.ir.function import Block, Instruction
 from lanewise.ir.module import Module
 from lanewise.ir.operations import OPERATIONS
 from lanewise.ir.types import DOUBLE, FLOAT, I1, I8, I16, I32, I64, PTR, VOID
-from lanewise.ir.values import Value
 from lanewise.loop.legality.body import Body, Obstacle
-from lanewise.loop.legality.dependences import InterleaveGroup
-from lanewise.session import Session
 
 _ELEMENTS = frozenset({I8, I16, I32, I64, FLOAT, DOUBLE, PTR})
-_MAY_NOT_EXIST = "it may end early, and later iterations' data may not exist"
-_MAX_INSTRUCTIONS = 2500
 _MAX_WASTED_TRIPS = 1 << 24  # of an inner loop that the scalar code may never come to
 
 
-def check_instructions(loop: Loop, session: Session) -> None:
-    """What has to hold before `make_plan` is asked."""
-    instructions, module = loop.instructions(), session.module
-    read = [
-        each for it in instructions if it.op == "load" for each in session.analyses.aliasing.objects(it.pointer) or ()
-    ]
-    if len(loop.exits) > 1 and read and not any(has_extent(each, session.function) for each in read):
-        raise Obstacle("unsupported", _MAY_NOT_EXIST, loop.exits[0][0].terminator)
-    for each in instructions:
-        if each.op == "call" and not _is_pure(each, module):
-            raise Obstacle("call", f"it calls {each.callee or 'a function'}", each)
+def obstacle_in(block: Block) -> Obstacle | None:
+    """Its first instruction that has no form for lanes."""
+    for each in block:
+        if each.op == "call" and not _is_pure(each, block.function.module):
+            return Obstacle("call", f"it calls {each.callee or 'a function'}", each)
         operation = OPERATIONS.get(each.op)
         known = operation.lanewise if operation else each.op in ("phi", "br", "load", "store", "call")
         allowed = _ELEMENTS if each.op in ("load", "store") else _ELEMENTS | {I1}
         values = (each.operands[:-1] if each.op == "call" else each.operands) + ([] if each.type is VOID else [each])
         if not (known or each.op == "getelementptr") or any(value.type not in allowed for value in values):
-            raise Obstacle("unsupported", f"it holds a {each.op} that has no form for lanes", each)
-    if len(instructions) > _MAX_INSTRUCTIONS:
-        raise Obstacle("budget", "it is too long")
+            return Obstacle("unsupported", f"it holds a {each.op} that has no form for lanes", each)
+    return None
 
 
 def _is_pure(call: Instruction, module: Module) -> bool:
@@ -74,25 +59,3 @@ def short_inner_loops(body: Body, evolution: Evolution) -> Iterator[Check]:
                 )
             if conditions:
                 yield Check((conditions,), "the inner loop is not very long")
-
-
-def loads_ahead(groups: list[InterleaveGroup], body: Body, session: Session) -> dict[InterleaveGroup, Value]:
-    """The loads that run ahead of a side exit, with the object that they must stay in."""
-    return {group: _object(group, session.analyses.aliasing, session) for group in groups if _runs_ahead(group, body)}
-
-
-def _runs_ahead(group: InterleaveGroup, body: Body) -> bool:
-    """The first lane is always one that the scalar loop runs."""
-    first = group.members[0]
-    return (
-        first.op == "load"
-        and max(group.position, 0) <= body.last_exit
-        and (first in body.varying or body.is_partial(first.parent) or len(group.members) > 1)
-    )
-
-
-def _object(group: InterleaveGroup, aliasing: Aliasing, session: Session) -> Value:
-    objects = aliasing.objects(group.members[0].pointer) or ()
-    if len(objects) != 1 or not has_extent(objects[0], session.function):
-        raise Obstacle("unsupported", _MAY_NOT_EXIST, group.members[0])
-    return objects[0]

@@ -21,7 +21,7 @@ from lanewise.analysis.arrays import (
 from lanewise.analysis.dependences.distances import ranges_apart
 from lanewise.analysis.evolution.bounds import Bounds
 from lanewise.analysis.evolution.checks import Check, Within
-from lanewise.analysis.evolution.evolution import Evolution, Quotient, Unsigned
+from lanewise.analysis.evolution.evolution import Evolution, Least, Quotient, Unsigned
 from lanewise.analysis.evolution.polynomials import Polynomial, unknown
 from lanewise.analysis.evolution.wraparound import wraparound
 from lanewise.analysis.loops import Loop
@@ -113,7 +113,7 @@ def _assume_signs(session: Session, evolution: Evolution, assumed: _Assumptions)
         total = 0
         for monomial, factor in value.terms:
             for atom in (evolution.atoms[each] for each in monomial):
-                if factor < 0 or isinstance(atom, Quotient):
+                if factor < 0 or isinstance(atom, Quotient | Least):
                     return None
                 if isinstance(atom, Unsigned):
                     known = ranges.of(atom.value)

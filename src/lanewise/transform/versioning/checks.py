@@ -8,7 +8,7 @@ from functools import reduce
 
 from lanewise.analysis.aliasing import SCOPE_DECLARATION
 from lanewise.analysis.evolution.checks import Check, Conditions
-from lanewise.analysis.evolution.evolution import Atom, Evolution, Quotient, Unsigned
+from lanewise.analysis.evolution.evolution import Atom, Evolution, Least, Quotient, Unsigned
 from lanewise.analysis.evolution.polynomials import Monomial, Polynomial, collected
 from lanewise.ir import types
 from lanewise.ir.builder import Builder
@@ -67,6 +67,8 @@ class Evaluator:
                 made: Value = self.build.operation("mul", self._product(monomial[:1]), self._product(monomial[1:]))
             elif isinstance(atom, Quotient):
                 made = self.build.operation("udiv", self.integer(atom.dividend), const_int(I64, atom.divisor))
+            elif isinstance(atom, Least):
+                made = join(self.build, "umin", [self.integer(each) for each in atom.parts])
             elif isinstance(atom, Unsigned):
                 made = self.build.resize(self._value(atom.value), I64, signed=False)
             elif (value := self._value(atom)).type is PTR:

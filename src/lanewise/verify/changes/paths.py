@@ -7,7 +7,7 @@ phis the same values. That each definition dominates its uses is left to LLVM's 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.groups import GROUP
@@ -23,7 +23,10 @@ Arrival = tuple[Value, Moves]
 
 
 class SamePaths:
-    """Raises `Refuted`. `check` is the branch of a `Version`; with no `copies`, only its passing side is followed."""
+    """Raises `Refuted`. `check` is the branch of a `Version`; with no `copies`, only its passing side is followed.
+
+    The caller shows that the added loads in `safe` cannot fault.
+    """
 
     def __init__(
         self,
@@ -31,8 +34,9 @@ class SamePaths:
         after: FunctionState,
         check: Instruction | None = None,
         copies: Mapping[Instruction, Instruction] | None = None,
+        safe: Container[Instruction] = (),
     ) -> None:
-        self.before, self.after, self.check = before, after, check
+        self.before, self.after, self.check, self.safe = before, after, check, safe
         self.originals: dict[Value, Instruction] = {
             copy: each for each, copy in (copies or {}).items() if each in before.states
         }
@@ -105,7 +109,8 @@ class SamePaths:
             elif it not in self._frame and (self._is_real(it) or not state.next):
                 break
             elif it not in self._frame and (
-                side is self.before or not (is_harmless(it, state.operands) or it.callee == _DECLARATION)
+                side is self.before
+                or not (is_harmless(it, state.operands) or it.callee == _DECLARATION or it in self.safe)
             ):
                 raise Refuted(f"an instruction {it.op} is {'lost' if side is self.before else 'added'}")
             assert state.next

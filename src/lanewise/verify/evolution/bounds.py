@@ -13,7 +13,7 @@ from typing import NamedTuple
 from lanewise.ir.function import Instruction
 from lanewise.ir.values import ConstInt, Value
 from lanewise.verify.evolution.counts import LARGE, Count, relation
-from lanewise.verify.evolution.evolution import Evolution, tracks
+from lanewise.verify.evolution.evolution import Evolution
 from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.evolution.polynomials import HALF, WORD, Atoms, Monomial, Polynomial, Quotient
 from lanewise.verify.facts.intervals import Interval
@@ -49,14 +49,18 @@ def established(condition: Value, evolution: Evolution) -> list[Choice]:
 class Bounds:
     def __init__(self, atoms: Atoms, counts: Callable[[Nest], Count | None], given: Sequence[Choice]) -> None:
         self.atoms, self.counts, self.given = atoms, counts, given
-        ranges: dict[Polynomial, Interval] = {}
+        ranges: dict[Polynomial, list[Interval]] = {}
         for value, limit in (each for choice in given if len(choice) == 1 for each in choice[0]):
-            found = -value.offset, limit - 1 - value.offset
-            ranges[value.symbolic] = _common(ranges.get(value.symbolic, found), found)
+            found, known = (-value.offset, limit - 1 - value.offset), ranges.setdefault(value.symbolic, [])
+            for other in list(known):
+                if both := _common(other, found):
+                    known.remove(other)
+                    found = both
+            known.append(found)
         self._tested: dict[Monomial, list[tuple[Polynomial, Interval]]] = {}
-        for value, interval in ranges.items():
+        for value, intervals in ranges.items():
             for monomial in value.terms:
-                self._tested.setdefault(monomial, []).append((value, interval))
+                self._tested.setdefault(monomial, []).extend((value, each) for each in intervals)
         self._spans: dict[tuple[Polynomial, int], list[Interval]] = {}
         self._last: dict[Nest, tuple[Polynomial, int] | None] = {}
 
@@ -96,9 +100,8 @@ class Bounds:
 
     def decides(self, test: Instruction, outcome: bool, evolution: Evolution) -> bool:
         """Whether a comparison has this outcome wherever it is not poison."""
-        if test.op != "icmp" or not tracks(test.operands[0]):
+        if not (holds := relation(test, outcome)):
             return False
-        holds = relation(test, outcome)
         low, high = evolution.of(holds.low), evolution.of(holds.high)
         if holds.kind in ("eq", "ne"):
             return self.within(high - low, *((0, 0) if holds.kind == "eq" else (1, WORD - 1)))
@@ -171,7 +174,7 @@ class Bounds:
         name, _, interval = self.atoms[atom]
         if isinstance(name, Quotient) and (span := self._narrowest(name.dividend)) and span[0] >= 0:
             return span[0] // name.divisor, span[1] // name.divisor
-        return interval
+        return self.atoms.narrower.get(name.of if isinstance(name, Again) else name, interval)
 
 
 class Again(NamedTuple):
@@ -180,13 +183,12 @@ class Again(NamedTuple):
     of: object
 
 
-def _common(first: Interval, second: Interval) -> Interval:
-    """Of two arcs on the circle of 64-bit numbers: what they share, if that is one arc, or else the shorter."""
-    widths = [high - low for low, high in (first, second)]
-    for (low, high), other, width in (first, second, widths[1]), (second, first, widths[0]):
-        if sum(widths) < WORD - 1 and (start := low + (other[0] - low) % WORD) <= high:
-            return start, min(high, start + width)
-    return first if widths[0] < widths[1] else second
+def _common(first: Interval, second: Interval) -> Interval | None:
+    """Of two arcs on the circle of 64-bit numbers: what they share, if that is one arc."""
+    for (low, high), (start, end) in (first, second), (second, first):
+        if (offset := (start - low) % WORD) <= high - low and offset + end - start < WORD:
+            return low + offset, min(high, low + offset + end - start)
+    return None
 
 
 def _scaled(interval: Interval, factor: int) -> Interval:

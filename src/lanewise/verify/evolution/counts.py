@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lanewise.ir.function import Instruction
-from lanewise.ir.values import ConstInt, Value
+from lanewise.ir.types import I1
+from lanewise.ir.values import Value, const_int
 from lanewise.verify.evolution.evolution import Evolution, tracks
 from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.evolution.polynomials import Polynomial
+from lanewise.verify.symbolic.definitions import limits
 
 LARGE = 1 << 62
 _OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "le": "gt", "gt": "le"}
@@ -23,7 +25,6 @@ class Count(NamedTuple):
     distance: Polynomial
     step: int
     conditions: tuple[Range, ...]
-    is_exact: bool  # that test alone is the latch's
 
 
 class Relation(NamedTuple):
@@ -35,7 +36,9 @@ class Relation(NamedTuple):
     sign: str  # s, u or nothing
 
 
-def relation(test: Instruction, holds: bool) -> Relation:
+def relation(test: Value, holds: bool) -> Relation | None:
+    if not isinstance(test, Instruction) or test.op != "icmp" or not tracks(test.operands[0]):
+        return None
     sign, kind = test.predicate[:-2], test.predicate[-2:] if holds else _OPPOSITE[test.predicate[-2:]]
     low, high = test.operands[:: -1 if kind[0] == "g" else 1]
     return Relation(kind.replace("g", "l"), low, high, sign)
@@ -46,45 +49,60 @@ def count_of(loop: Nest, evolution: Evolution) -> Count | None:
         branch = block.terminator
         if loop.level[block] is loop and loop.always_runs(block):
             stays_if = branch.targets[1] is outside
-            for test in _conjuncts(branch.operands[0], stays_if):
-                is_alone = test is branch.operands[0]
-                if found := _counted(relation(test, stays_if), loop, evolution, is_alone and len(loop.exits) == 1):
-                    return found._replace(is_exact=is_alone and block is loop.latch)
+            for test in conjuncts(branch.operands[0], stays_if):
+                if found := counted(
+                    test, stays_if, loop, evolution, test is branch.operands[0] and len(loop.exits) == 1
+                ):
+                    return found
     return None
 
 
-def _conjuncts(condition: Value, holds: bool) -> Iterator[Instruction]:
-    """Comparisons that have this outcome, and are not poison, where `condition` has it."""
+def conjuncts(condition: Value, holds: bool) -> Iterator[Value]:
+    """`condition` has this outcome just where they all have it, and are not poison."""
     match condition:
-        case Instruction(op="icmp") if tracks(condition.operands[0]):
-            yield condition
         case Instruction(op="and" | "or") if holds == (condition.op == "and"):
-            yield from (found for each in condition.operands for found in _conjuncts(each, holds))
-        case Instruction(op="select", operands=[test, *arms]):
-            if isinstance(other := arms[holds], ConstInt) and other.value != holds:
-                yield from (*_conjuncts(test, holds), *_conjuncts(arms[not holds], holds))
+            yield from (found for each in condition.operands for found in conjuncts(each, holds))
+        case Instruction(op="select", operands=[test, *arms]) if arms[holds] is const_int(I1, not holds):
+            yield from (*conjuncts(test, holds), *conjuncts(arms[not holds], holds))
+        case _:
+            yield condition
 
 
-def _counted(stays: Relation, loop: Nest, evolution: Evolution, is_only_exit: bool) -> Count | None:
-    atoms = evolution.atoms
-    for extension in ("sext", "zext")[: 1 if stays.sign == "s" else 2] if stays.kind != "eq" else ():
-        (rise, low), (fall, high) = (evolution.of(each, extension).split(atoms.counter(loop)) for each in stays[1:3])
-        step = (rise - fall).offset
+def counted(test: Value, holds: bool, loop: Nest, evolution: Evolution, is_only_exit: bool) -> Count | None:
+    """A narrow counter that may wrap is read modulo its width, and the conditions keep it in its range."""
+    if not (stays := relation(test, holds)) or stays.kind == "eq":
+        return None
+    atoms, own, bits = evolution.atoms, "sext" if stays.sign == "s" else "zext", stays.low.type.bits
+    for extensions in (("sext", "sext"), (own, own), ("", own), (own, ""))[: 4 if 0 < bits < 64 else 1]:
+        (rise, low), (fall, high) = (it.split(atoms.counter(loop)) for it in map(evolution.of, stays[1:3], extensions))
+        step, wraps = (rise - fall).offset, not all(extensions)
         is_linear = rise.is_constant and fall.is_constant and not (rise.offset and fall.offset)
         if not is_linear or not 0 < abs(step) < 1 << 32 or not all(atoms.is_fixed_in(x, loop) for x in (low, high)):
             continue
+        if wraps and extensions[not rise.offset]:
+            continue
         if stays.kind == "ne":
-            distance = high - low if step > 0 else low - high
-            if abs(step).bit_count() == 1 and distance.vanishes(abs(step).bit_length() - 1):
-                # Started past its end and with no other exit, it would run for more than the most iterations.
-                is_endless = is_only_exit and abs(step) < 1 << 14
-                return Count(distance, abs(step), () if is_endless else _not_past_end(distance, loop, evolution), False)
-        elif step > 0:
+            distance, step = high - low if step > 0 else low - high, abs(step)
+            # Started past its end and with no other exit, it would run for more than the most iterations.
+            is_endless = is_only_exit and step < 1 << 14
+            ranges: tuple[Range, ...] = () if is_endless else _not_past_end(distance, loop, evolution)
+            ranges = ((distance, 0, (1 << bits) - 1),) if wraps else ranges
+            if step.bit_count() > 1 or not distance.vanishes(step.bit_length() - 1):
+                if any(atoms[each].loop for each in distance.atoms):
+                    return None
+                ranges += (distance, 0, LARGE), (distance - atoms.quotient(distance + (step - 1), step) * step, 0, 0)
+            return Count(distance, step, ranges)
+        if step > 0:
             start, end = (low, high) if rise.offset else (high, low)
-            ranges: tuple[Range, ...] = ((end, -LARGE // 2, LARGE // 2),)
-            if stays.sign == "u":  # on the way down, the last step must not pass zero
-                ranges = (start, 0, LARGE), (end, step - (stays.kind == "lt") if fall.offset else 0, LARGE + step)
-            return Count(high - low + (stays.kind == "le"), step, ranges, False)
+            beyond = step - (stays.kind == "lt")  # by so much the last step may pass the end
+            ranges = ((end, -LARGE // 2, LARGE // 2),)
+            if wraps or stays.sign == "u":
+                least, most = limits(bits, stays.sign == "s") if wraps else (0, LARGE + step)
+                ranges = (
+                    (start, least, most),
+                    (end, least + beyond * bool(fall.offset), most - beyond * wraps * bool(rise.offset)),
+                )
+            return Count(high - low + (stays.kind == "le"), step, ranges)
     return None
 
 
@@ -95,8 +113,8 @@ def _not_past_end(distance: Polynomial, loop: Nest, evolution: Evolution) -> tup
         block, to = block.predecessors[0], block
     branch = block.terminator
     if branch.op == "br" and len(set(branch.targets)) == 2:
-        for test in _conjuncts(branch.operands[0], branch.targets[0] is to):
-            enters = relation(test, branch.targets[0] is to)
+        tests = conjuncts(branch.operands[0], branch.targets[0] is to)
+        for enters in filter(None, (relation(each, branch.targets[0] is to) for each in tests)):
             low, high = evolution.of(enters.low), evolution.of(enters.high)
             if enters.sign == "s" and distance == high - low - (enters.kind == "lt"):
                 return ((high, -LARGE // 2, LARGE // 2),)

@@ -11,6 +11,7 @@ from lanewise.ir.types import PTR, IntType, StructType
 from lanewise.ir.values import ConstInt, ConstOffset, Value, lanes_of
 from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.evolution.polynomials import Atom, Atoms, Polynomial, number
+from lanewise.verify.semantics.intrinsics import is_hiding
 from lanewise.verify.symbolic.definitions import limits
 
 OPENED = frozenset({"getelementptr", "ptrtoint", "add", "sub", "mul", "shl", "or", "xor", "sext", "zext", "trunc"})
@@ -34,6 +35,10 @@ class Evolution:
         self.atoms, self.layout, self.loops, self.name, self.whole = atoms, layout, loops, name, whole
         self.settled: dict[Value, bool] = {}
         self.given: dict[Value, Polynomial] = {}
+        self.same: Mapping[Instruction, Instruction] = {}
+        self.unwrapped: set[tuple[Value, str]] = (
+            set()
+        )  # these extensions keep the number that the value's terms add up to
         self._known: dict[Place, Polynomial] = {}
         self._depth, self._joins = 0, False
 
@@ -41,11 +46,23 @@ class Evolution:
         self.settled[comparison] = outcome
         self._known.clear()
 
+    def fix(self, value: Value, constant: int) -> None:
+        self.given[value] = number(constant)
+        self._known.clear()
+
+    def unwrap(self, value: Value, extension: str) -> None:
+        self.unwrapped.add((value, extension))
+        self._known.clear()
+
     def of(self, value: Value, extension: str = "sext", lane: int = 0) -> Polynomial:
         if isinstance(value, ConstInt):
             return number(value.value if extension == "zext" else value.signed)
         if value in self.given:
             return self.given[value]
+        if isinstance(value, Instruction) and value in self.same:
+            return self.of(self.same[value], extension)
+        if (value, extension) in self.unwrapped:
+            return self.of(value, "")
         place = value, extension * (0 < value.type.scalar.bits < 64), lane * (value.type.count > 1)
         if (found := self._known.get(place)) is None:
             if tracks(value) and value not in self.whole and self._depth < _MAX_DEPTH:
@@ -58,8 +75,10 @@ class Evolution:
         return found
 
     def atom(self, value: Value, extension: str, lane: int) -> Polynomial:
-        name, loop, _ = self.name(value, lane)
+        name, loop, interval = self.name(value, lane)
         bits, signed = value.type.scalar.bits or 64, extension != "zext"
+        if interval and (signed or interval[0] >= 0):
+            self.atoms.narrower[name, signed or bits == 64] = interval
         return self.atoms.of(Atom((name, signed or bits == 64), loop, limits(bits, signed) if bits < 64 else None))
 
     def step(self, phi: Instruction, extension: str = "") -> Polynomial | None:
@@ -85,9 +104,13 @@ class Evolution:
                 loop, counted = self.loops[it.parent]
                 if it.type.count == 1 and (step := self.step(it, extension)):
                     return self.of(loop.starts[it], extension) + step * self.atoms.of(Atom(counted, counted))
-            case "phi", [first, *others] if self._joins and self._is_join(it):
-                found = self.of(first, extension)
-                return found if all(self.of(each, extension) == found for each in others) else None
+            case "phi", _ if self._is_join(it):
+                first, *others = (value for value, _ in self._incoming(it))
+                if self._joins or len(it.operands) > 1 > len(others):
+                    found = self.of(first, extension)
+                    return found if all(self.of(each, extension) == found for each in others) else None
+            case "call", [pointer, _] if is_hiding(it):
+                return self.of(pointer)
             case "select", [test, then, otherwise] if test in self.settled:
                 return self.of(then if self.settled[test] else otherwise, extension, lane)
             case "udiv", [dividend, ConstInt() as divisor] if it.type.bits == 64 and divisor.value:
@@ -104,8 +127,13 @@ class Evolution:
         """Whether it joins ways within one iteration of one loop."""
         loops = [loop for loop, _ in self.loops.values()]
         return any(phi.parent in loop.blocks for loop in loops) and all(
-            (source in loop.blocks) == (phi.parent in loop.blocks) for loop in loops for source in phi.targets
+            (source in loop.blocks) == (phi.parent in loop.blocks)
+            for loop in loops
+            for _, source in self._incoming(phi)
         )
+
+    def _incoming(self, phi: Instruction) -> list[tuple[Value, Block]]:
+        return next(iter(self.loops.values()))[0].incoming(phi)
 
     def _arithmetic(self, it: Instruction, extension: str, lane: int) -> Polynomial | None:
         op, first, last = it.op, it.operands[0], it.operands[-1]

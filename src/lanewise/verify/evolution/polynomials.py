@@ -110,6 +110,7 @@ class Atoms(list[Atom]):
 
     def __init__(self) -> None:
         self._numbers: dict[Atom, int] = {}
+        self.narrower: dict[Hashable, Interval] = {}  # by name, where more is known than an atom's type says
 
     def number(self, atom: Atom) -> int:
         if self._numbers.setdefault(atom, len(self)) == len(self):

@@ -12,6 +12,7 @@ from lanewise.ir.function import Instruction
 from lanewise.ir.module import Module
 from lanewise.ir.types import IntType
 from lanewise.ir.values import Argument, ConstAggregate, ConstInt, Poison, Value
+from lanewise.verify.facts.tables import table_read
 from lanewise.verify.semantics.attributes import result_attributes
 from lanewise.verify.symbolic.definitions import limits
 
@@ -82,6 +83,8 @@ class Intervals:
                 return self._any_of(it.operands[:2])
             case "extractelement":
                 return self.of(it.operands[0])
+            case "load" if table := table_read(it, self.module):
+                return min(table[1]), max(table[1])
             case "load" | "call" | "invoke":
                 return _declared(result_attributes(it, self.module))
         is_integer = it.operands and all(isinstance(each.type.scalar, IntType) for each in it.arguments)

@@ -85,7 +85,7 @@ class Accesses:
     def _is_at(self, old: Instruction, lane: int, pointer: Value, offset: int, path: int) -> bool:
         group, before = self.group, self.old.value(old.pointer, lane)
         (found,) = group.lanes(pointer)
-        (stream, start), ours = group.address(old, lane), group.evolution.of(pointer)
+        (stream, start), ours = self.old.address(old, lane), group.evolution.of(pointer)
         is_equal = ours + (offset - start) == stream
         value = before.value if is_equal else group.symbols.terms.displace(found.value, offset)
         return self.conditions.refines(before, Lane(value, found.poison, found.object), path)

@@ -11,6 +11,7 @@ from functools import cached_property
 from lanewise.ir.types import VOID
 from lanewise.verify.algebra.diagrams import FALSE, TRUE, Diagram
 from lanewise.verify.proof.implications import Implications
+from lanewise.verify.proof.regrouping import regrouped
 from lanewise.verify.semantics.lanes import Lane
 from lanewise.verify.semantics.problem import NEW, Claim, Problem
 from lanewise.verify.symbolic.terms import ALWAYS, Term
@@ -98,7 +99,9 @@ class Conditions(Diagram):
         for theirs, conditions in (*self._undefined.items(), *self._picking.items()):
             facts |= conditions if self.implies(path, theirs) else 0
         claim = Claim("", None, VOID, Lane(before, facts), Lane(after, extra), 0, {})
-        return self._implications.remainder(claim) is None
+        if (left := self._implications.remainder(claim)) is None:
+            return True
+        return any(self._implications.remainder(each) is None for each in regrouped(terms, left, facts, False))
 
     def _decided(self, path: int, old: Term, new: Term) -> tuple[Term, Term]:
         """One term twice, if the path makes them equal."""

@@ -39,6 +39,7 @@ class Dependences:
         self.old, self.atoms, self.vf = old, old.atoms, old.witness.vf
         self.statements = Statements(old.symbols.function)
         self.position = {it: at for at, it in enumerate(old.instructions) if it.op in ("load", "store")}
+        self.invariants = [it for it in old.witness.hoisted if self.position.pop(it, None) is not None]
         self.times = {  # by lane; a load that nothing needs is in no order
             it: {lane: times[cut[0]] for lane in range(self.vf) if (cut := old.elements.get((it, lane)))}
             for it in self.position
@@ -65,7 +66,16 @@ class Dependences:
                     if (pair := next(swapped, None)) and not self._apart(bounds, first, second, distance):
                         for a, b in (pair, *swapped):
                             is_apart = self._apart(bounds, self._alone[a], self._alone[b], distance)
-                            require(is_apart, "accesses that change places do not overlap")
+                            require(
+                                is_apart or self._apart_in_lanes(a, b, distance),
+                                "accesses that change places do not overlap",
+                            )
+
+    def check_invariants(self, bounds: Bounds) -> None:
+        for load, walk in product(self.invariants, self.walks):
+            origin, stores = self._origin(load), [self.origins[it] for it in walk.accesses if it.op == "store"]
+            if not all(self._share_no_byte(origin, each) or self._differ(each, origin) for each in stores):
+                require(self._apart(bounds, walk, self._walk([load]), 0), "no store changes an invariant")
 
     def check_repeats(self, bounds: Bounds) -> None:
         """No lane reads what any lane writes, so that running some of a group's iterations again changes nothing."""
@@ -111,6 +121,16 @@ class Dependences:
         """With the second so many lanes later."""
         difference = self._shifted(second.stream, distance) - first.stream
         return self._is_outside(bounds, difference, first.high - second.low, WORD + first.low - second.high)
+
+    def _apart_in_lanes(self, a: Instruction, b: Instruction, distance: int) -> bool:
+        """Where tables put each lane's two accesses at a constant distance."""
+        size = self.old.symbols.layout.store_size
+        for lane in range(self.vf - distance):
+            (first, start), (second, end) = self.old.address(a, lane), self.old.address(b, lane + distance)
+            gap, is_top_level = second + end - first - start, not self._loops[a] and not self._loops[b]
+            if not is_top_level or not gap.is_constant or -size(b.access_type) < gap.offset < size(a.access_type):
+                return False
+        return True
 
     def _outside(self, bounds: Bounds, difference: Polynomial, low: int, high: int) -> bool:
         if difference.is_constant:

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from lanewise.ir.function import Instruction
 from lanewise.ir.values import Value
+from lanewise.verify.algebra.diagrams import FALSE
 from lanewise.verify.evolution.bounds import Bounds
-from lanewise.verify.evolution.polynomials import HALF, Polynomial
+from lanewise.verify.evolution.polynomials import HALF, Polynomial, Quotient
 from lanewise.verify.facts.objects import PAGE, Objects
 from lanewise.verify.loops.group import Group
 from lanewise.verify.loops.old_lanes import OldLanes
+from lanewise.verify.semantics.intrinsics import is_hiding
 from lanewise.verify.symbolic.terms import Term
 from lanewise.verify.verdict import require
 
@@ -40,7 +42,8 @@ class FurtherLoads:
     def __init__(self, group: Group, bounds: Bounds, extents: dict[Instruction, Extent]) -> None:
         self.group, self.old, self.conditions, self.bounds = group, group.old, group.conditions, bounds
         self.extents, self.size = extents, group.symbols.layout.store_size
-        self._stays_inside = cache(self._inside)
+        self._stays_inside, self._page_of = cache(self._inside), cache(self._page)
+        self._read_pages = cache(self._pages_read)
 
     def check(self, it: Instruction, pointer: Value, offset: int, path: int, olds: Sequence[Instruction]) -> None:
         """One element of the new load `it`, which stands for `olds`. An object has no holes, so it may lie between two
@@ -55,7 +58,12 @@ class FurtherLoads:
         ]
         aligning = (runs and x.align >= it.align and (start + offset) % it.align == 0 for start, x, runs in near)
         require(it.align == 1 or any(aligning), "a further load is aligned")
-        spans = [(at, at + self.size(x.access_type)) for at, x, runs in near if runs or self._stays_inside(x)]
+        pages = self._read_pages(address.symbolic, lane.object, path) if self._may_overread(pointer) else ()
+        spans = [
+            (at, at + self.size(x.access_type))
+            for at, x, runs in near
+            if runs or (pages and self._page_of(x) in pages) or self._stays_inside(x)
+        ]
         is_between = spans and min(spans)[0] <= 0 and max(end for _, end in spans) >= size
         extents = (self.extents[each] for each in olds if each in self.extents)
         is_tested = (self._is_tested(each, lane.object, address, size, path) for each in extents)
@@ -67,20 +75,51 @@ class FurtherLoads:
         found: dict[tuple[Polynomial, Term | None], list[tuple[int, Instruction, int]]] = {}
         for access in (each for each in self.old.instructions if each.op in ("load", "store")):
             for lane, now in enumerate(self.old.iterations):
-                stream, offset = self.group.address(access, lane)
+                stream, offset = self.old.address(access, lane)
                 key = stream.symbolic, self.old.value(access.pointer, lane).object
                 found.setdefault(key, []).append((stream.offset + offset, access, now.paths[access.parent]))
         return found
 
     def _inside(self, load: Instruction) -> bool:
         """Whether it is inside its object for all counts of the nest, even those at which it does not run."""
-        evolution, atoms, size = self.old.evolution, self.old.atoms, self.size(load.access_type)
-        address = evolution.of(load.pointer)
-        if load not in self.extents or any(atoms[each].loop not in (None, atoms[each].name) for each in address.atoms):
+        if load not in self.extents:
             return False
-        root, start, end = map(evolution.of, self.extents[load])
-        margins = address - root - start, root + end - address - size
-        return all(self.bounds.within(each, 0, HALF - 1 - size) for each in margins)
+        root, start, end = map(self.old.evolution.of, self.extents[load])
+        return self._stays_between(load, root + start, root + end)
+
+    def _stays_between(self, access: Instruction, start: Polynomial, end: Polynomial) -> bool:
+        atoms, size, address = self.old.atoms, self.size(access.access_type), self.old.evolution.of(access.pointer)
+        if self.group.witness.active or any(atoms[each].loop not in (None, atoms[each].name) for each in address.atoms):
+            return False
+        return all(self.bounds.within(each, 0, HALF - 1 - size) for each in (address - start, end - address - size))
+
+    def _may_overread(self, pointer: Value) -> bool:
+        """Whether LLVM cannot tell its object, and memory is protected by whole pages."""
+        while isinstance(pointer, Instruction) and pointer.op == "getelementptr" and not pointer.flags:
+            pointer = pointer.operands[0]
+        function = self.group.symbols.function
+        is_watched = function.module.triple.startswith(("aarch64", "arm")) or "sanitize_" in " ".join(
+            function.attributes
+        )
+        return is_hiding(pointer) and not is_watched
+
+    def _page(self, access: Instruction) -> int | None:
+        """The atom that numbers a page in which it stays, for all counts."""
+        address = self.old.evolution.of(access.pointer)
+        for number, (name, _, _) in enumerate(list(self.old.atoms)):
+            if isinstance(name, Quotient) and name.divisor == PAGE and name.dividend.atoms <= address.atoms:
+                start = self.old.atoms.of(self.old.atoms[number]) * PAGE
+                if self._stays_between(access, start, start + PAGE):
+                    return number
+        return None
+
+    def _pages_read(self, stream: Polynomial, object: Term | None, path: int) -> set[int]:
+        """Those in which the old loop is sure to access a byte, on this path."""
+        paths: dict[int, int] = {}
+        for _, access, theirs in self._places.get((stream, object), ()):
+            if (page := self._page_of(access)) is not None:
+                paths[page] = self.conditions.either(paths.get(page, FALSE), theirs)
+        return {page for page, theirs in paths.items() if self.conditions.implies(path, theirs)}
 
     def _is_tested(self, extent: Extent, object: Term | None, address: Polynomial, size: int, path: int) -> bool:
         """Whether the path has passed a test of this very offset against the room in the object."""

@@ -6,7 +6,7 @@ from functools import cache
 
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.values import Poison, Value
-from lanewise.ir.witnesses import Edge
+from lanewise.ir.witnesses import Edge, Element
 from lanewise.verify.algebra.diagrams import TRUE
 from lanewise.verify.evolution.evolution import Evolution
 from lanewise.verify.evolution.nests import Nest
@@ -15,7 +15,9 @@ from lanewise.verify.loops.narrowing import Narrowing
 from lanewise.verify.loops.old_lanes import OldLanes
 from lanewise.verify.semantics.attributes import behaviour
 from lanewise.verify.semantics.instructions import COMPUTING
+from lanewise.verify.semantics.intrinsics import is_hiding
 from lanewise.verify.semantics.lanes import Lane, Lanes, choose
+from lanewise.verify.symbolic.terms import COMMUTATIVE
 from lanewise.verify.verdict import require
 
 
@@ -38,8 +40,7 @@ class Group:
         self.evolution = Evolution(old.atoms, self.symbols.layout, loops, self._atom, self.symbols.frozen)
         self.evolution.given[self.witness.done] = old.atoms.of(Atom(old.nest, old.nest))
         self.narrowing = Narrowing(self.symbols)
-        self._is_narrowed = cache(lambda a, b: a not in old.links and self.narrowing.is_right(a, b))
-        self._streams = cache(self.in_lane)
+        self._bits_read = cache(self.narrowing.bits_read)
         self.unchecked = set(old.stands_for)
         self._thawed = set(self.symbols.frozen)  # those that no freeze has read yet
 
@@ -55,31 +56,15 @@ class Group:
     def refines(self, old: Lane, new: Lane, path: int, what: str) -> None:
         require(self.conditions.refines(old, new, path), f"{what} stays the same")
 
-    def in_lane(self, polynomial: Polynomial, lane: int) -> Polynomial:
-        """An old polynomial, in the atoms that the new code has."""
-        atoms = self.old.atoms
-
-        def replacement(number: int) -> Polynomial | None:
-            name, loop, interval = atom = atoms[number]
-            if name is self.old.nest:
-                return atoms.of(atom) + lane
-            if loop and isinstance(name, tuple):
-                return atoms.of(Atom((self.old.value(name[0], lane).value, name[1]), loop, interval))
-            return None
-
-        return polynomial.substituted(replacement)
-
-    def address(self, access: Instruction, lane: int) -> tuple[Polynomial, int]:
-        """That of an old access in a lane: a part that its neighbours share, and a constant."""
-        address = self.old.evolution.of(access.pointer)
-        return self._streams(address.symbolic, lane), address.offset
-
-    def is_closed_form(self, phi: Instruction, later: int, old: Lane, new: Value, at: int, path: int) -> bool:
+    def is_closed_form(
+        self, phi: Instruction, later: Polynomial | int, old: Lane, new: Value, at: int, path: int
+    ) -> bool:
         """Whether lane `at` of `new` is an old induction, so many iterations after the first lane's."""
-        found = self.lanes(new)[at]
-        difference = self.evolution.of(new, "", at) - self.in_lane(self.old.evolution.of(phi, ""), later)
+        found, form = self.lanes(new)[at], self.old.in_lane(self.old.evolution.of(phi, ""), 0, Polynomial() + later)
         like = Lane(old.value, found.poison, found.object)
-        return difference.vanishes(old.value.bits) and self.conditions.refines(old, like, path)
+        return (self.evolution.of(new, "", at) - form).vanishes(old.value.bits) and self.conditions.refines(
+            old, like, path
+        )
 
     def set_up(self, it: Instruction) -> None:
         """An instruction before the loop, which runs once."""
@@ -110,6 +95,8 @@ class Group:
         self._define(phi, self.symbols.instructions.flagged(phi, lanes), path)
 
     def compute(self, it: Instruction, path: int) -> None:
+        if is_hiding(it):
+            return self._define(it, self.lanes(it.operands[0]), path)
         operands = [self.lanes(each) for each in it.operands]
         if it.op == "freeze":
             return self._define(it, [self.conditions.frozen(each) for each in operands[0]], path)
@@ -119,14 +106,26 @@ class Group:
         require(self.conditions.never(path, undefined), f"a new {it.op} has no undefined behaviour")
         if it.op in ("zext", "sext"):
             lanes = [self.narrowing.extended(it, *pair) for pair in zip(operands[0], lanes)]
+        elif it.op == "bitcast":
+            lanes = [self.narrowing.padded(each) for each in lanes]
         self._define(it, lanes, path)
 
     def _define(self, it: Instruction, lanes: Lanes, path: int) -> None:
         self.values[it] = lanes
-        if it in self.old.stands_for:
+        if it in self.witness.folded:
+            elements, valid = self.witness.folded[it]
+            require(len(elements) == len(lanes) and self.nest.level.get(it.parent) is self.nest, "the witness fits")
+            self.values[it] = [self._folded(it, at, each, valid, path) for at, each in enumerate(elements)]
+        elif it in self.old.stands_for:
             old, each_lane = self.old.stands_for[it]
             self.unchecked.discard(it)
             self.values[it] = [self._replaced(old, it, at, each, path) for at, each in enumerate(each_lane)]
+
+    def _folded(self, new: Instruction, at: int, element: Element, valid: int, path: int) -> Lane:
+        old, (lane,) = element
+        require(self.old.nest.level.get(old.parent) is self.old.nest, "a value stays in its loop")
+        here = self.conditions.both(path, self.old.iterations[lane].paths[old.parent])
+        return self._equalled(old, lane, new, at, valid, here)
 
     def _replaced(self, old: Instruction, new: Instruction, at: int, lanes: range, path: int) -> Lane:
         """What a lane of `new` is taken to be from here on, once it is shown to refine these lanes of `old`."""
@@ -140,23 +139,51 @@ class Group:
                 is_same = len(lanes) == 1 and self.is_closed_form(old, lane, before, new, at, here)
                 require(is_same, "an induction has its closed form")
             elif old.op == "phi":
-                require(all(loop and loop.level.get(each) is loop for each in old.targets), "the witness fits")
-                for value, source in zip(old.operands, old.targets):
+                incoming, valid = self.old.nest.incoming(old), self.witness.narrowed.get(old, found.value.bits)
+                require(all(loop and loop.level.get(each) is loop for _, each in incoming), "the witness fits")
+                for value, source in incoming:
                     way = conditions.both(path, self.old.iterations[lane].paths[source, old.parent])
-                    self.refines(self.old.value(value, lane), found, way, "a phi's value")
+                    require(
+                        self._agrees(self.old.value(value, lane), found, valid, way), "a phi's value stays the same"
+                    )
+                if valid < before.value.bits:
+                    require(len(lanes) == 1, "the witness fits")
+                    return conditions.only_on(
+                        here, self.narrowing.narrow(before, old, (new, at), found.value.bits, valid)
+                    )
             elif old.op in ("call", "freeze"):
                 is_alike = (old.op, old.call, old.flags, old.template) == (new.op, new.call, new.flags, new.template)
                 require(is_alike and len(old.operands) == len(new.operands), f"a {old.op} is done again")
                 for theirs, ours in zip(old.operands, new.operands):
                     self.refines(self.old.value(theirs, lane), self.lanes(ours)[at], here, f"a {old.op}'s operand")
             else:
-                require(len(lanes) == 1 and self._is_narrowed(old, new), f"a narrow {old.op} gives the same bits")
-                for theirs, ours in zip(old.operands, new.operands):
-                    operand = self.lanes(ours)[at % ours.type.count]
-                    wanted = self.narrowing.low_bits(self.old.value(theirs, lane), operand.value.bits)
-                    self.refines(wanted, operand, here, f"a narrow {old.op}'s operand")
-                return conditions.only_on(here, self.narrowing.low_bits(before, found.value.bits, old))
+                require(len(lanes) == 1, "the witness fits")
+                return self._equalled(old, lane, new, at, self.witness.narrowed.get(old), here)
         return cut
+
+    def _equalled(self, old: Instruction, lane: int, new: Instruction, at: int, valid: int | None, path: int) -> Lane:
+        """With `valid`, it is the same operation and gets so many low bits right. Without, algebra has to show that."""
+        found, before = self.values[new][at], self.old.value(old, lane)
+        require(old not in self.old.links and self.old.nest.defines(old), "the witness fits")
+        if valid is None:
+            require(
+                self._agrees(before, found, valid := found.value.bits, path), f"the value of a {old.op} stays the same"
+            )
+        else:
+            require(read := self._bits_read(old, new, valid), f"a narrow {old.op} gives the same bits")
+            ours = [self.lanes(each)[at % each.type.count] for each in new.operands]
+            theirs = [self.old.value(each, lane) for each in old.operands]
+            orders = (ours, ours[::-1])[: 1 + (old.op in COMMUTATIVE and len(set(read)) == 1)]
+            low = self.narrowing.low_bits
+            order = max(orders, key=lambda each: low(each[0], read[0]).value is low(theirs[0], read[0]).value)
+            agree = all(self._agrees(*each, path) for each in zip(theirs, order, read))
+            require(agree, f"a narrow {old.op}'s operand stays the same")
+        return self.conditions.only_on(path, self.narrowing.narrow(before, old, (new, at), found.value.bits, valid))
+
+    def _agrees(self, old: Lane, new: Lane, bits: int, path: int) -> bool:
+        """In so many low bits."""
+        require(0 < bits <= min(old.value.bits, new.value.bits), "the witness fits")
+        return self.conditions.refines(self.narrowing.low_bits(old, bits), self.narrowing.low_bits(new, bits), path)
 
     def _atom(self, value: Value, lane: int) -> Atom:
         if isinstance(value, Instruction) and self.nest.defines(value):

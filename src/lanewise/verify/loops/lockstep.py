@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache, partial
-
 from lanewise.ir.function import Block, Function, Instruction
 from lanewise.ir.patches import Patch, applied
 from lanewise.ir.types import PTR, FloatType
@@ -11,8 +9,7 @@ from lanewise.ir.values import Value
 from lanewise.ir.witnesses import Lockstep
 from lanewise.verify.algebra.diagrams import TRUE
 from lanewise.verify.changes.snapshots import FunctionState
-from lanewise.verify.evolution.bounds import Bounds, Choice, established
-from lanewise.verify.evolution.counts import count_of
+from lanewise.verify.evolution.bounds import Choice, established
 from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.facts.metadata import check_operations
 from lanewise.verify.loops.accesses import ACCESSES, Accesses
@@ -22,8 +19,9 @@ from lanewise.verify.loops.frame import Frame
 from lanewise.verify.loops.further_loads import Extent, FurtherLoads, extents_of
 from lanewise.verify.loops.group import Group
 from lanewise.verify.loops.inner_loops import InnerLoop
+from lanewise.verify.loops.limits import Limits
 from lanewise.verify.loops.old_lanes import OldLanes
-from lanewise.verify.loops.sums import neutral, total
+from lanewise.verify.loops.states import States
 from lanewise.verify.loops.symbols import Symbols
 from lanewise.verify.semantics.lanes import Lane
 from lanewise.verify.verdict import Verdict, require
@@ -41,6 +39,7 @@ def check_lockstep(function: Function, patch: Patch, witness: Lockstep, before: 
         proof.exit()
     dependences = Dependences(old, proof.accesses.times)
     dependences.check_order(proof.bounds)
+    dependences.check_invariants(proof.bounds)
     for bounds in proof.counting.repeats:
         dependences.check_repeats(bounds)
     return Verdict("proved-fast-math" if any(isinstance(phi.type, FloatType) for phi in old.sums) else "proved")
@@ -52,27 +51,23 @@ class _Induction:
     def __init__(self, old: OldLanes, frame: Frame, extents: dict[Instruction, Extent]) -> None:
         self.old, self.frame, self.conditions, self.witness = old, frame, old.conditions, old.witness
         self.group = Group(old)
-        self.carried = {phi: new for phi, new in self.witness.carried.items() if new in old.symbols.added}
-        self.last = old.iterations[-1]
         self.visited = {frame.resume, *self.group.nest.blocks}
         require(self.visited <= frame.blocks, "the new loop is new")
-        self.bounds = self._settled(self._set_up())
-        self.counting = Counting(self.group, self.bounds)
+        self.limits = Limits(self.group, self._set_up())
+        self.bounds, self.counting = self.limits.bounds, Counting(self.group, self.limits)
         self.accesses = Accesses(self.group, FurtherLoads(self.group, self.bounds, extents))
-        self._enter()
+        assert isinstance(self.counting.planned, Instruction)
+        self.states = States(self.group, self.limits, self.counting.planned)
 
     def step(self) -> None:
         group, old, conditions, nest = self.group, self.old, self.conditions, self.group.nest
         self._level(nest, TRUE)
         finishing = conditions.some(group.paths[nest.latch, to] for to in nest.latch.successors)
         self._end_iteration(nest, finishing)
-        require(
-            conditions.implies(finishing, self.last.paths[old.nest.latch]), "the group is given up if a lane leaves"
-        )
-        for phi, new in self.carried.items():
-            lanes = range(group.vf) if phi in old.sums else [group.vf - 1]
-            for lane, found in zip(lanes, group.lanes(nest.nexts[new]), strict=True):
-                group.refines(old.value(old.nest.nexts[phi], lane), found, finishing, "what the loop carries")
+        for lane, exists in enumerate(old.exists):
+            completes = conditions.implies(conditions.both(finishing, exists), old.completes(lane))
+            require(completes, "the group is given up if a lane leaves")
+        self.states.check_step(finishing)
 
     def exit(self) -> None:
         """Each way out of the new loop passes one block, and no other way does."""
@@ -86,13 +81,20 @@ class _Induction:
             for it in list(block)[:-1]:
                 group.compute(it, path)
             group.branch(end := block.terminator, path)
-            if is_done:
+            if not is_done or not self.witness.ends:
+                resumes = end.targets == (frame.resume,) and not (is_done and self.witness.active)
+                require(resumes, "the old loop resumes where a group is given up")
+            elif self.witness.active:
+                require(
+                    end.targets == (frame.exit,) and self.limits.is_count(self.witness.total), "no iteration is left"
+                )
+            else:
                 ends = end.targets == (frame.exit, frame.resume) and self.counting.is_end(end.operands[0])
                 require(ends, "the old loop resumes just if iterations are left")
-                self._give_results(block, path)
-            else:
-                require(end.targets == (frame.resume,), "the old loop resumes where a group is given up")
-            self._resume(block, path, is_done)
+            if frame.resume in end.targets:
+                self.states.check_resumed({it: self._resumed(it, block) for it in self.old.nest.starts}, path, is_done)
+            for phi in frame.exit.phis if frame.exit in end.targets else ():
+                self.states.check_result(phi.incoming(self.old.nest.latch), phi.incoming(block), path)
         require(self.visited == frame.blocks and not group.unchecked, "all new code has a part in the proof")
 
     def _set_up(self) -> list[Choice]:
@@ -111,28 +113,6 @@ class _Induction:
                 found += established(end.operands[0], group.evolution)
             block = end.targets[0]
         return found
-
-    def _settled(self, given: list[Choice]) -> Bounds:
-        """Each comparison that is said to have one outcome may rest on those before it."""
-        old, evolution = self.old, self.old.new_evolution()
-        for test, outcome in self.witness.settled.items():
-            bounds = Bounds(old.atoms, partial(count_of, evolution=evolution), given)
-            require(bounds.decides(test, outcome, evolution), "the checks settle a comparison")
-            evolution.settle(test, outcome)
-        return Bounds(old.atoms, cache(partial(count_of, evolution=old.evolution)), given)
-
-    def _enter(self) -> None:
-        group, old, symbols, nest = self.group, self.old, self.old.symbols, self.group.nest
-        planned, carried = self.counting.planned, self.carried
-        require(len({planned, *carried.values()}) == len(carried) + 1, "the witness fits")
-        require(nest.starts.keys() == {planned, *carried.values()}, "each new phi has a meaning")
-        group.values[planned] = [Lane(symbols.symbol(planned, planned.type).value)]
-        for phi, new in carried.items():
-            require(phi in old.nest.starts and new.type.scalar is phi.type, "the witness fits")
-            start = neutral(old.sums[phi].op, phi.type) if phi in old.sums else old.nest.starts[phi]
-            for found in group.lanes(nest.starts[new]):
-                group.refines(symbols.outside(start)[0], found, TRUE, "what the loop starts with")
-            group.values[new] = [old.value(phi, lane) for lane in range(new.type.count)]
 
     def _level(self, loop: Nest, path: int) -> None:
         group, accesses, has_phis = self.group, self.accesses, {loop.header}
@@ -164,6 +144,9 @@ class _Induction:
             group.compute(it, path)
             if it is self.counting.following:  # it stays below the old count plus a group, so it does not overflow
                 group.values[it] = [Lane(group.values[it][0].value)]
+            elif it is self.witness.active:
+                require(self.counting.is_mask(it), "just the lanes below the total are active")
+                group.values[it] = [Lane(self.conditions.term(each)) for each in self.old.exists]
 
     def _end_iteration(self, loop: Nest, finishing: int) -> None:
         """Whatever a lane does in it has been done."""
@@ -178,29 +161,3 @@ class _Induction:
     def _resumed(self, phi: Instruction, source: Block) -> Value:
         value = phi.incoming(self.frame.resume)
         return value.incoming(source) if isinstance(value, Instruction) and value.block is self.frame.resume else value
-
-    def _resume(self, source: Block, path: int, is_done: bool) -> None:
-        """The old loop's phis get the state after the group, or else that before it."""
-        group, old, vf = self.group, self.old, self.group.vf
-        for phi, following in old.nest.nexts.items():
-            value, state = self._resumed(phi, source), old.value(following, vf - 1) if is_done else old.value(phi, 0)
-            if phi in old.inductions:
-                require(group.is_closed_form(phi, vf * is_done, state, value, 0, path), "the old loop resumes in step")
-            else:
-                state = self._total(phi, is_done) if phi in old.sums else state
-                group.refines(state, group.lanes(value)[0], path, "what the old loop resumes with")
-
-    def _give_results(self, source: Block, path: int) -> None:
-        group, old = self.group, self.old
-        totals = {old.nest.nexts[phi]: phi for phi in old.sums}
-        for phi in self.frame.exit.phis:
-            value = phi.incoming(old.nest.latch)
-            require(value in totals or value not in old.links, "only a finished total is read")
-            result = self._total(totals[value], True) if value in totals else old.value(value, group.vf - 1)
-            group.refines(result, group.lanes(phi.incoming(source))[0], path, "a result of the loop")
-
-    def _total(self, phi: Instruction, is_done: bool) -> Lane:
-        require(phi in self.carried, "a total is kept")
-        group, new = self.group, self.carried[phi]
-        parts, start = group.lanes(group.nest.nexts[new] if is_done else new), self.old.nest.starts[phi]
-        return total(group.symbols, self.old.sums[phi].op, group.symbols.outside(start)[0], parts, new.type)

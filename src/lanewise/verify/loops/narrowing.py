@@ -3,6 +3,8 @@ gives the old value back if its range fits. So the terms of both sides stay the 
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
 from lanewise.ir.function import Instruction
 from lanewise.ir.values import ConstInt, Value, uniform_int
 from lanewise.verify.facts.intervals import Interval
@@ -21,18 +23,29 @@ class Narrowing:
         self.terms, self.intervals = symbols.terms, symbols.intervals
         self._origins: dict[Term, tuple[Lane, Interval]] = {}  # by their low bits
 
-    def is_right(self, old: Instruction, new: Instruction) -> bool:
-        """Given the low bits of the old operands."""
-        ours, theirs = new.predicate or new.op, old.predicate or old.op
+    def bits_read(self, old: Instruction, new: Instruction, valid: int) -> list[int]:
+        """For each operand, the low bits that must be the old ones for `valid` bits of the result to be; if any do."""
+        widths = [each.type.scalar.bits for each in new.operands]
         if new.flags or (old.op == "icmp") != (new.op == "icmp") or len(old.operands) != len(new.operands):
-            return False
-        bits = new.operands[old.op == "select"].type.scalar.bits
+            return []
+        bits, amount = widths[old.op == "select"], old.operands[-1]
         if bits > old.operands[old.op == "select"].type.bits:
-            return False
-        if old.op in ("shl", "lshr", "ashr") and not (isinstance(by := old.operands[1], ConstInt) and by.value < bits):
-            return False
-        if theirs in _LOW_BITS:
-            return ours == theirs
+            return []
+        if old.op in ("shl", "lshr", "ashr"):
+            if not isinstance(amount, ConstInt) or amount.value >= bits:
+                return []
+            if old.op == new.op == "shl":
+                return [valid, bits]
+            if "shl" not in (old.op, new.op) and new.op in ("lshr", "ashr") and valid + amount.value <= bits:
+                return [valid + amount.value, bits]
+        if old.op == new.op == "and" and isinstance(amount, ConstInt) and amount.value:
+            return [min(valid, amount.value.bit_length()), valid]
+        if old.op in _LOW_BITS:
+            return [min(valid, each) for each in widths] if old.op == new.op else []
+        return widths if self._gives_the_same_number(old, new, bits) else []
+
+    def _gives_the_same_number(self, old: Instruction, new: Instruction, bits: int) -> bool:
+        ours, theirs = new.predicate or new.op, old.predicate or old.op
         least, most = limits(bits, True)
         if theirs == "abs":
             return (
@@ -48,12 +61,24 @@ class Narrowing:
         keeps_sign = ours == theirs and (ours in _TWINS or old.op == "icmp")
         return keeps_sign and self._fit(old.operands, least + (ours in ("sdiv", "srem")), most)
 
-    def low_bits(self, lane: Lane, bits: int, of: Value | None = None) -> Lane:
-        """`of` is the old value that `lane` holds, if the result is to be extended again."""
-        found = Lane(self.terms.extract(lane.value, 0, bits), lane.poison, lane.object)
-        if of and bits < lane.value.bits:
+    def low_bits(self, lane: Lane, bits: int) -> Lane:
+        return Lane(self.terms.extract(lane.value, 0, bits), lane.poison, lane.object)
+
+    def narrow(self, lane: Lane, of: Value, name: Hashable, bits: int, valid: int) -> Lane:
+        """A new lane that has `valid` low bits of the old one, which holds the value `of`."""
+        found = self.low_bits(lane, valid)
+        if valid < bits:
+            return Lane(self.terms.concat([found.value, self.terms.unknown(bits - valid, "opaque", name)]), lane.poison)
+        if bits < lane.value.bits:
             self._origins[found.value] = lane, self.intervals.of(of)
         return found
+
+    def padded(self, lane: Lane) -> Lane:
+        """Zeros in the high bits, as the extension that the old code spells."""
+        match lane.value.args:
+            case (low, Term(op="const", data=0)) if lane.value.op == "concat":
+                return Lane(self.terms.resize(low, lane.value.bits), lane.poison)
+        return lane
 
     def extended(self, extension: Instruction, operand: Lane, result: Lane) -> Lane:
         """`result`, in the old code's own terms if there are any."""

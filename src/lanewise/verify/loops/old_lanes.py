@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import cache
 
 from lanewise.ir.function import Block, Instruction
-from lanewise.ir.types import IntType
-from lanewise.ir.values import Value
+from lanewise.ir.types import I64, IntType
+from lanewise.ir.values import Value, const_int
 from lanewise.ir.witnesses import Edge, Lockstep
 from lanewise.verify.algebra.diagrams import FALSE, TRUE
 from lanewise.verify.evolution.evolution import Evolution, tracks
 from lanewise.verify.evolution.nests import Nest
-from lanewise.verify.evolution.polynomials import Atom, Atoms
+from lanewise.verify.evolution.polynomials import Atom, Atoms, Polynomial
+from lanewise.verify.facts.intervals import Intervals
+from lanewise.verify.facts.tables import table_read
+from lanewise.verify.loops.invariants import check_copies
+from lanewise.verify.loops.selections import Selected
 from lanewise.verify.loops.sums import RELAXING, Sum, sum_of
 from lanewise.verify.loops.symbols import Symbols
 from lanewise.verify.semantics.attributes import behaviour, result_attributes
@@ -37,20 +42,33 @@ class Iteration:
 class OldLanes:
     def __init__(self, symbols: Symbols, witness: Lockstep) -> None:
         self.symbols, self.witness, self.conditions = symbols, witness, symbols.conditions
-        self.nest, self.atoms = Nest(*witness.old), Atoms()
+        self.nest, self.atoms = Nest(*witness.old, left_out=witness.left_out), Atoms()
         self.instructions = list(self.nest.instructions())
+        check_copies(self.nest, witness.hoisted)
+        if witness.reenters:  # the loop may start from any state that it can come to
+            states = {start: symbols.intervals.of(phi) for phi, start in self.nest.starts.items()}
+            symbols.intervals = Intervals(symbols.module, states)
         self.evolution = self.new_evolution()
+        for value, constant in witness.fixed.items():
+            self.evolution.fix(value, constant)
         self.evolution.settled.update(witness.settled.items())
-        self.sums: dict[Instruction, Sum] = {
-            phi: sum_of(phi, self.nest) for phi, new in witness.carried.items() if new.type.count > 1
-        }
-        self.links = {link for each in self.sums.values() for link in each.links}
+        self.evolution.unwrapped.update(witness.unwrapped)
+        self.selections = [Selected(each, self.nest, symbols) for each in witness.selections]
+        selected = [phi for each in witness.selections for phi in each.phis]
+        self.sums: dict[Instruction, Sum] = {it: sum_of(it, self.nest) for it in witness.parts if it not in selected}
+        kinds = [*witness.carried, *witness.periodic, *self.sums, *selected]
+        require(len(set(kinds)) == len(kinds) and self.nest.starts.keys() >= set(kinds), "the witness fits")
+        require(witness.parts.keys() >= set(selected), "the witness fits")
+        gathering: list[Sum | Selected] = [*self.sums.values(), *self.selections]
+        self.links = {link for each in gathering for link in each.links}
         self.inductions = {
             phi
             for loop in self.nest
             for phi in loop.starts
-            if tracks(phi) and phi not in witness.carried and phi not in self.links and self.evolution.step(phi)
+            if tracks(phi) and phi not in kinds and phi not in self.links and self.evolution.step(phi)
         }
+        self.exists = [TRUE]  # for each lane: the old loop's count reaches it
+        self._streams = cache(self.in_lane)
         self.stands_for: dict[Instruction, tuple[Instruction, list[range]]] = {}  # the old lanes, for each of its own
         self.elements: dict[tuple[Instruction, int], Cut] = {}  # the new access that does an old one, in a lane
         self._read_witness()
@@ -62,22 +80,53 @@ class OldLanes:
 
         def name(value: Value, lane: int) -> Atom:
             if isinstance(value, Instruction) and nest.defines(value):
-                return Atom(value, nest.level[value.parent])
+                interval = self.symbols.intervals.of(value) if isinstance(value.type, IntType) else None
+                return Atom(value, nest.level[value.parent], interval)
             return Atom(self.symbols.outside(value)[lane].value)
 
         loops = {loop.header: (loop, loop) for loop in nest}
-        return Evolution(self.atoms, self.symbols.layout, loops, name, self.symbols.frozen)
+        evolution = Evolution(self.atoms, self.symbols.layout, loops, name, self.symbols.frozen)
+        evolution.same = self.witness.hoisted
+        return evolution
 
     def run(self) -> None:
-        """The latch leads back in all lanes but the last; `counting.py` shows that."""
-        nest, path = self.nest, TRUE
+        nest, conditions, path = self.nest, self.conditions, TRUE
         for lane in range(self.witness.vf):
-            self.conditions.lane = lane
+            conditions.lane = lane
+            if lane:
+                exists = conditions.named("exists", lane) if self.witness.active else TRUE
+                self.exists.append(conditions.both(self.exists[-1], exists))
             self.iterations.append(Iteration())
             for phi in nest.starts:
                 self.iterations[lane].values[phi] = self._carried(phi, lane)
-            self._level(nest, path, lane)
-            path = self.iterations[lane].paths[nest.latch]
+            self._level(nest, conditions.both(path, self.exists[lane]), lane)
+            path = self.completes(lane)
+
+    def completes(self, lane: int) -> int:
+        """The lane takes no side exit. A latch that only counts leads back while lanes exist: see `counting.py`."""
+        return self.iterations[lane].paths[
+            self.nest.latch if self.witness.ends else (self.nest.latch, self.nest.header)
+        ]
+
+    def in_lane(self, polynomial: Polynomial, lane: int, later: Polynomial | None = None) -> Polynomial:
+        """An old polynomial, in the atoms that the new code has; perhaps so many iterations `later` still."""
+
+        def replacement(number: int) -> Polynomial | None:
+            name, loop, interval = atom = self.atoms[number]
+            if name is self.nest:
+                return self.atoms.of(atom) + lane + (later or 0)
+            if loop and isinstance(name, tuple):
+                if (entry := self._table_entry(name[0], lane)) is not None:
+                    return Polynomial() + (entry if name[1] else entry % (1 << name[0].type.bits))
+                return self.atoms.of(Atom((self.value(name[0], lane).value, name[1]), loop, interval))
+            return None
+
+        return polynomial.substituted(replacement)
+
+    def address(self, access: Instruction, lane: int) -> tuple[Polynomial, int]:
+        """That of an access in a lane: a part that its neighbours share, and a constant."""
+        address = self.evolution.of(access.pointer)
+        return self._streams(address.symbolic, lane), address.offset
 
     def value(self, value: Value, lane: int) -> Lane:
         return self.iterations[lane].values.get(value) or self.symbols.outside(value)[0]
@@ -101,13 +150,32 @@ class OldLanes:
         """Those that stay in the outermost loop."""
         return [edge for edge in loop.exits if edge[1] in self.nest.blocks]
 
+    def _table_entry(self, it: Value, lane: int) -> int | None:
+        """In a loop that is a single group, a lane's number is its count."""
+        if (
+            self.witness.total is not const_int(I64, self.witness.vf)
+            or not isinstance(it, Instruction)
+            or it.op != "load"
+        ):
+            return None
+        if not (table := table_read(it, self.symbols.module)):
+            return None
+        step, start = (self.evolution.of(it.pointer) - self.evolution.of(table[0])).split(self.atoms.counter(self.nest))
+        at = (start.offset + step.offset * lane) // (it.type.bits // 8)
+        return table[1][at] if step.is_constant and start.is_constant and 0 <= at < len(table[1]) else None
+
     def _read_witness(self) -> None:
         vf, added, inside = self.witness.vf, self.symbols.added, set(self.instructions)
         for old, made in self.witness.values.items():
             count = made[0].type.count if len(made) == 1 else len(made)
-            require(old in inside and old not in self.witness.carried and count in (1, vf), "the witness fits")
+            is_carried = old in self.nest.starts and old not in self.inductions
+            require(
+                old in inside and not is_carried and old not in self.witness.hoisted and count in (1, vf),
+                "the witness fits",
+            )
             for at, new in enumerate(made):
-                is_narrow = old.op not in ("phi", "call", "freeze") and isinstance(new.type.scalar, IntType)
+                is_cut = old.op in ("call", "freeze") or (old.op == "phi" and new.op != "select")
+                is_narrow = not is_cut and old not in self.links and isinstance(new.type.scalar, IntType)
                 is_alike = new.type.scalar is old.type or (is_narrow and new.type.scalar.bits < old.type.bits)
                 require(new not in self.stands_for and is_alike, "the witness fits")
                 lanes = [range(at, at + 1)] if made[1:] else [range(vf)] if count == 1 else _each_lane(vf)
@@ -121,8 +189,10 @@ class OldLanes:
                     require(is_new and element.access in inside and 0 <= lane < vf, "no access is done twice")
         for it in self.instructions:
             loop = self.nest.level[it.parent]
-            leaves = [user for user in it.users if not loop.defines(user)]
-            require(all(user.op == "phi" and user.targets[0] in loop.blocks for user in leaves), "the loop is closed")
+            leaves = [user for user in it.users if not loop.defines(user) and user.block not in loop.left_out]
+            sources = (at for user in leaves for each, at in loop.incoming(user) if each is it)
+            is_closed = all(user.op == "phi" for user in leaves) and loop.blocks.issuperset(sources)
+            require(is_closed, "the loop is closed")
 
     def _cut(self, it: Instruction, lane: int) -> Lane:
         made = self.witness.values.get(it, ())
@@ -138,10 +208,12 @@ class OldLanes:
 
     def _carried(self, phi: Instruction, lane: int) -> Lane:
         """A phi of the outermost loop."""
-        if new := self.witness.carried.get(phi):
-            if lane and phi not in self.sums:
-                return self.value(self.nest.nexts[phi], lane - 1)
-            return self.symbols.symbol((new, lane), phi.type, None if phi in self.sums else phi)
+        if new := self.witness.parts.get(phi):
+            return self.symbols.symbol((new, lane), phi.type)
+        if phi in self.witness.carried or phi in self.witness.periodic:
+            if lane or phi in self.witness.periodic:
+                return self.value(self.nest.nexts[phi], lane - 1) if lane else self.value(self.nest.starts[phi], 0)
+            return self.symbols.symbol((self.witness.carried[phi], "carried"), phi.type, phi)
         require(phi in self.inductions, "each phi is carried on, or has a closed form")
         earlier = self.value(self.nest.nexts[phi], lane - 1) if lane else self.value(self.nest.starts[phi], 0)
         self._define(phi, lane, found := self._induction(phi, lane, earlier))
@@ -158,7 +230,8 @@ class OldLanes:
             if isinstance(node, Nest):
                 self._inner_loop(node, lane)
                 continue
-            edges = [self.arriving((source, node), lane) for source in node.predecessors if node is not loop.header]
+            sources = [each for each in node.predecessors if node is not loop.header and each not in loop.left_out]
+            edges = [self.arriving((source, node), lane) for source in sources]
             now.paths[node] = conditions.some(edges) if edges else path
             for it in node:
                 if it.op != "phi" or edges:
@@ -189,15 +262,18 @@ class OldLanes:
 
     def _step(self, it: Instruction, path: int, lane: int) -> None:
         symbols, conditions, now = self.symbols, self.conditions, self.iterations[lane]
-        operands = [self.value(each, lane) for each in it.operands]
-        if it.op == "br":
+        incoming = self.nest.incoming(it) if it.op == "phi" else []
+        operands = [self.value(each, lane) for each in [value for value, _ in incoming] or it.operands]
+        if it in self.witness.hoisted:
+            now.values[it] = symbols.outside(self.witness.hoisted[it])[0]
+        elif it.op == "br":
             taken = conditions.of(operands[0].value) if operands else TRUE
             conditions.undefined(path, operands[0].poison if operands else 0)
             for to, way in zip(it.targets, (conditions.both(path, taken), conditions.without(path, taken))):
                 now.paths[it.parent, to] = way
         elif it.op == "phi":
-            source = self.nest.level[it.targets[0]]
-            if len(operands) == 1 and (it.parent in source.blocks or not source.defines(it.operands[0])):
+            source = self.nest.level[incoming[0][1]]
+            if len(operands) == 1 and (it.parent in source.blocks or not source.defines(incoming[0][0])):
                 if it not in self.witness.values:
                     return self._define(it, lane, operands[0])
             cut, objects = self._cut(it, lane), {each.object for each in operands}

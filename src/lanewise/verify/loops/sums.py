@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from lanewise.ir.builder import Builder
@@ -26,17 +27,23 @@ class Sum(NamedTuple):
     links: set[Instruction]  # all that hold the running total
 
 
+def dependents(phis: Sequence[Instruction], loop: Nest) -> list[Instruction]:
+    """The phis come first."""
+    found, seen = list(phis), set(phis)
+    for link in found:
+        found += (new := [user for user in link.users if loop.defines(user) and user not in seen])
+        seen.update(new)
+    return found
+
+
 def sum_of(phi: Instruction, loop: Nest) -> Sum:
     """Nothing else in the loop may read the running total."""
-    found = [phi]
-    links, ops = {phi}, set[str]()
-    for link in found:
-        found += [user for user in link.users if loop.defines(user) and user not in links]
-        links.update(link.users.keys() & found)
+    found = dependents([phi], loop)
+    links, ops = set(found), set[str]()
     for link in found[1:]:
         carried = tuple(at for at, each in enumerate(link.operands) if each in links)
         if link.op in ("phi", "select"):
-            passes = link.block is not loop.header and carried == tuple(range(link.op == "select", len(link.operands)))
+            passes = link not in loop.starts and carried == tuple(range(link.op == "select", len(link.operands)))
         else:
             op, places = _GATHERS.get(link.op, ("", ()))
             may_regroup = "reassoc" in link.flags or not isinstance(link.type, FloatType)

@@ -6,8 +6,9 @@ import re
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from lanewise.ir.function import Instruction
-from lanewise.ir.values import ConstInt
+from lanewise.ir.function import Call, Instruction
+from lanewise.ir.types import PTR
+from lanewise.ir.values import Constant, ConstInt, Value
 from lanewise.verify.semantics.lanes import Lane, Lanes
 from lanewise.verify.semantics.problem import Problem
 from lanewise.verify.symbolic.terms import ALWAYS, Term
@@ -24,6 +25,15 @@ def pure_rule(it: Instruction) -> Rule | None:
     if name.startswith(("llvm.x86.ssse3.psign.", "llvm.x86.avx2.psign.")):
         return _with_signs
     return _summed_distances if name in ("llvm.x86.sse2.psad.bw", "llvm.x86.avx2.psad.bw") else None
+
+
+def is_hiding(it: Value) -> bool:
+    """Whether it is an empty `asm` that gives its operand back. LLVM cannot tell what object the result points into."""
+    is_call = isinstance(it, Instruction) and it.op == "call" and it.call == Call(arguments=((),))
+    match it:
+        case Instruction(operands=[pointer, Constant(text='asm "", "=r,0"')]) if is_call:
+            return pointer.type is it.type is PTR
+    return False
 
 
 def reads_texture(it: Instruction) -> bool:

@@ -1,0 +1,43 @@
+"""Addresses that come from constant tables, in a loop that is a single group: each lane's is then a constant."""
+
+from __future__ import annotations
+
+from lanewise.analysis.dependences.distances import Iterations, Walk
+from lanewise.analysis.evolution.polynomials import Polynomial
+from lanewise.analysis.evolution.trips import constant_count
+from lanewise.analysis.tables import table_of
+from lanewise.ir.function import Instruction
+
+
+def tabled_places(stream: Walk, iterations: Iterations) -> list[int] | None:
+    """The bytes that the tables add to the stream's address, in each lane."""
+    evolution, places = iterations.evolution, [0] * iterations.vf
+    if constant_count(evolution, iterations.loop) != iterations.vf:
+        return None
+    for index in moving_part(stream, iterations).unknowns:
+        term, scale = evolution.term_of(index), stream.address.coefficient(index).constant
+        entries = _entries(term[0], iterations) if term and isinstance(term[0], Instruction) else None
+        if not term or not scale or not entries:
+            return None
+        mask = (1 << term[0].type.bits) - 1 if term[1] == "zext" else -1
+        places = [place + scale * (entry & mask) for place, entry in zip(places, entries)]
+    return places
+
+
+def moving_part(stream: Walk, iterations: Iterations) -> Polynomial:
+    terms = stream.address.terms
+    return Polynomial(
+        tuple(it for it in terms if not iterations.evolution.is_fixed_in(Polynomial((it,)), iterations.loop))
+    )
+
+
+def _entries(load: Instruction, iterations: Iterations) -> list[int] | None:
+    """What it reads in each lane."""
+    if load.op != "load" or not (table := table_of(load, load.parent.function.module)):
+        return None
+    offset, size = iterations.evolution.of(load.pointer) - iterations.evolution.of(table.name), load.type.bits // 8
+    start, step = offset.without(iterations.counter).constant, offset.coefficient(iterations.counter).constant
+    if start is None or step is None:
+        return None
+    wanted = [(start + lane * step) // size for lane in range(iterations.vf)]
+    return [table.entries[at] for at in wanted] if min(wanted) >= 0 and max(wanted) < len(table.entries) else None

@@ -1,0 +1,119 @@
+"""Chooses the vector loops to put in front of a scalar one: the best width, and a second for what that leaves over."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from lanewise.analysis.dependences.distances import size_of
+from lanewise.analysis.tables import table_of
+from lanewise.cost.tuning import GUESSED_SPEEDUP, LONG_TRIPS, WIDER_SPEEDUP
+from lanewise.loop import recipes
+from lanewise.loop.legality.body import Obstacle
+from lanewise.loop.legality.premises import Premises
+from lanewise.loop.plan import LoopPlan, Shape, make_plan
+from lanewise.loop.pricing import Price, price
+from lanewise.loop.widths import Widths
+
+_MAX_VF, _SHORTEST_TAIL = 64, 4
+_MAX_LANES_OF_WORK = 6000  # instructions times lanes, beyond which a wider loop is not worth its proof
+_MAX_TAIL = 200  # instructions
+
+
+class Stage(NamedTuple):
+    plan: LoopPlan
+    price: Price
+
+
+class Shapes:
+    """`scalar` is the time of one scalar iteration."""
+
+    def __init__(self, premises: Premises, scalar: float) -> None:
+        self.premises, self.scalar, self.target = premises, scalar, premises.session.target
+        self.count = premises.limits.total.constant if premises.limits.is_counted else None
+        self.bits = Widths(premises.body, premises.ranges, 16).usual_bits()
+        self.folds = True
+        self.natural = min(self.target.vector_bits // self.bits, _MAX_VF)
+
+    def main(self) -> Stage:
+        """From a register's worth of the usual lanes: wider for as long as that gains, or narrower if it must be."""
+        vf, count = self.natural, self.count
+        if self.premises.reenters:  # a search that looks at several elements at a time would run far past its end
+            steps = (
+                abs(each.stride.offset) // size_of(next(iter(each.offsets)))
+                for each in self.premises.streams
+                if each.stride
+            )
+            vf = max(vf >> max(min(steps, default=1), 1).bit_length() - 1, min(vf, _SHORTEST_TAIL))
+        while count and vf > 2 and count % vf * 4 > count:
+            vf //= 2
+        if vf < 2 or (count and count < vf):
+            raise Obstacle("no-gain", "it has too few iterations")
+        best = self._tabled() or self._stage(vf)
+        if any(getattr(each, "fold", None) for each in recipes.flattened(best.plan.recipes)):
+            self.folds = False
+            self.folds = (plain := self._stage(best.plan.vf)).price.each >= best.price.each
+            best = best if self.folds else plain
+        for each in self._rivals(best):
+            with suppress(Obstacle):
+                time = self._time(rival := self._stage(each))
+                if time * WIDER_SPEEDUP >= self._time(best):
+                    break
+                best = rival
+        return best
+
+    def tail(self, vf: int, most: int = Shape(0).most) -> Stage | None:
+        """For fewer iterations than `vf`: one group under a mask, or else narrow groups."""
+        left = self.count % vf if self.count else vf - 1
+        body = self.premises.body
+        if left < _SHORTEST_TAIL or self.premises.reenters or len(body.instructions) > _MAX_TAIL:
+            return None
+        if body.loop.children:
+            return self._stage(self.natural) if self.natural <= left else None
+        with suppress(Obstacle):
+            lanes = min(self.natural, 1 << (left - 1).bit_length(), 16 if most < _MAX_VF else _MAX_VF)
+            stage = self._stage(lanes, masked=True, most=most)
+            if stage.price.each * lanes * GUESSED_SPEEDUP < self.scalar * min(left, lanes / 2):
+                return stage
+        with suppress(Obstacle):
+            stage = self._stage(min(max(vf // 4, _SHORTEST_TAIL), 8), most=most)
+            return stage if stage.price.each * GUESSED_SPEEDUP < self.scalar else None
+        return None
+
+    def _tabled(self) -> Stage | None:
+        """A short loop that reads constant tables, as a single group."""
+        count, module = self.count or 0, self.premises.session.module
+        loads = (it for each in self.premises.streams for it in each.offsets if it.op == "load")
+        if count.bit_count() == 1 and self.natural < count <= _MAX_VF and any(table_of(it, module) for it in loads):
+            with suppress(Obstacle):
+                stage = self._stage(count)
+                ways = (each.way for each in recipes.flattened(stage.plan.recipes) if isinstance(each, recipes.Access))
+                return stage if "permuted" in ways else None
+        return None
+
+    def _rivals(self, first: Stage) -> Iterator[int]:
+        plan, count, body = first.plan, self.count, self.premises.body
+        accesses = [it for each in self.premises.streams for it in each.offsets]
+        has_room = any(8 * size_of(it) * plan.vf < self.target.vector_bits for it in accesses)
+        has_chain = bool(body.loop.children or plan.recurrences.regrouped)
+        if any(isinstance(it, recipes.Replicate) and it.instructions for it in plan.recipes):
+            yield from (
+                plan.vf >> halvings for halvings in (1, 2) if plan.vf >> halvings > 1 and plan.dependences.is_close
+            )
+        elif (has_room or has_chain) and not self.premises.reenters:
+            most = min(_MAX_VF, _MAX_LANES_OF_WORK // len(body.instructions), count or _MAX_VF)
+            yield from (each for each in (2 * plan.vf, 4 * plan.vf) if each <= most)
+
+    def _stage(self, vf: int, masked: bool = False, most: int = Shape(0).most) -> Stage:
+        floor = 16 if self.bits <= 16 or 32 * vf > self.target.vector_bits else 32
+        plan = make_plan(self.premises, Shape(vf, floor, masked, bool(self.premises.fixed), self.folds, most))
+        return Stage(plan, price(plan, self.premises.session))
+
+    def _time(self, stage: Stage) -> float:
+        """Of an iteration, with its share of those that are left over."""
+        each, vf = stage.price.each, stage.plan.vf
+        left = self.count % vf if self.count else vf / 2
+        return each + left * max(self.scalar / (1 if self.premises.loop.children else 4) - each, 0) / (
+            self.count or LONG_TRIPS
+        )
