@@ -36,4 +36,5 @@ class LoopCandidate:
     vf: int
     steps: Callable[[], Iterator[Step]]
     remark: Remark
+    checks: float = 0.0  # the part of that time which its run-time checks take
     is_default: bool = False  # it is what happens without us, so it is the rivals that have to win

@@ -11,7 +11,7 @@ from itertools import combinations
 from lanewise.analysis.loops import Loop
 from lanewise.candidates import Candidate, LoopCandidate, Withdrawn
 from lanewise.cost.estimate import iteration_time, region_time
-from lanewise.cost.tuning import GUESSED_GAIN, GUESSED_SPEEDUP, LEAST_GAIN, LEAST_PART
+from lanewise.cost.tuning import GUESSED_GAIN, GUESSED_SPEEDUP, LEAST_GAIN, LEAST_PART, RIVAL_SPEEDUP
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.groups import mark_groups
 from lanewise.ir.hints import is_rare
@@ -97,6 +97,9 @@ class _Nests:
             stands = (
                 not wins(rival := with_slp(), candidate.time, lambda: scalar, entries, is_guess=True) or rival == scalar
             )
+        elif any(each.is_default for each in self.chosen.get(loop.header, ())):  # it has checks too, at no known price
+            own = candidate.time - candidate.checks + self.session.options.slp_threshold
+            stands = own * RIVAL_SPEEDUP < remark.cost_before
         else:
             stands = wins(
                 candidate.time + self.session.options.slp_threshold, remark.cost_before, with_slp, entries, True

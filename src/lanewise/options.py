@@ -33,6 +33,7 @@ class Options:
     vector_combine: bool = True
     binop_extract_shuffle: bool = True
     loop_vectorizer_follows: bool = False  # LLVM's is yet to run
+    links_libmvec: bool = False  # as each C program does that links glibc's libm
 
     preview: Callable[[str], str] | None = None  # what that makes of a module's text, where it can be asked
     verify: bool = True

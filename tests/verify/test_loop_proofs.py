@@ -69,7 +69,13 @@ FAULTS = {
     "a load past its object": ("exit", Skeleton._stay_in_objects, "end - reach.high", "end - reach.high + 4", "read"),
     "an address that is not tested": ("lookup", VectorLoop._tested, "span - 1", "span - 2", "read"),
     "a load past the last record": ("records", Memory.whole, "max(0, at + count - end)", "0", "read"),
-    "a check one byte short": ("plain", distances.Iterations._at_a_safe_distance, "sizes[0] - 1", "sizes[0] - 2", "overlap"),
+    "a check one byte short": (
+        "plain",
+        distances.Iterations._at_a_safe_distance,
+        "sizes[0] - 1",
+        "sizes[0] - 2",
+        "overlap",
+    ),
     "a wrong resume value": ("plain", Skeleton._leave, "state(done", "state(self.vector.witness.total", "resumes"),
     "a total without its start": (
         "sum",
@@ -98,7 +104,13 @@ FAULTS = {
         *("exit in an arm", VectorLoop._iterate),
         *("if again.lanes is lanes else", "if True else", "ends when"),
     ),
-    "an inner loop that starts past its end": ("past its end", trips._until_equal, "if is_only_exit", "if True", "overlap"),
+    "an inner loop that starts past its end": (
+        "past its end",
+        trips._until_equal,
+        "if is_only_exit",
+        "if True",
+        "overlap",
+    ),
     "a load from the wrong store": ("filter", carried_loads._sources, "= earlier[-1]\n", "= own[0]\n", "carries"),
     "a load that is not carried from the start": (
         *("filter", carried_loads._carry),

@@ -21,6 +21,7 @@ class Frequencies:
 
     def __init__(self, evolution: Evolution, likely: Collection[Block] = (), predicts: bool = False) -> None:
         self.evolution, self.forest, self.likely, self.predicts = evolution, evolution.forest, likely, predicts
+        self.shares: dict[Block, float] = {}  # where they are known better
         self._trips: dict[Loop, int] = {}
         self._runs: dict[Block, float] = {}
 
@@ -62,7 +63,7 @@ class Frequencies:
         return bool(loop and not self.predicts and self.forks(block) and loop.defines(block.terminator.operands[0]))
 
     def _share(self, block: Block) -> float:
-        return RARE_SHARE if is_rare(block) else max(self._flow.get(block, 0.0), RARE_SHARE)
+        return RARE_SHARE if is_rare(block) else self.shares.get(block) or max(self._flow.get(block, 0.0), RARE_SHARE)
 
     @cached_property
     def _flow(self) -> dict[Block, float]:

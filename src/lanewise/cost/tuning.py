@@ -22,3 +22,4 @@ LEAST_PART = 0.05  # of the region's time, for the copy's room in the caches and
 GUESSED_GAIN = 3.0  # for each run, where the estimate rests on guessed counts or on the odds of branches
 GUESSED_SPEEDUP = 1.3  # likewise: those guesses are often that far out, and the code doubles
 WIDER_SPEEDUP = 1.1  # of a loop at another width than a register's worth: less is within the error of its shuffles
+RIVAL_SPEEDUP = 1.2  # over LLVM's vector loop, which rests on the same guesses, but is unrolled further

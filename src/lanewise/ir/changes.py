@@ -29,6 +29,15 @@ class Reshape:
 
 
 @dataclass
+class Unfold:
+    """An access, alone in its block, whose address a select or a phi chooses, gets an arm for each choice."""
+
+    kind: str
+    patch: Patch
+    access: Instruction
+
+
+@dataclass
 class Version:
     """Where the run-time check that `branch` tests passes, `copies` run in place of their originals.
 
@@ -76,4 +85,4 @@ class Hint:
     patch: Patch
 
 
-Change = Rewrite | Reshape | Version | Reloop | Trusted | Hint
+Change = Rewrite | Reshape | Unfold | Version | Reloop | Trusted | Hint

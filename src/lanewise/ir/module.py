@@ -127,6 +127,12 @@ class Module:
             self._headers[name] = line
             self._added[name] = f"\n{line}\n"
 
+    def define_constant(self, name: str, contents: str) -> None:
+        """Add a private global, unless the module has the name."""
+        if name not in self._variable_lines:
+            line = self._variable_lines[name] = f"private unnamed_addr constant {contents}"
+            self._added[name] = f"\n{name} = {line}\n"
+
     def attribute_text(self, group: str) -> str:
         return self._group_lines[group]
 

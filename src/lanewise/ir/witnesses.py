@@ -58,6 +58,7 @@ class Lockstep:
     carried: dict[Instruction, Instruction] = field(default_factory=dict)  # a new phi's last lane is the first lane's
     parts: dict[Instruction, Instruction] = field(default_factory=dict)  # each lane gathers, or selects, by itself
     selections: list[Selection] = field(default_factory=list)
+    cursors: dict[Instruction, Instruction] = field(default_factory=dict)  # carried ones, with how many lanes move them
     periodic: set[Instruction] = field(default_factory=set)  # each group starts as the first does
 
     values: dict[Instruction, Sequence[Instruction]] = field(default_factory=dict)  # one for all lanes, or for each
@@ -66,6 +67,8 @@ class Lockstep:
     )  # of those: the same operation, with so many bits right
     folded: dict[Instruction, tuple[Sequence[Element], int]] = field(default_factory=dict)  # the same, by new value
     accesses: dict[Instruction, Sequence[Element | None]] = field(default_factory=dict)
+    lookups: dict[Instruction, Sequence[Element]] = field(default_factory=dict)  # new shuffles of constant tables
+    packed: dict[Instruction, Instruction] = field(default_factory=dict)  # new stores, with the old one at a cursor
     headers: dict[Block, Block] = field(default_factory=dict)  # of inner loops
     running: dict[Block, Instruction] = field(default_factory=dict)  # by header: the lanes still in an inner loop
     left_by: dict[Edge, Instruction] = field(default_factory=dict)  # the lanes that took one of its several exits

@@ -32,7 +32,8 @@ _HINTS = re.compile(r", !llvm\.loop (!\d+)")
 
 class LlvmLoop(NamedTuple):
     vf: int  # with the copies that it interleaves; 0 if no loop of a fixed width is left to look at
-    time: float  # of one old iteration
+    time: float  # of one old iteration; without a loop, of all the function's vector code outside loops
+    least: int = 0  # the iterations that its narrowest vector loop needs
 
 
 class Preview:
@@ -80,8 +81,15 @@ class Preview:
                     stay_scalar.add(position)
                 elif not any(holds_vector(it.type) for it in loop.instructions()):
                     stay_scalar.update([position] * (_step(loop) > 1 and not found[position].vf))  # only interleaved
-                elif (vf := _step(loop)) > found[position].vf:
-                    found[position] = LlvmLoop(vf, iteration_time(loop, frequencies, target, lambda _: 0.0) / vf)
+                elif vf := _step(loop):
+                    time, least = iteration_time(loop, frequencies, target, lambda _: 0.0) / vf, found[position].least
+                    widest = max(found[position], LlvmLoop(vf, time))
+                    found[position] = widest._replace(least=min(least or vf, vf))
+            looping = {it for each in frequencies.forest if "isvectorized" in each.hints() for it in each.blocks}
+            rest = (it for block in frequencies.forest.dominators.order if block not in looping for it in block)
+            work = sum(target.cost(it).weight for it in rest if any(holds_vector(x.type) for x in (it, *it.operands)))
+            gone = [at for at, each in found.items() if not each.vf and at not in stay_scalar]
+            found.update((at, LlvmLoop(0, work / len(gone))) for at in gone)
         return {position: each for position, each in found.items() if each.vf or position not in stay_scalar}
 
 

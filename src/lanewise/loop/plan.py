@@ -11,6 +11,7 @@ from lanewise.analysis.effects import is_speculatable
 from lanewise.analysis.evolution.checks import Check, Within
 from lanewise.analysis.loops import Loop
 from lanewise.cost.targets.interface import Target
+from lanewise.cost.targets.selection import named_features
 from lanewise.ir import types
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.types import IntType
@@ -18,14 +19,18 @@ from lanewise.ir.values import Value
 from lanewise.loop import recipes
 from lanewise.loop.folds import Folder
 from lanewise.loop.legality.body import Body, Obstacle
+from lanewise.loop.legality.calls import check_errno, is_square_root, vector_function
 from lanewise.loop.legality.dependences import AccessPlan, InterleaveGroup
 from lanewise.loop.legality.instructions import check_divisions, short_inner_loops
 from lanewise.loop.legality.premises import Premises
 from lanewise.loop.legality.recurrences import Recurrences, classify
+from lanewise.loop.legality.tables import looked_up
 from lanewise.loop.recipes import Recipe
 from lanewise.loop.widths import Widths
+from lanewise.vector.lookups import Lookup, lookup_for
 
-_MOST_POSITIONS = 1 << 31
+_FEW_RECIPES = 8  # these cost less than a test whether any lane needs them
+ANY_COUNT, _MOST_POSITIONS = 1 << 61, 1 << 31
 
 
 class Shape(NamedTuple):
@@ -36,7 +41,8 @@ class Shape(NamedTuple):
     masked: bool = False  # its last group turns off the lanes that are too many
     unit_strides: bool = False
     folds: bool = True  # like statements become one
-    most: int = 1 << 61  # the count from which it leaves the whole loop to others
+    least: int = 1  # the count from which its checks pay
+    most: int = ANY_COUNT  # the count from which it leaves the whole loop to others
 
 
 @dataclass
@@ -59,6 +65,15 @@ class LoopPlan:
         """Whether an iteration needs nothing but its number."""
         return len(self.recurrences.inductions) == len(self.body.loop.header.phis)
 
+    def lookup(self, load: Instruction) -> tuple[Lookup, Value, list[int]] | None:
+        """The shuffle that does it, with its index and its table."""
+        session, found = self.premises.session, looked_up(load, self.dependences.iterations)
+        if not found or found[0] not in self.body.varying or not self.body.is_top_level(load):
+            return None
+        features = named_features(session.function, session.options)
+        lookup = lookup_for(types.vector(load.type, self.vf), len(found[1]), features, session.target.vector_bits)
+        return lookup and (lookup, *found)
+
 
 def make_plan(premises: Premises, shape: Shape) -> LoopPlan:
     """Raises `Obstacle`."""
@@ -70,12 +85,16 @@ def make_plan(premises: Premises, shape: Shape) -> LoopPlan:
         dependences = AccessPlan(premises, body, recurrences, shape.vf)
         if not dependences.replicated.isdisjoint(recurrences.early):
             recurrences = recurrences.without_early()
-        elif not dependences.replicated.isdisjoint(recurrences.regrouped):
+        elif not dependences.replicated.isdisjoint(
+            [*recurrences.regrouped, *(it for each in dependences.packed for it in each.offsets)]
+        ):
             recurrences = recurrences.without_regrouping()
         else:
             break
     check_divisions(body)
+    check_errno(body, premises.aliasing)
     checks = [*premises.checks, *further.checks(), *short_inner_loops(body, premises.evolution), *dependences.checks]
+    checks += [Check((each.conditions,), "no index overflows") for each in recurrences.cursors if each.conditions]
     if recurrences.selections:
         checks.append(Check(((Within(premises.limits.total, _MOST_POSITIONS),),), "its count fits 31 bits"))
     loads = (each for each in dependences.groups if each.stream in further.objects and _runs_ahead(each, body))
@@ -107,7 +126,11 @@ def _check_masking(plan: LoopPlan) -> None:
     results = (each for block, to in loop.exits if block is loop.latch for phi in to.phis for each in phi.operands)
     is_plain = limits.total == limits.count and not plan.body.side_exits and not loop.children
     is_wide = not (
-        plan.dependences.early or plan.dependences.replicated or recurrences.selections or recurrences.ordered
+        plan.dependences.early
+        or plan.dependences.replicated
+        or recurrences.selections
+        or recurrences.ordered
+        or recurrences.cursors
     )
     if not is_plain or not is_wide or any(loop.defines(each) and each not in known for each in results):
         raise Obstacle("unsupported", "its last lane is not known")
@@ -125,6 +148,7 @@ class _Planner:
         self.widths = Widths(self.body, self.premises.ranges, plan.shape.floor, kept)
         self.narrowed = self.widths.narrowed
         self.given = {*self.premises.hoisted, *(each.links[-1] for each in chains if each.kind == "scan")}
+        self.given.update(it for each in plan.recurrences.cursors for it in each.links)
         self.untested: list[Block] = []  # those with side exits, since the last test for them
         loads: dict[Value, InterleaveGroup] = {it: group for group in plan.dependences.groups for it in group.members}
         self.folder = Folder(
@@ -146,6 +170,7 @@ class _Planner:
         for position, group in groups:
             if position >= len(body.instructions):  # stores that had to wait for the last side exit
                 yield recipes.Skippable(block := group.members[0].parent, [self._access(group, block)])
+        yield from map(recipes.Advance, self.plan.recurrences.cursors)
         in_order = [it for it in body.instructions if it in self.replicated and it not in self.plan.recurrences.ordered]
         yield recipes.Replicate(in_order)
 
@@ -169,22 +194,35 @@ class _Planner:
 
     def _block(self, block: Block, loop: Loop) -> Iterator[Recipe]:
         """The phis of a header, and those after an inner loop, belong to their loop's recipe."""
-        joins = (phi for phi in block.phis if self.body.is_join(phi) and phi not in self.replicated)
+        joins = (
+            phi for phi in block.phis if self.body.is_join(phi) and phi not in self.replicated and phi not in self.given
+        )
         yield from (recipes.Blend(phi, self.narrowed.get(phi)) for phi in joins)
         found: list[Recipe] = []
         for it in (each for each in block if each.op not in ("phi", "br") and each not in self.replicated):
             if group := self.groups.get(self.body.position[it]):
                 found.append(self._access(group, block))
+            elif it.op == "call" and is_square_root(it):
+                found.append(recipes.SquareRoot(it))
             elif it.op not in ("load", "store") and it not in self.early and it not in self.given:
                 found.append(self._operation(it))
-        if all(isinstance(each, recipes.Operation) and is_speculatable(each.it) for each in found):
-            yield from found
-        else:
+        if not all(isinstance(each, recipes.Operation) and is_speculatable(each.it) for each in found):
             yield from self._leave()
-            yield recipes.Skippable(block, found)
+        yield from [recipes.Skippable(block, found)] if self._is_worth_skipping(block, found) else found
         yield recipes.Branch(block)
         self.untested += [block] * (block in self.body.side_exits)
         yield from self._leave() if self.body.loop.children else ()
+
+    def _is_worth_skipping(self, block: Block, found: list[Recipe]) -> bool:
+        """It may also have to be: what is uniform must not run for no lane, nor may a load that rests on its page."""
+        if block in self.plan.dependences.free_blocks:
+            return False
+        effects = [it for it in found if not isinstance(it, recipes.Operation) or not is_speculatable(it.it)]
+        is_light = len(found) <= _FEW_RECIPES and all(
+            isinstance(it, recipes.Access) and it.way == "whole" and it.under and it.group.members[0].op == "load"
+            for it in effects
+        )
+        return bool(effects) and not (is_light and self.body.is_lanes_only(block))
 
     def _operation(self, it: Instruction) -> recipes.Operation:
         if it in self.premises.evolution.settled:
@@ -198,10 +236,17 @@ class _Planner:
         if it.op in ("sitofp", "uitofp") and it.operands[0].type.bits > 32:
             if (span := self.premises.ranges.of(it.operands[0])).signed_bits <= 32 and span.low >= 0:
                 return recipes.Narrowed(it, 32, True, it.type.bits)
-        return recipes.PerLane(it) if it.op == "call" else recipes.Widen(it, it in self.plan.recurrences.regrouped)
+        if it.op == "call":
+            name = vector_function(it, self.plan.vf, self.premises.session)
+            return recipes.VectorCall(it, name) if name else recipes.PerLane(it)
+        return recipes.Widen(it, it in self.plan.recurrences.regrouped)
 
     def _access(self, group: InterleaveGroup, under: Block | None) -> recipes.Access:
         stream, first, vf, further = group.stream, group.members[0], self.plan.vf, self.premises.further
+        if stream in self.plan.dependences.packed:
+            return recipes.Access(group, "packed", under)
+        if len(group.members) == 1 and self.plan.lookup(first):
+            return recipes.Access(group, "looked up", None)
         if group in self.plan.ahead:
             if stream.stride is None or not self.plan.dependences.iterations.footprint(stream, whole=True):
                 return recipes.Access(group, "tested", under)
@@ -210,7 +255,7 @@ class _Planner:
         if first.op == "load" and not self.plan.shape.masked:
             if stream in further.pages:
                 return self._whole(group, None) if group.factor else recipes.Access(group, "rows", None)
-            under = None if all(further.is_surrounded(each, stream) for each in group.members) else under
+            under = under if group.needs_mask else None
         is_masked = bool(under and self.body.is_partial(under))
         price = self.target.load if first.op == "load" else self.target.store
         masks_pay = price(types.vector(first.access_type, vf), masked=True).weight + 2

@@ -6,7 +6,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from lanewise.analysis.cache import Analyses
-from lanewise.analysis.evolution.checks import Check
+from lanewise.analysis.evolution.checks import Check, factored
 from lanewise.analysis.evolution.evolution import Atom
 from lanewise.analysis.loops import Loop
 from lanewise.cost.estimate import iteration_time
@@ -30,7 +30,7 @@ class Price(NamedTuple):
 
 
 def price(plan: LoopPlan, session: Session) -> Price:
-    scratch, scalar_trips = Function(session.module, "", VOID, []), Frequencies(plan.premises.evolution).trips
+    scratch, scalar = Function(session.module, "", VOID, []), Frequencies(plan.premises.evolution)
 
     def as_it_is(atom: Atom) -> Value:
         assert isinstance(atom, Value)
@@ -44,7 +44,7 @@ def price(plan: LoopPlan, session: Session) -> Price:
 
     def trips(inner: Loop) -> float:
         old = vector.inner_headers[inner.header]
-        return scalar_trips(old) * (DIVERGENCE if old in plan.body.divergent else 1)
+        return scalar.trips(old) * (DIVERGENCE if old in plan.body.divergent else 1)
 
     with draft(scratch):  # the values from outside lose their new users again
         before, total, given_up = BlockBuilder(scratch.add_block()), Argument(I64, "total"), ending(scratch.add_block())
@@ -52,8 +52,9 @@ def price(plan: LoopPlan, session: Session) -> Price:
         vector.emit(total)
         ending(vector.build.block)
         vector.erase_unused(session)
-        frequencies = Frequencies(Analyses(scratch).evolution, vector.masks.likely)
+        frequencies = Frequencies(Analyses(scratch).evolution, vector.masks.likely, bool(plan.dependences.replicated))
+        frequencies.shares = {new: scalar.share(old) for new, old in vector.replicated.guarded.items()}
         stalls = STALL * session.target.issue_width * plan.dependences.stalls()
         each = max(time(frequencies.forest.innermost[vector.header]), stalls) / plan.vf
-    ways = (conditions for check in plan.checks for conditions in check.alternatives)
+    ways = (conditions for check in factored(plan.checks) for conditions in check.alternatives)
     return Price(each, sum(Check((each,)).weight for each in ways) + _EXTENT_TEST * len(plan.ahead))

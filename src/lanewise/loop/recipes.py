@@ -10,6 +10,7 @@ from lanewise.analysis.loops import Loop
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.values import Value
 from lanewise.loop.legality.body import Node
+from lanewise.loop.legality.cursors import Cursor
 from lanewise.loop.legality.dependences import InterleaveGroup
 from lanewise.loop.legality.recurrences import Chain
 from lanewise.loop.legality.selections import Selection
@@ -32,6 +33,12 @@ class Position(NamedTuple):
     """Notes in which iteration each lane has last made its choice."""
 
     selection: Selection
+
+
+class Advance(NamedTuple):
+    """A cursor moves by the number of lanes that have stored."""
+
+    cursor: Cursor
 
 
 class Uniform(NamedTuple):
@@ -61,7 +68,20 @@ class Resize(NamedTuple):
 
 
 class PerLane(NamedTuple):
-    """A call without effects, once for each lane."""
+    """A call, once for each lane."""
+
+    it: Instruction
+
+
+class VectorCall(NamedTuple):
+    """A vector library's function for all lanes."""
+
+    it: Instruction
+    name: str
+
+
+class SquareRoot(NamedTuple):
+    """A call of the C library's. If a lane's number is negative, the scalar loop gets the whole group."""
 
     it: Instruction
 
@@ -94,11 +114,17 @@ class Fold(NamedTuple):
 
 
 class Access(NamedTuple):
-    """One load for all lanes; whole vectors and a transpose, or a shuffle by a table; or a short row for each lane,
-    perhaps once its address has been tested against its object's extent."""
+    """uniform    one load for all lanes
+    whole      whole vectors and a transpose
+    permuted   a whole vector and a shuffle, where constant tables give the addresses
+    looked up  a shuffle of a small constant table
+    packed     the active lanes side by side, at a cursor
+    rows       a short row for each lane
+    tested     the same, once each address has been tested against its object's extent
+    """
 
     group: InterleaveGroup
-    way: Literal["uniform", "whole", "permuted", "rows", "tested"]
+    way: Literal["uniform", "whole", "permuted", "looked up", "packed", "rows", "tested"]
     under: Block | None  # whose mask it has
     run: int = 1  # so many neighbours are taken apart in place, as the parts of a wider lane
     fold: Fold | None = None  # of the stored values
@@ -143,9 +169,9 @@ class Replicate(NamedTuple):
     instructions: list[Instruction]
 
 
-Operation = Uniform | Widen | Narrowed | Resize | PerLane | Settled
-Control = Enter | Branch | Leave | Skippable | InnerLoop
-Recipe = Operation | Control | Induction | Carried | Position | Blend | Access | Replicate
+Operation = Uniform | Widen | Narrowed | Resize | PerLane | VectorCall | Settled
+Control = SquareRoot | Enter | Branch | Leave | Skippable | InnerLoop
+Recipe = Operation | Control | Induction | Carried | Position | Advance | Blend | Access | Replicate
 
 
 def flattened(listed: list[Recipe]) -> Iterator[Recipe]:

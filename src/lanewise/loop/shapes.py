@@ -12,7 +12,7 @@ from lanewise.cost.tuning import GUESSED_SPEEDUP, LONG_TRIPS, WIDER_SPEEDUP
 from lanewise.loop import recipes
 from lanewise.loop.legality.body import Obstacle
 from lanewise.loop.legality.premises import Premises
-from lanewise.loop.plan import LoopPlan, Shape, make_plan
+from lanewise.loop.plan import ANY_COUNT, LoopPlan, Shape, make_plan
 from lanewise.loop.pricing import Price, price
 from lanewise.loop.widths import Widths
 
@@ -24,6 +24,12 @@ _MAX_TAIL = 200  # instructions
 class Stage(NamedTuple):
     plan: LoopPlan
     price: Price
+
+    def briefly(self, scalar: float) -> tuple[Shape, int]:
+        """Its shape, and the most iterations that are quicker in the scalar loop than as one group."""
+        (each, checks), shape = self.price, self.plan.shape
+        least = (shape.vf * each + checks) / scalar if shape.masked else checks / max(scalar - each, 1)
+        return shape._replace(least=int(least) + 1), int(shape.vf * each / scalar)
 
 
 class Shapes:
@@ -63,22 +69,31 @@ class Shapes:
                 best = rival
         return best
 
-    def tail(self, vf: int, most: int = Shape(0).most) -> Stage | None:
+    def tail(self, vf: int) -> Stage | None:
         """For fewer iterations than `vf`: one group under a mask, or else narrow groups."""
         left = self.count % vf if self.count else vf - 1
         body = self.premises.body
         if left < _SHORTEST_TAIL or self.premises.reenters or len(body.instructions) > _MAX_TAIL:
             return None
         if body.loop.children:
-            return self._stage(self.natural) if self.natural <= left else None
+            return self._paying(self.natural) if self.natural <= left else None
+        lanes = min(self.natural, 1 << (left - 1).bit_length())
+        return self._paying(lanes, masked=True) or self._paying(min(max(vf // 4, _SHORTEST_TAIL), 8))
+
+    def short_rows(self, row: int) -> list[Stage]:
+        """For counts of up to `row` alone."""
+        if self.premises.reenters or len(self.premises.body.instructions) > _MAX_TAIL:
+            return []
+        if masked := self._paying(min(row, self.natural), masked=True, most=row + 1):
+            return [masked]
+        return list(filter(None, [self._paying(min(row, 8), most=row + 1), self._paying(_SHORTEST_TAIL, most=8)]))
+
+    def _paying(self, vf: int, masked: bool = False, most: int = ANY_COUNT) -> Stage | None:
+        """A group under a mask is taken to be half full."""
         with suppress(Obstacle):
-            lanes = min(self.natural, 1 << (left - 1).bit_length(), 16 if most < _MAX_VF else _MAX_VF)
-            stage = self._stage(lanes, masked=True, most=most)
-            if stage.price.each * lanes * GUESSED_SPEEDUP < self.scalar * min(left, lanes / 2):
-                return stage
-        with suppress(Obstacle):
-            stage = self._stage(min(max(vf // 4, _SHORTEST_TAIL), 8), most=most)
-            return stage if stage.price.each * GUESSED_SPEEDUP < self.scalar else None
+            stage = self._stage(vf, masked, most)
+            each, checks = stage.price
+            return stage if (each + checks / vf) * (1 + masked) * GUESSED_SPEEDUP < self.scalar else None
         return None
 
     def _tabled(self) -> Stage | None:
@@ -105,9 +120,9 @@ class Shapes:
             most = min(_MAX_VF, _MAX_LANES_OF_WORK // len(body.instructions), count or _MAX_VF)
             yield from (each for each in (2 * plan.vf, 4 * plan.vf) if each <= most)
 
-    def _stage(self, vf: int, masked: bool = False, most: int = Shape(0).most) -> Stage:
+    def _stage(self, vf: int, masked: bool = False, most: int = ANY_COUNT) -> Stage:
         floor = 16 if self.bits <= 16 or 32 * vf > self.target.vector_bits else 32
-        plan = make_plan(self.premises, Shape(vf, floor, masked, bool(self.premises.fixed), self.folds, most))
+        plan = make_plan(self.premises, Shape(vf, floor, masked, bool(self.premises.fixed), self.folds, most=most))
         return Stage(plan, price(plan, self.premises.session))
 
     def _time(self, stage: Stage) -> float:

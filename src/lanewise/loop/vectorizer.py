@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 from lanewise.analysis.dependences.distances import size_of
@@ -25,18 +26,20 @@ from lanewise.ir.types import holds_vector
 from lanewise.loop import recipes
 from lanewise.loop.emit.reentry import add_reentry
 from lanewise.loop.emit.skeleton import Skeleton
+from lanewise.loop.forks import forks
 from lanewise.loop.legality.body import Obstacle
 from lanewise.loop.legality.detours import detours
 from lanewise.loop.legality.lcssa import is_plain
 from lanewise.loop.legality.premises import Premises
 from lanewise.loop.llvm_loops import preview_of
-from lanewise.loop.plan import LoopPlan, Shape, make_plan
+from lanewise.loop.plan import ANY_COUNT, LoopPlan, Shape, make_plan
 from lanewise.loop.shapes import Shapes
 from lanewise.report.records import Remark
 from lanewise.session import Session, Step
 from lanewise.transform.versioning.checks import may_add_copies
 
 _SHORT, _MAX_INSTRUCTIONS = 40, 2500
+_SHORTEST_ROW, _LONGEST_ROW = 4, 16  # iterations
 _LEFT = "left-to-llvm"
 
 
@@ -88,12 +91,16 @@ def _llvms(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCandid
     if not (found := preview_of(session.module, preview).of(loop, session.target)):
         return None
     time, count = found.time, constant_count(frequencies.evolution, loop)
-    if count and found.vf:
+    if not found.vf:
+        time = time / count if count else 0.0
+    elif count:
         time += count % found.vf * (_scalar_time(loop, frequencies, session.target) - time) / count
     if any(each.startswith(("vectorize.", "interleave.")) for each in hints):
         time = 0.0
     remark = Remark("left to LLVM's loop vectorizer", locations=_locations(loop), width=found.vf)
-    return LoopCandidate(loop, time, found.vf, partial(_leave_to_llvm, session, loop, remark), remark, is_default=True)
+    is_row = time and not count and loop.parent and found.least > _SHORTEST_ROW and may_add_copies(session.function)
+    steps = partial(_leave_to_llvm, session, loop, remark, min(found.least, _LONGEST_ROW) if is_row else 0)
+    return LoopCandidate(loop, time, found.vf, steps, remark, is_default=True)
 
 
 def _may_suit_llvm(loop: Loop, session: Session) -> bool:
@@ -130,7 +137,8 @@ def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCa
     """Where strides may be one element, a loop for that case comes first."""
     stages, whole = list[tuple[Shape, int]](), _scalar_time(loop, frequencies, session.target)
     for unit_strides in (True, False):
-        with draft(session.function):
+        with session.trial():
+            all(session.commit(*step) for step in forks(session, loop.header))
             premises = Premises(loop.header, session, unit_strides)
             scalar = _scalar_time(premises.loop, Frequencies(premises.evolution), session.target)
             try:
@@ -147,10 +155,10 @@ def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCa
             if not stages:
                 is_partial = premises.left_out or plan.dependences.replicated
                 time = own * (whole / scalar if is_partial else 1)
-                is_simple = _suits_llvm(plan)
+                checks, is_simple = min(setup / trips, own / 4), _suits_llvm(plan)
             if (pays := own * GUESSED_SPEEDUP < scalar) or not stages:
                 found = [main, *filter(None, [shapes.tail(plan.vf) if pays else None])]
-                stages += [(it.plan.shape, int(it.plan.vf * it.price.each / scalar)) for it in found]
+                stages += [it.briefly(scalar) for it in found]
             if not premises.fixed:
                 break
     vf = stages[0][0].vf
@@ -158,7 +166,7 @@ def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCa
         remark = Remark("left to LLVM's loop vectorizer")
         return LoopCandidate(loop, time, vf, partial(_leave_to_llvm, session, loop, remark), remark)
     remark = Remark("", locations=_locations(loop), width=vf)
-    return LoopCandidate(loop, time, vf, partial(_vectorize, session, loop.header, stages, remark), remark)
+    return LoopCandidate(loop, time, vf, partial(_vectorize, session, loop.header, stages, remark), remark, checks)
 
 
 def _scalar_time(loop: Loop, frequencies: Frequencies, target: Target) -> float:
@@ -167,14 +175,27 @@ def _scalar_time(loop: Loop, frequencies: Frequencies, target: Target) -> float:
     )
 
 
-def _leave_to_llvm(session: Session, loop: Loop, remark: Remark) -> Iterator[Step]:
+def _leave_to_llvm(session: Session, loop: Loop, remark: Remark, row: int = 0) -> Iterator[Step]:
+    """Rows of up to `row` iterations, for which LLVM's loops are too wide, get a loop of ours in front."""
+    with suppress(Obstacle):
+        for shape, few in _for_short_rows(session, loop, row) if row else ():
+            session.commit(*_stage(session, loop.header, shape, few, Remark("", locations=remark.locations)))
     with draft(session.function) as patch:
         mark_blocks(loop.blocks, SETTLED)  # vectors in it would put LLVM off
     yield Step(Hint(_LEFT, patch), remark)
 
 
+def _for_short_rows(session: Session, loop: Loop, row: int) -> list[tuple[Shape, int]]:
+    _check(session, loop)
+    with draft(session.function):
+        premises = Premises(loop.header, session, unit_strides=False)
+        scalar = _scalar_time(premises.loop, Frequencies(premises.evolution), session.target)
+        return [it.briefly(scalar) for it in Shapes(premises, scalar).short_rows(row)]
+
+
 def _vectorize(session: Session, header: Block, stages: list[tuple[Shape, int]], remark: Remark) -> Iterator[Step]:
     """Each stage goes in front of the scalar loop, so after those before it. If a later one fails, they stay."""
+    yield from forks(session, header)
     for at, (shape, few) in enumerate(stages):
         try:
             step = _stage(session, header, shape, few, Remark("", locations=remark.locations) if at else remark)
@@ -203,8 +224,9 @@ def _stage(session: Session, header: Block, shape: Shape, few: int, remark: Rema
             skeleton.emit()
             for_slp = skeleton.vector.witness.new[0] if plan.dependences.replicated else None
             mark_blocks((each for each in function.blocks if each not in known and each is not for_slp), SETTLED)
-            is_remainder = not plan.checks and not loop.children and not plan.body.side_exits
-            if is_remainder or premises.reenters or session.options.loop_vectorizer_follows:
+            is_whole = shape.most == ANY_COUNT
+            is_remainder = is_whole and not plan.checks and not loop.children and not plan.body.side_exits
+            if is_remainder or premises.reenters or (is_whole and session.options.loop_vectorizer_follows):
                 add_loop_hints(loop.latch.terminator, function.module, "isvectorized, i32 1", "unroll.runtime.disable")
             if is_remainder and not premises.limits.total.constant:
                 mark_blocks(loop.blocks, RARE)

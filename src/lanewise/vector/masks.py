@@ -2,7 +2,8 @@
 
 from lanewise.ir import types
 from lanewise.ir.builder import Builder
-from lanewise.ir.types import I1, Type
+from lanewise.ir.function import Instruction
+from lanewise.ir.types import I1, I64, Type
 from lanewise.ir.values import Value, const_int
 
 
@@ -21,6 +22,11 @@ def as_bits(build: Builder, conditions: Value, type: Type, busy: int | None = No
 def count_true(build: Builder, conditions: Value, type: Type) -> Value:
     """How many lanes hold, in either byte order."""
     return build.resize(build.operation("ctpop", as_bits(build, conditions, _word(conditions))), type, False)
+
+
+def count_lanes(build: Builder, conditions: Value) -> Instruction:
+    """The same, in 64 bits throughout."""
+    return build.operation("ctpop", as_bits(build, conditions, I64))
 
 
 def true_lane(build: Builder, conditions: Value, type: Type, busy: int | None = None, last: bool = False) -> Value:

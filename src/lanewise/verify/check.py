@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from lanewise.ir.changes import Reloop, Reshape, Version
+from lanewise.ir.changes import Reloop, Reshape, Unfold, Version
 from lanewise.ir.function import Function, Instruction
 from lanewise.ir.patches import Patch, applied, draft
 from lanewise.ir.rewrite import Rewrite
@@ -13,15 +13,18 @@ from lanewise.verify.changes.paths import SamePaths
 from lanewise.verify.changes.reshapes import check_region
 from lanewise.verify.changes.rewrites import check_rewrite
 from lanewise.verify.changes.snapshots import FunctionState
+from lanewise.verify.changes.unfolds import check_unfold
 from lanewise.verify.verdict import Verdict, concluded
 
 
-def check_change(function: Function, change: Rewrite | Reshape | Version | Reloop) -> Verdict:
+def check_change(function: Function, change: Rewrite | Reshape | Unfold | Version | Reloop) -> Verdict:
     match change:
         case Rewrite():
             return check_rewrite(function, change)
         case Reshape():
             return concluded(lambda: _check_reshape(function, change))
+        case Unfold():
+            return concluded(lambda: check_unfold(function, change))
         case Version():
             return concluded(lambda: _check_version(function, change))
     return concluded(lambda: _check_reloop(function, change))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
@@ -76,3 +76,16 @@ def _excludes(known: Within, other: Within) -> bool:
     if scale >= 0 or -scale * known.limit > WORD // 4 or other.limit > WORD // 4 or theirs != ours * scale:
         return False
     return -WORD // 4 < other.value.offset - scale * known.value.offset < 0
+
+
+def factored(checks: Sequence[Check]) -> list[Check]:
+    """The same, with one check for what all the alternatives of any of them share."""
+    shared = [[it for it in each.alternatives[0] if all(it in way for way in each.alternatives)] for each in checks]
+    rests = (
+        tuple(tuple(it for it in way if it not in own) for way in each.alternatives)
+        for each, own in zip(checks, shared)
+    )
+    common = simplified(it for each in shared for it in each)
+    if common is None:
+        return list(checks)
+    return [Check(ways) for ways in dict.fromkeys([(common,), *rests]) if () not in ways]

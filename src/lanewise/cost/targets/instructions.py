@@ -1,15 +1,18 @@
 """Prices a whole instruction by asking a target about its parts."""
 
+import re
+
 from lanewise.cost.targets.interface import FREE, Cost, Operand, Target
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import OPERATIONS, REDUCTIONS
 from lanewise.ir.types import DOUBLE, FLOAT, I64, Type, VectorType
-from lanewise.ir.values import Constant, ConstInt, Poison, Undef, Value, lanes_of, zero
+from lanewise.ir.values import Constant, ConstInt, Poison, Undef, Value, lanes_of, uniform_int, zero
 
 CALL = Cost(10, 5, 20, 10)
 _BRANCH = Cost(1, 0.5, 1, 1)
 _JOINED_BY = {reduction: op for op, reduction in REDUCTIONS.items()}
 _NO_CODE = frozenset({"phi", "freeze", "alloca", "extractvalue", "insertvalue", "unreachable"})
+_SHUFFLE_CALL = re.compile(r"llvm\.(x86\.\w+\.(pshuf|perm)|aarch64\.neon\.tbl|experimental\.vector\.compress)")
 _MARKERS = ("llvm.lifetime.", "llvm.assume", "llvm.experimental.noalias.", "llvm.invariant.", "llvm.sideeffect")
 
 
@@ -36,6 +39,8 @@ def instruction_cost(target: Target, instruction: Instruction) -> Cost:
     if op in ("fcmp", "select") and target.architecture == "x86" and _is_in_float_extreme(instruction):
         return FREE if op == "fcmp" else target.operation("minnum.nnan", type)
     match OPERATIONS[op].kind if op in OPERATIONS else "":
+        case "binary" if op == "mul" and type.count > 1 and type.scalar is I64 and all(map(_is_extended, operands)):
+            return target.operation("add", type)._replace(latency=4)  # pmuldq
         case "binary":
             return target.operation(op, type, operand_kind(operands[1]))
         case "unary" | "select":
@@ -142,11 +147,20 @@ def _effect(target: Target, instruction: Instruction) -> Cost:
             return _lane_by_lane(target, instruction.access_type)
         case "br" | "switch" | "ret":
             return _BRANCH.times(max(len(instruction.targets) - 1, 1))
+    if _SHUFFLE_CALL.match(instruction.callee):
+        return target.operation("add", instruction.type).times(2 if "compress" in instruction.callee else 1)
     return FREE if instruction.callee.startswith(_MARKERS) else CALL
 
 
 def _lane_by_lane(target: Target, type: Type) -> Cost:
     return target.load(type.scalar).times(3 * type.count + 2)
+
+
+def _is_extended(value: Value) -> bool:
+    """Whether it is a signed number of 32 bits."""
+    if constant := uniform_int(value):
+        return abs(constant.signed) < 1 << 31
+    return isinstance(value, Instruction) and value.op in ("sext", "zext") and value.operands[0].type.scalar.bits <= 32
 
 
 def _is_lone_load(value: Value) -> bool:

@@ -84,7 +84,8 @@ def following(job: Job, options: Options, preview: Callable[[str], str] | None =
     """With what `job` does to loops after us."""
     if not splits_before_loops(job):
         return options
-    return replace(options, loop_vectorizer_follows=True, preview=preview or _Preview(job))
+    has_libm = not job.has_prefix(("-ffreestanding", "-fveclib="))
+    return replace(options, loop_vectorizer_follows=True, links_libmvec=has_libm, preview=preview or _Preview(job))
 
 
 def compile_job(clang: list[str], arguments: list[str]) -> Job:

@@ -6,11 +6,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
+from lanewise.analysis.dependences.distances import Walk
 from lanewise.analysis.evolution.polynomials import Polynomial
 from lanewise.ir import types
 from lanewise.ir.builder import common_metadata
 from lanewise.ir.function import Instruction
-from lanewise.ir.types import I1, I8, PTR
+from lanewise.ir.types import I1, I8, I64, PTR
 from lanewise.ir.values import Value, const_int, const_vector, poison, splat, zero
 from lanewise.ir.witnesses import Element
 from lanewise.loop.emit.records import Loaded, Records
@@ -22,6 +23,8 @@ from lanewise.loop.recipes import Access
 from lanewise.transform.versioning.checks import Evaluator
 from lanewise.vector.accesses import gather_lanes, load_lanes, store_lanes
 from lanewise.vector.elements import power_of_two
+from lanewise.vector.masks import count_lanes
+from lanewise.vector.packing import packed
 from lanewise.vector.transposes import concatenate, deinterleave, interleave
 
 _SPARE_BYTES = 256
@@ -61,7 +64,7 @@ class VectorAccesses:
 
     def _align(self, group: InterleaveGroup) -> int:
         """Nothing is known of an address that the scalar loop may never come to."""
-        is_further = group in self.plan.ahead or self._is_paged(group)
+        is_further = group in self.plan.ahead or not group.needs_mask or self._is_paged(group)
         return 1 if is_further else min(self._size(group), *(each.align for each in group.members))
 
     def _is_paged(self, group: InterleaveGroup) -> bool:
@@ -73,13 +76,16 @@ class VectorAccesses:
 
     def _pointer(self, group: InterleaveGroup, offset: int) -> Value:
         """So many bytes from the first lane's address of the stream."""
-        address = group.stream.address
-        start = address - moving_part(group.stream, self.plan.dependences.iterations)
+        return self._in_stream(group.stream, offset, self._is_paged(group))
+
+    def _in_stream(self, stream: Walk, offset: int, is_hidden: bool) -> Value:
+        address = stream.address
+        start = address - moving_part(stream, self.plan.dependences.iterations)
         if not any(getattr(each, "type", None) is PTR for each in self.outside.evolution.inputs(start)):
             return self.build.offset(self.evaluator().pointer(address), offset)
-        if (key := (start, self._is_paged(group))) not in self._starts:
+        if (key := (start, is_hidden)) not in self._starts:
             base = self.outside.pointer(start)
-            self._starts[key] = self.values.before.hidden(base) if key[1] else base
+            self._starts[key] = self.values.before.hidden(base) if is_hidden else base
         moved = self.evaluator().integer(address - start) if address != start else 0
         return self.build.offset(self.build.offset(self._starts[key], moved), offset)
 
@@ -154,6 +160,28 @@ class VectorAccesses:
             self.values.made[access] = build.shuffle(loaded, None, indices)
         self._did([Element(access, each) if each else None for each in readers])
 
+    def looked_up(self, group: InterleaveGroup) -> None:
+        (load,), build, vf = group.members, self.build, self.vf
+        found = self.plan.lookup(load)
+        assert found
+        lookup, index, table = found
+        indices, parts = self.values.vector(index, load.type), list[Value]()
+        for start in range(0, vf, lookup.lanes):
+            lanes = [min(lane, vf) for lane in range(start, start + lookup.lanes)]
+            parts.append(call := lookup.emit(build, table, build.shuffle(indices, zero(indices.type), lanes)))
+            self.values.witness.lookups[call] = [Element(load, [lane]) for lane in lanes if lane < vf]
+        self.values.made[load] = build.shuffle(concatenate(build, parts), None, range(vf))
+
+    def packed(self, group: InterleaveGroup, mask: Value) -> None:
+        (store,), build, session = group.members, self.build, self.plan.premises.session
+        pointer, stored = self._pointer(group, group.stream.low), self.values.vector(store.operands[0])
+        element = types.integer(store.access_type.bits)
+        count = build.splat(build.resize(count_lanes(build, mask), element, False), self.vf)
+        first = build.compare("ult", const_vector([const_int(element, lane) for lane in range(self.vf)]), count)
+        lanes = packed(build, stored, mask, session.target.features, session.module)
+        new = store_lanes(build, lanes, self.vf, pointer, self._align(group), common_metadata([store]), first)
+        self.values.witness.packed[new] = store
+
     def rows(self, group: InterleaveGroup, mask: Value | None, addresses: list[Value]) -> None:
         """`addresses` are each lane's, of the first member."""
         runs: list[list[Instruction]] = []
@@ -175,11 +203,28 @@ class VectorAccesses:
             for lane, it in enumerate(it for it in self.build.made[known:] if it.align):
                 self.values.witness.accesses[it] = [Element(each, [lane]) for each in run]
 
+    def meets(self, group: InterleaveGroup, written: Walk) -> Value:
+        """For each lane, whether its loads touch the range that the lanes of `written` store in."""
+        build, offsets, last = self.build, group.stream.offsets, group.members[-1]
+        moved = self.plan.dependences.places[written][-1]
+        size = offsets[last] + self._size(group) - offsets[group.members[0]]
+        low, high = written.low + min(moved, 0) - size + 1, written.high + max(moved, 0)
+        start = build.splat(build.cast("ptrtoint", self._in_stream(written, low, False), I64), self.vf)
+        beyond = build.operation("sub", build.cast("ptrtoint", self.pointers(group), start.type), start)
+        return build.compare("ult", beyond, splat(start.type, const_int(I64, high - low)))
+
+    def stepped_address(self, access: Instruction, lane: int) -> Value | None:
+        """That of one lane, if its stream has a constant stride."""
+        stream = next(each for each in self.plan.premises.streams if access in each.offsets)
+        step = self.plan.dependences.iterations.constant_step(stream)
+        return None if step is None else self._in_stream(stream, stream.offsets[access] + lane * step, False)
+
     def addresses(self, group: InterleaveGroup) -> list[Value]:
         stream = group.stream
         if stream.stride is None:
-            pointers = self.pointers(group)
-            return [self.build.extract(pointers, lane) for lane in range(self.vf)]
+            lead = min(group.members, key=self.values.body.position.__getitem__)
+            offset = stream.offsets[group.members[0]] - stream.offsets[lead]
+            return [self.build.offset(self.values.lane(lead.pointer, lane), offset) for lane in range(self.vf)]
         evaluate = (
             self.outside if self.outside.evolution.is_fixed_in(stream.stride, self.plan.body.loop) else self.evaluator()
         )

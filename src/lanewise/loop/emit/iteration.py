@@ -101,6 +101,10 @@ class VectorLoop:
                     self.recurrences.chain(chain)
                 case recipes.Position(selection):
                     self.recurrences.selections[selection.phis[0]].note()
+                case recipes.Advance(cursor):
+                    self.recurrences.advance(cursor, masks.vector(masks.of[cursor.block]))
+                case recipes.SquareRoot(call):
+                    self._square_root(call)
                 case recipes.Blend(phi, narrowed):
                     masks.blend(phi, narrowed)
                 case recipes.Leave(fold, leaves_if):
@@ -148,6 +152,17 @@ class VectorLoop:
 
         return self._evaluators.setdefault(self.build.block, Evaluator(self.evolution, self.build, meaning))
 
+    def _square_root(self, call: Instruction) -> None:
+        build, number = self.build, self.values.natural(call.operands[0])
+        build.locate(call)
+        is_negative, mask = (
+            build.operation("freeze", build.compare("olt", number, zero(number.type))),
+            self.masks.of[call.parent],
+        )
+        is_varying = call in self.body.varying
+        self.masks.give_up_if(Mask(None, self.masks.both(mask.lanes, is_negative)) if is_varying else Mask(is_negative))
+        self.values.made[call] = build.operation("sqrt", number, flags=call.flags)
+
     def _leave(self, fold: recipes.Fold, leaves_if: bool) -> None:
         build = self.build
         tests = [build.operation("freeze", each.vector(fold.roots[0])) for each in self.memory.records.slices(fold)]
@@ -158,10 +173,17 @@ class VectorLoop:
     def _access(self, recipe: recipes.Access, mask: Value | None) -> None:
         group, way = recipe.group, recipe.way
         self.build.locate(group.members[0])
+        for written in self.plan.dependences.tested.get(group.stream, ()):
+            meets = self.build.operation("freeze", self.memory.meets(group, written))
+            self.masks.give_up_if(Mask(None, self.masks.both(mask, meets)))
         if way == "uniform":
             self.memory.uniform(group)
         elif way == "whole":
             self.memory.whole(recipe, mask)
+        elif way == "looked up":
+            self.memory.looked_up(group)
+        elif way == "packed":
+            self.memory.packed(group, mask or self.masks.all)
         elif way == "permuted":
             self.memory.permuted(group, mask)
         else:

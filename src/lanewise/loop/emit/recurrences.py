@@ -13,8 +13,10 @@ from lanewise.ir.values import Value, const_int, const_vector, poison
 from lanewise.loop.emit.masks import Masks
 from lanewise.loop.emit.selections import VectorSelection
 from lanewise.loop.emit.values import BlockBuilder
+from lanewise.loop.legality.cursors import Cursor
 from lanewise.loop.legality.recurrences import Chain
 from lanewise.loop.plan import LoopPlan
+from lanewise.vector.masks import count_lanes
 from lanewise.vector.scans import scan
 
 State = dict[Instruction, Value]  # for the old header's phis
@@ -41,6 +43,8 @@ class VectorRecurrences:
             witness.parts[phi] = values.made[phi] = self._phi(nothing)
         for phi in (phi for each in self.found.selections for phi in each.phis):
             witness.parts[phi] = values.made[phi] = self._phi(values.vector(self.starts[phi]))
+        for phi in (each.phi for each in self.found.cursors):
+            witness.carried[phi] = values.made[phi] = self._phi(self.starts[phi])
         for each in self.selections.values():
             each.position = self._phi(each.never)
 
@@ -97,6 +101,17 @@ class VectorRecurrences:
                 later,
                 self.build.shuffle(earlier, later, range(vf - 1, 2 * vf - 1)),
             )
+
+    def advance(self, cursor: Cursor, mask: Value) -> None:
+        build, phi, new = self.build, cursor.phi, self.witness.carried[cursor.phi]
+        count = self.witness.cursors[phi] = count_lanes(build, mask)
+        moved = build.operation("mul", count, const_int(I64, cursor.step))
+        is_pointer = phi.type is PTR
+        self.following[phi] = (
+            build.offset(new, moved)
+            if is_pointer
+            else build.operation("add", new, build.resize(moved, phi.type, False))
+        )
 
     def _phi(self, start: Value) -> Instruction:
         return add_phi(self.header, [(start, self.before.block)])

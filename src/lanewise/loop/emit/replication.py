@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cache
+from itertools import groupby
 
-from lanewise.ir.function import Instruction
+from lanewise.ir.function import Block, Instruction
 from lanewise.ir.types import VectorType
 from lanewise.ir.values import Value
 from lanewise.ir.witnesses import Element
 from lanewise.loop.emit.accesses import VectorAccesses
 from lanewise.loop.emit.masks import Mask, Masks
+
+_FEW = 3  # accesses, which are cheaper to send to a spare slot than to branch around
 
 
 class ReplicatedRegion:
@@ -17,39 +21,65 @@ class ReplicatedRegion:
         self.masks, self.memory, self.body, self.build = masks, memory, masks.body, masks.build
         self.witness, self.last = masks.values.witness, dict[Value, Value]()  # the values of the lane in hand
         self._active, self._lane = cache(masks.active), cache(masks.values.lane)
+        self.guarded: dict[Block, Block] = {}  # new blocks that run for one lane, with the old ones
+        self._accesses: dict[Block, int] = {}
 
     def emit(self, work: list[Instruction], state: dict[Instruction, Value]) -> dict[Instruction, Value]:
         """`state` is what the ordered phis hold before the first lane. Returns what they hold after the last."""
+        parts = [
+            (key, list(listed)) for key, listed in groupby(work, lambda it: (it.parent, self._is_guarded(it, work)))
+        ]
         for lane in range(self.witness.vf):
             self.last = {phi: value for phi, value in state.items()}
-            for each in work:
-                self.build.locate(each)
-                self.last[each] = copy = self._replica(each, lane)
-                if isinstance(copy, Instruction) and each.op in ("load", "store"):
-                    self.witness.accesses[copy] = [Element(each, [lane])]
-                elif isinstance(copy, Instruction) and (
-                    each.op == "freeze" or (each.op == "phi" and self.body.operands(each)[1:])
-                ):
-                    self.witness.values[each] = [*self.witness.values.get(each, ()), copy]
+            for (block, is_guarded), listed in parts:
+                self._guarded(listed, block, lane) if is_guarded else self._run(listed, lane, False)
             state = {phi: self.value(phi.incoming(self.body.loop.latch), lane) for phi in state}
         return state
 
     def value(self, value: Value, lane: int) -> Value:
         return self.last[value] if value in self.last else self._lane(value, lane)
 
+    def _is_guarded(self, it: Instruction, work: list[Instruction]) -> bool:
+        """A block with many accesses gets a branch for each lane, as in the scalar loop."""
+        if it.parent not in self._accesses:
+            self._accesses[it.parent] = sum(each.block is it.parent and each.op in ("load", "store") for each in work)
+        return it.op != "phi" and self._accesses[it.parent] > _FEW and not self.body.is_unconditional(it.parent)
+
+    def _guarded(self, listed: list[Instruction], block: Block, lane: int) -> None:
+        made, known = self.masks.values.made, self._lane
+        with self.masks.only_if(Mask(self._is_active(self.masks.of[block], lane))):
+            self._lane, self.guarded[self.build.block] = cache(self.masks.values.lane), block
+            self._run(listed, lane, True)
+            made.update(((it, lane), self.last[it]) for it in listed if it.op != "store")
+        self.last.update((it, made[it, lane]) for it in listed if it.op != "store")
+        self._lane = known
+
+    def _run(self, listed: Iterable[Instruction], lane: int, is_active: bool) -> None:
+        for each in listed:
+            self.build.locate(each)
+            self.last[each] = copy = self._replica(each, lane, is_active)
+            if isinstance(copy, Instruction) and each.op in ("load", "store"):
+                self.witness.accesses[copy] = [Element(each, [lane])]
+            elif isinstance(copy, Instruction) and (
+                each.op == "freeze" or (each.op == "phi" and self.body.operands(each)[1:])
+            ):
+                self.witness.values[each] = [*self.witness.values.get(each, ()), copy]
+
     def _is_active(self, mask: Mask, lane: int) -> Value:
         active = self._active(mask)
         return self.build.extract(active, lane) if isinstance(active.type, VectorType) else active
 
-    def _replica(self, it: Instruction, lane: int) -> Value:
-        operands, masks = [self.value(each, lane) for each in self.body.operands(it)], self.masks.of
+    def _replica(self, it: Instruction, lane: int, is_active: bool) -> Value:
+        address = self.memory.stepped_address(it, lane) if it.op in ("load", "store") else None
+        operands = [self.value(each, lane) for each in self.body.operands(it)[: -1 if address else None]]
+        operands, masks = [*operands, *filter(None, [address])], self.masks.of
         if it.op == "phi":
             result = operands[-1]
             for value, source in zip(operands[:-1], (source for _, source in self.body.forest.incoming(it))):
                 result = self.build.select(self._is_active(masks[source, it.parent], lane), value, result)
             return result
         copy = it.copy(operands)
-        if it.op in ("load", "store") and not self.body.is_unconditional(it.parent):
+        if it.op in ("load", "store") and not is_active and not self.body.is_unconditional(it.parent):
             active = self._is_active(masks[it.parent], lane)
             copy.operands[-1] = self.build.select(active, operands[-1], self.memory.spare)
             copy.metadata, copy.align = {}, min(copy.align, 64)

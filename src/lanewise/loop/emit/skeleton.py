@@ -11,7 +11,7 @@ to end with the loop.
 from __future__ import annotations
 
 from lanewise.analysis.arrays import object_extent
-from lanewise.analysis.evolution.checks import Within, simplified
+from lanewise.analysis.evolution.checks import Within, factored, simplified
 from lanewise.analysis.evolution.evolution import Atom
 from lanewise.ir.branches import add_incoming, branch, jump, remove_trivial_phis, split_edges
 from lanewise.ir.function import Block, Instruction
@@ -74,7 +74,7 @@ class Skeleton:
 
     def _enter(self) -> None:
         plan, counting, checking = self.plan, self.counting, self.checking
-        least = self.few + 1 if plan.shape.masked else plan.vf
+        least = max(1 if self.limits.total.constant else plan.shape.least, 1 if plan.shape.masked else plan.vf)
         enough = simplified((*self.limits.conditions, Within(self.limits.total - least, plan.shape.most - least)))
         if enough is None or least >= plan.shape.most:
             raise Obstacle("no-gain", "it has too few iterations")
@@ -82,7 +82,7 @@ class Skeleton:
         counting.block.terminator.erase()
         counting.block.insert(branch(test, checking.block, self.resume))
         tester = self._tester(checking)
-        safe = join(checking, "and", [tester.passes(plan.checks), *self._stay_in_objects(tester)])
+        safe = join(checking, "and", [tester.passes(factored(plan.checks)), *self._stay_in_objects(tester)])
         checking.block.insert(branch(safe, self.before.block, self.resume))
         self._hand_over(checking.block, self.vector.recurrences.starts)
 
@@ -92,7 +92,7 @@ class Skeleton:
         if plan.shape.masked or not plan.only_counts or self.few >= (count % plan.vf if count else plan.vf - 1):
             return None
         checks = plan.dependences.checks_for_repeats()
-        return None if checks is None else self._tester(self.before).passes(checks)
+        return None if checks is None else self._tester(self.before).passes(factored(checks))
 
     def _stay_in_objects(self, test: Tester) -> list[Value]:
         """Tests for loads that run ahead. Where their range is not known yet, the loop tests each address."""
@@ -133,9 +133,8 @@ class Skeleton:
         if self.limits.count is None:
             build.block.insert(jump(self.resume))
             return
-        known = {
-            phi.incoming(latch): state[phi] for phi in (*self.plan.recurrences.inductions, *self.vector.witness.parts)
-        }
+        whole = *self.plan.recurrences.inductions, *self.vector.witness.parts, *self.vector.witness.cursors
+        known = {phi.incoming(latch): state[phi] for phi in whole}
         exit = next(to for to in latch.successors if to is not self.loop.header)
         for phi in exit.phis:
             if isinstance(value := phi.incoming(latch), Instruction) and value in self.plan.recurrences.inductions:

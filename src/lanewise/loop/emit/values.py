@@ -10,11 +10,13 @@ from lanewise.ir.builder import Builder
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.operations import OPERATIONS, POISON_FLAGS
 from lanewise.ir.types import I1, Type
-from lanewise.ir.values import Constant, ConstInt, Value, const_int, poison, splat
+from lanewise.ir.values import Constant, ConstInt, Poison, Value, const_int, poison, splat
 from lanewise.ir.witnesses import Lockstep
 from lanewise.loop import recipes
 from lanewise.loop.legality.body import Body
 from lanewise.loop.widths import UNSIGNED
+
+_NO_EFFECTS = " nounwind willreturn memory(none) "
 
 
 class BlockBuilder(Builder):
@@ -23,6 +25,7 @@ class BlockBuilder(Builder):
     def __init__(self, block: Block) -> None:
         super().__init__()
         self.block = block
+        self._shuffles: dict[object, Value] = {}
 
     def add(self, instruction: Instruction) -> Instruction:
         end = self.block.last if self.block.last and self.block.last.op == "br" else None
@@ -31,6 +34,15 @@ class BlockBuilder(Builder):
     def phi(self, block: Block, incoming: Sequence[tuple[Value, Block]]) -> Instruction:
         self.made.append(add_phi(block, incoming))
         return self.made[-1]
+
+    def shuffle(self, first: Value, second: Value | None, mask: Sequence[int]) -> Value:
+        """None is made twice in a block, and none is made of another with one source."""
+        if second is None and isinstance(first, Instruction) and first.op == "shufflevector" and first.block:
+            if isinstance(first.operands[1], Poison) and first.operands[0].type is first.type:
+                mask, first = [first.indices[lane] if lane >= 0 else -1 for lane in mask], first.operands[0]
+        if (key := (first, second, tuple(mask), self.block)) not in self._shuffles:
+            self._shuffles[key] = super().shuffle(first, second, mask)
+        return self._shuffles[key]
 
     def new_block(self) -> Block:
         return self.block.function.add_block(self.block)
@@ -92,6 +104,10 @@ class Values:
     def lane(self, value: Value, lane: int) -> Value:
         if value not in self.varying:
             return self.scalar(value)
+        if (
+            isinstance(value, Instruction) and value.op == "getelementptr" and self.body.is_top_level(value)
+        ):  # the access folds it in
+            return self.build.add(value.copy([self.lane(each, lane) for each in value.operands]))
         return self.build.resize(self.build.extract(self.made[value], lane), value.type, value in self.signed)
 
     def compute(self, recipe: recipes.Operation) -> None:
@@ -108,6 +124,8 @@ class Values:
                 self._resize(it)
             case recipes.PerLane():
                 self._per_lane(it)
+            case recipes.VectorCall():
+                self._vector_call(it, recipe.name)
             case recipes.Settled():
                 outcome = const_int(I1, recipe.outcome)
                 self.made[it] = splat(self.wide(I1), outcome) if it in self.varying else outcome
@@ -126,6 +144,12 @@ class Values:
         self.witness.values[it], self.made[it] = calls, poison(self.wide(it.type))
         for lane, call in enumerate(calls):
             self.made[it] = self.build.insert(self.made[it], call, lane)
+
+    def _vector_call(self, it: Instruction, name: str) -> None:
+        arguments, type = [self.vector(each) for each in it.arguments], self.wide(it.type)
+        listed, module = ", ".join(each.type.text for each in arguments), it.parent.function.module
+        module.declare(name, f"declare {type.text} @{name}({listed}) {module.intern_attributes(_NO_EFFECTS)}")
+        self.define(it, self.build.call(name, type, *arguments))
 
     def _repeat(self, old: Instruction, new: Instruction) -> None:
         self.made[old] = self.build.add(new)

@@ -28,7 +28,7 @@ class Body:
     """Of a plain, closed loop. In a `masked` one, some lanes may be off from the start."""
 
     def __init__(self, loop: Loop, forest: LoopForest, side_exits: Mapping[Block, Block], masked: bool = False) -> None:
-        self.loop, self.forest, self.side_exits = loop, forest, side_exits
+        self.loop, self.forest, self.side_exits, self.is_masked = loop, forest, side_exits, masked
         self.nodes: dict[Loop, list[Node]] = {}
         self.leader: dict[Node, Node] = {}  # the first node of its level that runs exactly when it does
         for each in loop.nest():
@@ -36,7 +36,7 @@ class Body:
         self.instructions = [each for block in self._blocks(loop) for each in block]
         self.position = {each: index for index, each in enumerate(self.instructions)}
         # Up to here a lane may be one that the scalar loop would never have reached.
-        self.last_exit = max((self._end_of(block) for block in self.side_exits), default=-1)
+        self.last_exit = max((self.end_of(block) for block in self.side_exits), default=-1)
         self.varying: set[Value] = set(loop.header.phis)
         self.divergent: set[Loop] = set()  # inner loops that lanes leave at different times
         self._lanes: dict[Node | Edge, Hashable] = {}  # equal where the same lanes are active, if any is
@@ -71,6 +71,11 @@ class Body:
         """Whether it may run for some of the lanes only."""
         return self._lanes[block] is not None
 
+    def is_lanes_only(self, block: Block) -> bool:
+        """Whether no branch before it goes one way for all lanes."""
+        ends = (it for it in self.instructions[: self.position[block.terminator]] if it.op == "br")
+        return not self.loop.children and all(it in self.varying or len(self.successors(it.parent)) < 2 for it in ends)
+
     def is_unconditional(self, block: Block) -> bool:
         return self.leader[block] is self.loop.header
 
@@ -81,7 +86,7 @@ class Body:
         for node in self.nodes[loop]:
             yield from self._blocks(node) if isinstance(node, Loop) else (node,)
 
-    def _end_of(self, block: Block) -> int:
+    def end_of(self, block: Block) -> int:
         node = self._node(block, self.loop)
         return max(self.position[each.terminator] for each in (node.blocks if isinstance(node, Loop) else [node]))
 

@@ -14,13 +14,17 @@ from lanewise.analysis.dependences.distances import NO_OVERLAP, Iterations, Swap
 from lanewise.analysis.effects import is_speculatable
 from lanewise.analysis.evolution.checks import Check
 from lanewise.ir.function import Instruction
+from lanewise.loop.legality import cursors
 from lanewise.loop.legality.body import Body, Obstacle
+from lanewise.loop.legality.calls import is_square_root
+from lanewise.loop.legality.hulls import merged
 from lanewise.loop.legality.premises import Premises
 from lanewise.loop.legality.recurrences import Recurrences, inputs
 from lanewise.loop.legality.tables import tabled_places
 
 Pair = tuple[Instruction, Instruction]
-_MAX_FACTOR, _MAX_STREAMS, _MAX_CHECKS = 16, 48, 24
+_MAX_FACTOR, _MAX_STREAMS, _MAX_CHECKS, _MAX_TESTS = 16, 48, 24, 8
+_FEW_CHECKS = 4  # of whole ranges; more are merged
 _RECENT = 4  # groups, for which a store is still on its way to the cache
 
 
@@ -31,6 +35,7 @@ class InterleaveGroup:
     stream: Walk
     members: list[Instruction]  # by offset
     factor: int  # the elements from one lane to the next, where whole vectors are moved; else 0
+    needs_mask: bool = True  # else its loads can be read in all lanes
     position: int = 0  # in the body; or before it, or after it
 
 
@@ -44,6 +49,10 @@ class AccessPlan:
         self.replicated: set[Instruction] = set()
         self.groups: list[InterleaveGroup] = []
         self.checks: list[Check] = []
+        roots = [body.end_of(it.parent) for it in body.instructions if it.op == "call" and is_square_root(it)]
+        nans = [len(body.instructions) for each in recurrences.selections if each.stops_at_nan]
+        self.last_test = max([body.last_exit, *roots, *nans])  # after which a group is no longer given up
+        self.tested: dict[Walk, list[Walk]] = {}  # loads whose addresses each group tests, with the stores to miss
         self.is_close = False  # fewer lanes might not meet
         self.early = dict(recurrences.early)  # also the accesses that have to go first, and what they need
         self.places: dict[Walk, Sequence[int]] = {}  # each lane's offset from the first's, where that is a constant
@@ -52,9 +61,19 @@ class AccessPlan:
                 self.places[stream] = [lane * step for lane in range(vf)]
             elif found := tabled_places(stream, iterations):
                 self.places[stream] = found
+        loads = ((it, each) for each in self.streams for it in each.offsets if it.op == "load" and not body.is_masked)
+        self.safe = {
+            it for it, stream in loads if not body.is_unconditional(it.parent) and premises.further.is_safe(it, stream)
+        }
+        self.packed = {stream: start for each in recurrences.cursors for stream, start in each.starts.items()}
         self._replicate(recurrences.ordered)
         for stream in self.streams:
-            if stream.writes and stream not in self.places and not self._lanes_apart(stream):
+            if (
+                stream.writes
+                and stream not in self.places
+                and stream not in self.packed
+                and not self._lanes_apart(stream)
+            ):
                 self._replicate(list(stream.offsets))
         self._pairs = [pair for pair in combinations(self.streams, 2) if iterations.may_meet(*pair, by_type=False)]
         while conflict := self._find_conflict():
@@ -75,7 +94,7 @@ class AccessPlan:
 
     def checks_for_repeats(self) -> list[Check] | None:
         """Under which no iteration reads what it writes, so that doing it again changes nothing."""
-        if self.replicated or any(each.writes and each.reads for each in self.streams):
+        if self.replicated or self.tested or any(each.writes and each.reads for each in self.streams):
             return None
         checks: list[Check] = []
         pairs = [(a, b) for a, b in self._pairs if a.reads or b.reads]
@@ -93,7 +112,13 @@ class AccessPlan:
 
     def _keep_apart(self, one: Walk, other: Walk, swaps: Swaps, checks: list[Check]) -> bool:
         """May add to `checks`."""
-        ways = self.iterations.ways_apart(one, other, swaps)
+        if other in self.packed:
+            one, other, swaps = other, one, Swaps(*swaps[::-1])
+        if one in self.packed:
+            is_read_first = not other.writes and not swaps.earlier and not swaps.same
+            ways = cursors.ways_apart(one, other, self.packed, self.iterations, is_read_first)
+        else:
+            ways = self.iterations.ways_apart(one, other, swaps)
         if ways and () not in ways:
             checks.append(Check(tuple(ways), NO_OVERLAP))
         return bool(ways)
@@ -134,23 +159,44 @@ class AccessPlan:
 
     def _find_conflict(self) -> list[Instruction]:
         """Plan groups and guards. Returns accesses that cannot stay as they are; the first may only be too late."""
+        work = [it for it in self.body.instructions if it.op not in ("phi", "br") and it not in self.replicated]
+        bound = {it.parent for it in work if it not in self.safe and not is_speculatable(it)}
+        self.free_blocks = {it.parent for it in self.safe if self.body.is_top_level(it)} - bound  # all lanes run these
         self.groups = [group for stream in self.streams for group in self._grouped(stream)]
         self._moved = {each: group.position for group in self.groups for each in group.members}
         self._moved |= {each: 3 * len(self.body.instructions) + self.body.position[each] for each in self.replicated}
         for stream in (each for each in self.streams if each.writes):
             if late := next(self._out_of_order(stream), None):
                 return [late, *(each for each in stream.offsets if each is not late)]
-        checks: list[Check] = []
+        self.tested = {}
+        needed: dict[tuple[Walk, Walk], list[Check]] = {}
         for one, other in self._pairs:
             swaps = self._swaps(one, other)
             if not any(swaps):
                 continue
             if self._only_loads_overtake(one, other) and not self.iterations.may_meet(one, other, by_type=True):
                 continue
-            if not self._keep_apart(one, other, swaps, checks):
-                return [*one.offsets, *other.offsets]
-        self.checks += checks
+            if not self._keep_apart(one, other, swaps, needed.setdefault((one, other), [])):
+                if not (self._can_be_tested(one, other) or self._can_be_tested(other, one)):
+                    return [*one.offsets, *other.offsets]
+                gathered, written = (other, one) if one.writes else (one, other)
+                self.tested.setdefault(gathered, []).append(written)
+        by_range = [pair for pair, checks in needed.items() if checks and pair[0].stride != pair[1].stride]
+        for check, pairs in merged(by_range, self.iterations) if len(by_range) > _FEW_CHECKS else ():
+            needed.update((pair, [check]) for pair in pairs)
+        self.checks += [check for checks in needed.values() for check in checks]
         return []
+
+    def _can_be_tested(self, gathered: Walk, written: Walk) -> bool:
+        """Whether each group can test that the addresses of some loads miss all that it is about to store."""
+        stores = [it for it in written.offsets if it.op == "store"]
+        accesses = [*gathered.offsets, *stores]
+        if gathered.writes or gathered.stride is not None or not self.iterations.constant_step(written):
+            return False
+        is_plain = self.replicated.isdisjoint(accesses) and all(map(self.body.is_top_level, accesses))
+        last = max(self._moved[it] for it in gathered.offsets)
+        first = min(self._moved[it] for each in self.streams for it in each.offsets if it.op == "store")
+        return is_plain and last < first and sum(map(len, self.tested.values())) < _MAX_TESTS
 
     def _pairs_of(self, one: Walk, other: Walk) -> Iterator[Pair]:
         """Those with a store, unless both run lane after lane."""
@@ -196,7 +242,8 @@ class AccessPlan:
         seen: Counter[object] = Counter()  # a second access to a place joins the other second ones
         for each, offset in stream.offsets.items():
             if each not in self.replicated:
-                kind = each.op, each.access_type, body.leader[each.parent], each.op == "store" and each in self.early
+                leader = body.loop.header if each.parent in self.free_blocks else body.leader[each.parent]
+                kind = each.op, each.access_type, leader, each.op == "store" and each in self.early
                 seen[kind, offset] += 1
                 alike.setdefault((kind, seen[kind, offset]), []).append(each)
         for accesses in alike.values():
@@ -204,10 +251,14 @@ class AccessPlan:
             groups += self._split(stream, accesses)
         for group in groups:
             first, positions = group.members[0], [body.position[each] for each in group.members]
+            group.needs_mask = self.safe.isdisjoint(group.members) or not all(
+                it in self.safe or body.is_unconditional(it.parent) for it in group.members
+            )
             group.position = min(positions) if first.op == "load" else max(positions)
             if not self.early.keys().isdisjoint(group.members):
                 group.position -= len(body.instructions) * (2 if first.op == "load" else 1)
-            if first.op == "store" and group.position <= body.last_exit:
+            if first.op == "store" and group.position <= self.last_test:
+                group.position = max(positions)
                 if not body.is_top_level(first):
                     raise Obstacle("unsupported", "an inner loop stores before the iteration is known to finish", first)
                 group.position += len(body.instructions)

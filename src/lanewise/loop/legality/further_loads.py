@@ -7,13 +7,15 @@ page of a byte that the scalar loop does read.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 
-from lanewise.analysis.arrays import has_extent
+from lanewise.analysis.arrays import has_extent, object_extent
 from lanewise.analysis.dependences.distances import Iterations, Walk, size_of
 from lanewise.analysis.evolution.checks import Check, Within, simplified
 from lanewise.analysis.evolution.polynomials import Polynomial
 from lanewise.analysis.evolution.trips import constant_count
 from lanewise.ir import types
+from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
 from lanewise.ir.values import Value
 from lanewise.loop.legality.body import Body, Obstacle
@@ -31,6 +33,7 @@ class FurtherLoads:
         self.body, self.iterations, self.evolution, self.session = body, iterations, iterations.evolution, session
         self.objects: dict[Walk, Value] = {}  # streams that may run ahead, with the object that they must then stay in
         self.pages: dict[Walk, Polynomial] = {}  # streams that stay in one page, with its start
+        self._is_inside = cache(self._inside)
         self.limits: list[Polynomial] = []
         for stream in streams:
             loads = [it for it in stream.offsets if it.op == "load"]
@@ -47,14 +50,27 @@ class FurtherLoads:
         body = self.body
         return body.is_speculative(load) and (load in body.varying or body.is_partial(load.parent))
 
-    def is_surrounded(self, load: Instruction, stream: Walk) -> bool:
-        """Whether each lane makes accesses at both sides of it, whatever its branches do."""
+    def is_safe(self, load: Instruction, stream: Walk) -> bool:
+        """Whether every lane may run it, whatever its branches do, with no check."""
+        return stream.stride is not None and (self._is_surrounded(load, stream) or self._is_inside(stream))
+
+    def _inside(self, stream: Walk) -> bool:
+        base, reach = self._object(next(iter(stream.offsets))), self.iterations.footprint(stream, whole=True)
+        if not base or not reach or simplified(reach.conditions) != () or self.body.side_exits:
+            return False
+        start, end = (
+            self.evolution.of(base) + self.evolution.of(it)
+            for it in object_extent(base, self.session.function, Builder())
+        )
+        return simplified([Within(reach.low - start), Within(end - reach.high)]) == ()
+
+    def _is_surrounded(self, load: Instruction, stream: Walk) -> bool:
         body, offsets = self.body, stream.offsets
         sure = [it for it in offsets if body.is_top_level(it) and body.is_unconditional(it.parent)]
         near = [it for it in sure if abs(offsets[it] - offsets[load]) < PAGE // 2 and not body.is_speculative(it)]
         is_after = any(offsets[it] <= offsets[load] for it in near)
         is_before = any(offsets[it] + size_of(it) >= offsets[load] + size_of(load) for it in near)
-        return is_after and is_before and stream.stride is not None
+        return is_after and is_before
 
     def checks(self) -> Iterator[Check]:
         """Once the limits are in place."""
@@ -74,7 +90,7 @@ class FurtherLoads:
 
     def _lacks_a_mask(self, load: Instruction, stream: Walk) -> bool:
         """Whether only some lanes run it, and the CPU would have to load those one by one."""
-        if not self.body.is_partial(load.parent) or self.is_surrounded(load, stream):
+        if not self.body.is_partial(load.parent) or self.is_safe(load, stream):
             return False
         lanes = self.session.target.vector_bits // (8 * size_of(load))
         return self.session.target.load(types.vector(load.type, lanes), masked=True).weight > lanes

@@ -9,11 +9,11 @@ from lanewise.analysis.evolution.bounds import bounds_before
 from lanewise.analysis.evolution.checks import Check, Within, simplified
 from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.analysis.evolution.polynomials import unknown
-from lanewise.ir.function import Block, Instruction
-from lanewise.ir.module import Module
+from lanewise.ir.function import Block
 from lanewise.ir.operations import OPERATIONS
 from lanewise.ir.types import DOUBLE, FLOAT, I1, I8, I16, I32, I64, PTR, VOID
 from lanewise.loop.legality.body import Body, Obstacle
+from lanewise.loop.legality.calls import is_pure, sets_errno
 
 _ELEMENTS = frozenset({I8, I16, I32, I64, FLOAT, DOUBLE, PTR})
 _MAX_WASTED_TRIPS = 1 << 24  # of an inner loop that the scalar code may never come to
@@ -22,7 +22,7 @@ _MAX_WASTED_TRIPS = 1 << 24  # of an inner loop that the scalar code may never c
 def obstacle_in(block: Block) -> Obstacle | None:
     """Its first instruction that has no form for lanes."""
     for each in block:
-        if each.op == "call" and not _is_pure(each, block.function.module):
+        if each.op == "call" and not is_pure(each) and not sets_errno(each):
             return Obstacle("call", f"it calls {each.callee or 'a function'}", each)
         operation = OPERATIONS.get(each.op)
         known = operation.lanewise if operation else each.op in ("phi", "br", "load", "store", "call")
@@ -31,11 +31,6 @@ def obstacle_in(block: Block) -> Obstacle | None:
         if not (known or each.op == "getelementptr") or any(value.type not in allowed for value in values):
             return Obstacle("unsupported", f"it holds a {each.op} that has no form for lanes", each)
     return None
-
-
-def _is_pure(call: Instruction, module: Module) -> bool:
-    attributes = module.call_attributes(call)
-    return "speculatable" in attributes and attributes.get("memory") == "none" and "convergent" not in attributes
 
 
 def check_divisions(body: Body) -> None:

@@ -32,10 +32,12 @@ def invariants(loop: Loop, aliasing: Aliasing) -> list[Instruction]:
 def hoist(listed: list[Instruction], preheader: Block) -> dict[Instruction, Instruction]:
     """Returns the copies by original."""
     copies: dict[Value, Instruction] = {}
+    made: dict[object, Instruction] = {}
     for it in listed:
-        copy = copies[it] = it.copy([copies.get(each, each) for each in it.operands])
+        copy = it.copy([copies.get(each, each) for each in it.operands])
         copy.metadata = {"dbg": it.metadata["dbg"]} if "dbg" in it.metadata else NO_METADATA
-        preheader.insert(copy, preheader.terminator)
+        key = it.op, it.type, it.flags, it.predicate, it.align, it.element_type, it.call, *copy.operands
+        copies[it] = made.get(key) or made.setdefault(key, preheader.insert(copy, preheader.terminator))
     return {it: copies[it] for it in listed}
 
 

@@ -3,7 +3,7 @@ run-time check, or is a limit on their number."""
 
 from __future__ import annotations
 
-from lanewise.analysis.dependences.distances import Iterations, Walk, size_of
+from lanewise.analysis.dependences.distances import Iterations, Walk
 from lanewise.analysis.evolution.bounds import bounds_before
 from lanewise.analysis.evolution.checks import Check, Within
 from lanewise.analysis.evolution.evolution import Evolution
@@ -89,9 +89,10 @@ class Premises:
         evolution, found = self.evolution, {}
         counts = (trips_of(evolution, each) for each in self.loop.nest())
         lengths = {each for trips in counts if trips for each in evolution.inputs(trips.distance)}
-        for it in (each for each in self.loop.instructions() if each.op in ("load", "store")):
-            match evolution.of(it.pointer).coefficient(evolution.index(self.loop)).terms:
-                case [((index,), scale)] if scale == size_of(it) and (term := evolution.term_of(index)):
+        accesses = (each for each in self.loop.instructions() if each.op in ("load", "store"))
+        for walk in Iterations(self.loop, 1, evolution, self.aliasing, self.ranges).walks(accesses, ()):
+            match walk.stride.terms if walk.stride and len(set(walk.offsets.values())) == 1 else ():
+                case [((index,), scale)] if scale == walk.high - walk.low and (term := evolution.term_of(index)):
                     if isinstance(term[0].type, IntType) and term[0] not in lengths and not self.loop.defines(term[0]):
                         found[term[0]] = 1, Within(evolution.of(term[0]) - 1, 1)
         for value in found:

@@ -13,6 +13,7 @@ from lanewise.ir.operations import OPERATIONS, REDUCTIONS
 from lanewise.ir.types import FloatType, IntType
 from lanewise.ir.values import ConstInt, Value
 from lanewise.loop.legality.body import Body
+from lanewise.loop.legality.cursors import Cursor, cursor_of
 from lanewise.loop.legality.premises import Premises
 from lanewise.loop.legality.selections import Selection, dependents, selections
 
@@ -41,7 +42,8 @@ class Recurrences(NamedTuple):
     inductions: dict[Instruction, Polynomial]  # with their steps
     reductions: dict[Instruction, str]  # with their operations; each lane keeps a part
     selections: list[Selection]
-    regrouped: set[Instruction]  # all the links of those two kinds
+    cursors: list[Cursor]
+    regrouped: set[Instruction]  # all the links of those three kinds
     ordered: list[Instruction]
     early: dict[Instruction, Chain | None]  # what runs before all else, in order; a chain stands at its first phi
 
@@ -51,14 +53,15 @@ class Recurrences(NamedTuple):
 
     def without_regrouping(self) -> Recurrences:
         phis = [*self.reductions, *(phi for each in self.selections for phi in each.phis)]
-        return self._replace(reductions={}, selections=[], regrouped=set(), ordered=[*self.ordered, *phis])
+        phis += [each.phi for each in self.cursors]
+        return self._replace(reductions={}, selections=[], cursors=[], regrouped=set(), ordered=[*self.ordered, *phis])
 
     def without_early(self) -> Recurrences:
         return self._replace(ordered=[*self.ordered, *(phi for each in self.chains for phi in each.phis)], early={})
 
 
 def classify(premises: Premises, body: Body, vf: int) -> Recurrences:
-    found, loop, evolution, left = Recurrences({}, {}, [], set(), [], {}), body.loop, premises.evolution, []
+    found, loop, evolution, left = Recurrences({}, {}, [], [], set(), [], {}), body.loop, premises.evolution, []
     for phi in loop.header.phis:
         step = evolution.step(phi, loop)
         if step is not None and evolution.is_fixed_in(step, loop):
@@ -66,6 +69,9 @@ def classify(premises: Premises, body: Body, vf: int) -> Recurrences:
         elif op := _reduction(phi, links := dependents([phi], loop), loop):
             found.reductions[phi] = op
             found.regrouped.update(links)
+        elif cursor := cursor_of(phi, premises, vf):
+            found.cursors.append(cursor)
+            found.regrouped.update(cursor.links)
         else:
             left.append(phi)
     for each in selections(left, body):

@@ -89,8 +89,7 @@ class _Reader:
             return None
         found = Selection(phis, tree, self.links, first, self.candidate, predicate)
         is_plain = tree in (Fork(self.test, ("new", "kept")), Fork(self.test, ("kept", "new")))
-        has_stores = any(it.op == "store" for it in self.body.instructions)
-        return None if found.stops_at_nan and (has_stores or not is_plain) else found
+        return None if found.stops_at_nan and not is_plain else found
 
     def _predicate(self, outcome: bool) -> str:
         assert self.test

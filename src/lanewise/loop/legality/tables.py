@@ -1,4 +1,4 @@
-"""Addresses that come from constant tables, in a loop that is a single group: each lane's is then a constant."""
+"""Constant tables: those that give addresses, which in a loop of one group are then constants; and look-up tables."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from lanewise.analysis.evolution.polynomials import Polynomial
 from lanewise.analysis.evolution.trips import constant_count
 from lanewise.analysis.tables import table_of
 from lanewise.ir.function import Instruction
+from lanewise.ir.values import Value
 
 
 def tabled_places(stream: Walk, iterations: Iterations) -> list[int] | None:
@@ -41,3 +42,15 @@ def _entries(load: Instruction, iterations: Iterations) -> list[int] | None:
         return None
     wanted = [(start + lane * step) // size for lane in range(iterations.vf)]
     return [table.entries[at] for at in wanted] if min(wanted) >= 0 and max(wanted) < len(table.entries) else None
+
+
+def looked_up(load: Instruction, iterations: Iterations) -> tuple[Value, list[int]] | None:
+    """For `table[index]`: the index, and the entries that it can reach."""
+    evolution = iterations.evolution
+    if load.op != "load" or not (table := table_of(load, load.parent.function.module)):
+        return None
+    match (evolution.of(load.pointer) - evolution.of(table.name)).terms:
+        case [((index,), scale)] if 8 * scale == load.type.bits and (term := evolution.term_of(index)):
+            most = iterations.ranges.of(term[0]).unsigned(term[0].type.bits)[1]
+            return (term[0], table.entries[: most + 1]) if iterations.loop.defines(term[0]) else None
+    return None

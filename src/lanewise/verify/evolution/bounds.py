@@ -181,6 +181,7 @@ class Again(NamedTuple):
     """The name of an atom's value in another iteration."""
 
     of: object
+    which: int = -1  # tells several apart
 
 
 def _common(first: Interval, second: Interval) -> Interval | None:

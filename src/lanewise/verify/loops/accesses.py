@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from lanewise.ir.function import Instruction
-from lanewise.ir.types import VOID
-from lanewise.ir.values import Value
+from lanewise.ir.types import I64, VOID
+from lanewise.ir.values import Value, uniform_int
 from lanewise.ir.witnesses import Element
 from lanewise.verify.algebra.diagrams import TRUE
 from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.facts.metadata import vouches
 from lanewise.verify.facts.objects import Objects
+from lanewise.verify.loops.dependences import Miss
 from lanewise.verify.loops.further_loads import FurtherLoads
 from lanewise.verify.loops.group import Group
 from lanewise.verify.semantics.lanes import Lane
@@ -24,6 +25,7 @@ class Accesses:
         self.further = further
         self.times: dict[Instruction, int] = {}  # of the new accesses so far
         self.stores: dict[Nest, list[tuple[int, int]]] = {}  # the paths of an old store and of its new one
+        self.paths: dict[Instruction, int] = {}
         self.has_stored = False
 
     def run(self, it: Instruction, path: int) -> None:
@@ -31,6 +33,7 @@ class Accesses:
         elements, size = group.witness.accesses.get(it, ()), self.layout.store_size(type)
         require(len(elements) == it.access_type.count and self.layout.bits(type) == 8 * size, "the witness fits")
         self.times[it], self.has_stored = len(self.times), self.has_stored or it.type is VOID
+        self.paths[it] = path
         olds = list(dict.fromkeys(each.access for each in elements if each))
         promises = (vouches(old, *each, group.symbols.module) for each in it.metadata.items() for old in olds)
         require(olds and all(promises), "a new access promises no more than the old")
@@ -46,6 +49,31 @@ class Accesses:
             loaded.append(group.symbols.symbol((it, at), type))
         if it.type is not VOID:
             group.values[it] = loaded
+
+    def note_store(self, it: Instruction, old: int, new: int) -> None:
+        """One that has been checked elsewhere, with the paths on which the old and the new code store."""
+        self.times[it], self.has_stored = len(self.times), True
+        self.stores.setdefault(self.group.nest, []).append((old, new))
+
+    def misses(self) -> dict[tuple[Instruction, int], list[Miss]]:
+        """For each lane of each old load, what the tests in the new loop have shown by the time that it is done."""
+        group, old, conditions = self.group, self.old, self.conditions
+        tests = [
+            (Miss(group.evolution.of(it.operands[0], "", at), limit.value), conditions.of(lane.value))
+            for it in group.nest.instructions()
+            if it.predicate == "ult" and it.type.count > 1 and it.operands[0].op == "sub" and it in group.values
+            if (limit := uniform_int(it.operands[1])) and limit.type is I64 and not it.flags
+            for at, lane in enumerate(group.values[it])
+        ]
+        found = {}
+        for (load, lane), (new, _) in old.elements.items() if tests else ():
+            if load.op == "load" and old.nest.level[load.parent] is old.nest:
+                here, own = (
+                    conditions.both(self.paths[new], old.iterations[lane].paths[load.parent]),
+                    tests[lane :: group.vf],
+                )
+                found[load, lane] = [miss for miss, holds in own if not conditions.both(here, holds)]
+        return found
 
     def check_stores(self, loop: Nest, finishing: int) -> None:
         """At the end of an iteration of a new loop."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import combinations_with_replacement, product
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from lanewise.verify.evolution.bounds import Again, Bounds
 from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.evolution.polynomials import WORD, Atom, Polynomial
 from lanewise.verify.facts.aliasing import Origin, Statements
+from lanewise.verify.loops.calls import is_square_root, sets_errno
 from lanewise.verify.loops.old_lanes import OldLanes
 from lanewise.verify.verdict import require
 
@@ -32,11 +33,25 @@ class Walk(NamedTuple):
         return any(each.op == "store" for each in self.accesses)
 
 
-class Dependences:
-    """`times` gives the order of the new accesses. Call it on the function as it was."""
+class Miss(NamedTuple):
+    """A value of one group is not less than a limit, as unsigned."""
 
-    def __init__(self, old: OldLanes, times: Mapping[Instruction, int]) -> None:
-        self.old, self.atoms, self.vf = old, old.atoms, old.witness.vf
+    value: Polynomial
+    limit: int
+
+
+class Dependences:
+    """`times` gives the order of the new accesses. Call it on the function as it was.
+
+    `cursors` has the atoms that move by their step in some iterations, each with its start.
+    """
+
+    def __init__(
+        self, old: OldLanes, times: Mapping[Instruction, int], cursors: Mapping[int, tuple[Polynomial, int]]
+    ) -> None:
+        self.old, self.atoms, self.vf, self.cursors = old, old.atoms, old.witness.vf, cursors
+        self.misses: Mapping[tuple[Instruction, int], Sequence[Miss]] = {}  # by load and lane
+        self.packed = set(old.witness.packed.values())
         self.statements = Statements(old.symbols.function)
         self.position = {it: at for at, it in enumerate(old.instructions) if it.op in ("load", "store")}
         self.invariants = [it for it in old.witness.hoisted if self.position.pop(it, None) is not None]
@@ -77,6 +92,14 @@ class Dependences:
             if not all(self._share_no_byte(origin, each) or self._differ(each, origin) for each in stores):
                 require(self._apart(bounds, walk, self._walk([load]), 0), "no store changes an invariant")
 
+    def check_errno(self) -> None:
+        """No access can be one of `errno`, which a call's type tag describes."""
+        module = self.old.symbols.module
+        for call in (it for it in self.old.instructions if sets_errno(it, module) and not is_square_root(it, module)):
+            errno = Origin(frozenset(), call.metadata.get("tbaa", ""), "", "")
+            origins = (*self.origins.values(), *map(self._origin, self.invariants))
+            require(all(self._differ(errno, each) for each in origins), "nothing else accesses errno")
+
     def check_repeats(self, bounds: Bounds) -> None:
         """No lane reads what any lane writes, so that running some of a group's iterations again changes nothing."""
         for one, other in self._suspects(bounds):
@@ -105,7 +128,7 @@ class Dependences:
             take_turns = distance and self._loops[a] and self._loops[a] is self._loops[b]
             if "store" not in (a.op, b.op) or not (take_turns or self._spans[a][1] >= self._spans[b][0]):
                 continue
-            if not distance and self.position[a] >= self.position[b]:
+            if (not distance and self.position[a] >= self.position[b]) or (a is b and a in self.packed):
                 continue
             # Types say only that a load does not read what a store wrote: a store may reuse bytes of another type.
             if self._share_no_byte(origins[a], origins[b]) or (b.op == "load" and self._differ(origins[a], origins[b])):
@@ -123,26 +146,44 @@ class Dependences:
         return self._is_outside(bounds, difference, first.high - second.low, WORD + first.low - second.high)
 
     def _apart_in_lanes(self, a: Instruction, b: Instruction, distance: int) -> bool:
-        """Where tables put each lane's two accesses at a constant distance."""
+        """Where tables put each lane's two accesses at a constant distance, or the group has tested that distance."""
         size = self.old.symbols.layout.store_size
+        low, high = size(a.access_type), WORD - size(b.access_type)
         for lane in range(self.vf - distance):
             (first, start), (second, end) = self.old.address(a, lane), self.old.address(b, lane + distance)
-            gap, is_top_level = second + end - first - start, not self._loops[a] and not self._loops[b]
-            if not is_top_level or not gap.is_constant or -size(b.access_type) < gap.offset < size(a.access_type):
+            gap, misses = second + end - first - start, self.misses.get((b, lane + distance), ())
+            arcs = [(gap, 0), *((gap - it.value + it.limit, WORD - 1 - it.limit) for it in misses)]
+            is_apart = any(at.is_constant and (at.offset - low) % WORD + width <= high - low for at, width in arcs)
+            if self._loops[a] or self._loops[b] or not is_apart:
                 return False
         return True
 
     def _outside(self, bounds: Bounds, difference: Polynomial, low: int, high: int) -> bool:
         if difference.is_constant:
             return (difference.offset - low) % WORD <= high - low
-        ways = [difference], self._by_rows(difference)
+        ways = [difference], self._by_rows(difference), *([each] for each in self._without_cursors(difference))
         return bounds.shows(lambda it: any(all(it.within(x, low, high) for x in way) for way in ways), difference)
+
+    def _without_cursors(self, difference: Polynomial) -> Iterator[Polynomial]:
+        """A cursor has moved some times: no more than there are iterations, and no more than have been done."""
+        nest, atoms = self.old.nest, self.atoms
+
+        def replacement(number: int, lags: bool) -> Polynomial | None:
+            name = atoms[number].name
+            own = atoms.number(atoms[number]._replace(name=name.of)) if isinstance(name, Again) else number
+            if own not in self.cursors or (lags and own != number):
+                return None
+            (start, step), some = self.cursors[own], atoms.of(Atom(Again(nest, number), nest))
+            return start + (atoms.of(Atom(nest, nest)) - some if lags else some) * step
+
+        for lags in (False, True) if self.cursors else ():
+            yield difference.substituted(partial(replacement, lags=lags))
 
     def _by_rows(self, difference: Polynomial) -> list[Polynomial]:
         """Two lanes are in the same iteration of an inner loop, or one is so many ahead."""
         for number in difference.atoms:
             name, loop, _ = self.atoms[number]
-            if isinstance(name, Again) and loop and loop.parent and name.of is loop:
+            if isinstance(name, Again) and loop and loop.parent and name == Again(loop):
                 stride, rest = difference.split(number)
                 own, rest = rest.split(self.atoms.counter(loop))
                 if own == stride * -1:

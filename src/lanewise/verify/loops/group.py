@@ -11,10 +11,11 @@ from lanewise.verify.algebra.diagrams import TRUE
 from lanewise.verify.evolution.evolution import Evolution
 from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.evolution.polynomials import Atom, Polynomial
+from lanewise.verify.loops.calls import is_vector_version
 from lanewise.verify.loops.narrowing import Narrowing
 from lanewise.verify.loops.old_lanes import OldLanes
 from lanewise.verify.semantics.attributes import behaviour
-from lanewise.verify.semantics.instructions import COMPUTING
+from lanewise.verify.semantics.instructions import COMPUTING, may_object
 from lanewise.verify.semantics.intrinsics import is_hiding
 from lanewise.verify.semantics.lanes import Lane, Lanes, choose
 from lanewise.verify.symbolic.terms import COMMUTATIVE
@@ -100,6 +101,10 @@ class Group:
         operands = [self.lanes(each) for each in it.operands]
         if it.op == "freeze":
             return self._define(it, [self.conditions.frozen(each) for each in operands[0]], path)
+        if (
+            it.op == "call" and (old := self.old.stands_for.get(it)) and old[0].op == "call"
+        ):  # `_replaced` compares them
+            return self._define(it, [self.old.cuts[it, at] for at in range(it.type.count)], path)
         is_pure = it.op in COMPUTING or (it.op == "call" and behaviour(it, self.symbols.module).is_pure)
         require(is_pure, f"a new {it.op} has no effect")
         lanes, undefined = self.symbols.instructions.run(it, operands)
@@ -153,13 +158,20 @@ class Group:
                     )
             elif old.op in ("call", "freeze"):
                 is_alike = (old.op, old.call, old.flags, old.template) == (new.op, new.call, new.flags, new.template)
-                require(is_alike and len(old.operands) == len(new.operands), f"a {old.op} is done again")
-                for theirs, ours in zip(old.operands, new.operands):
+                is_library = not is_alike and is_vector_version(old, new, self.symbols.module)
+                require(
+                    (is_alike or is_library) and len(old.operands) == len(new.operands), f"a {old.op} is done again"
+                )
+                require(old.op == "freeze" or self._may_run(old, here, path), "a call is made only where it may be")
+                for theirs, ours in zip(old.arguments if is_library else old.operands, new.operands):
                     self.refines(self.old.value(theirs, lane), self.lanes(ours)[at], here, f"a {old.op}'s operand")
             else:
                 require(len(lanes) == 1, "the witness fits")
                 return self._equalled(old, lane, new, at, self.witness.narrowed.get(old), here)
         return cut
+
+    def _may_run(self, call: Instruction, needed: int, path: int) -> bool:
+        return needed == path or ("speculatable" in self.symbols.module.call_attributes(call) and not may_object(call))
 
     def _equalled(self, old: Instruction, lane: int, new: Instruction, at: int, valid: int | None, path: int) -> Lane:
         """With `valid`, it is the same operation and gets so many low bits right. Without, algebra has to show that."""

@@ -13,13 +13,16 @@ from lanewise.verify.evolution.bounds import Choice, established
 from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.facts.metadata import check_operations
 from lanewise.verify.loops.accesses import ACCESSES, Accesses
+from lanewise.verify.loops.calls import is_negative, is_square_root, sets_errno
 from lanewise.verify.loops.counting import Counting
+from lanewise.verify.loops.cursors import Cursors
 from lanewise.verify.loops.dependences import Dependences
 from lanewise.verify.loops.frame import Frame
 from lanewise.verify.loops.further_loads import Extent, FurtherLoads, extents_of
 from lanewise.verify.loops.group import Group
 from lanewise.verify.loops.inner_loops import InnerLoop
 from lanewise.verify.loops.limits import Limits
+from lanewise.verify.loops.lookups import looked_up
 from lanewise.verify.loops.old_lanes import OldLanes
 from lanewise.verify.loops.states import States
 from lanewise.verify.loops.symbols import Symbols
@@ -36,13 +39,18 @@ def check_lockstep(function: Function, patch: Patch, witness: Lockstep, before: 
     with applied(function, patch):
         proof = _Induction(old, Frame(before, FunctionState(function), old.nest), extents)
         proof.step()
+        misses = proof.accesses.misses()
         proof.exit()
-    dependences = Dependences(old, proof.accesses.times)
+    dependences = Dependences(old, proof.accesses.times, proof.cursors.atoms)
+    dependences.misses = misses
     dependences.check_order(proof.bounds)
     dependences.check_invariants(proof.bounds)
+    dependences.check_errno()
     for bounds in proof.counting.repeats:
         dependences.check_repeats(bounds)
-    return Verdict("proved-fast-math" if any(isinstance(phi.type, FloatType) for phi in old.sums) else "proved")
+    regroups = any(isinstance(phi.type, FloatType) for phi in old.sums)
+    calls_others = any(it.callee != made[0].callee for it, made in witness.values.items() if it.op == "call")
+    return Verdict("proved-fast-math" if regroups or calls_others else "proved")
 
 
 class _Induction:
@@ -58,6 +66,7 @@ class _Induction:
         self.accesses = Accesses(self.group, FurtherLoads(self.group, self.bounds, extents))
         assert isinstance(self.counting.planned, Instruction)
         self.states = States(self.group, self.limits, self.counting.planned)
+        self.cursors = Cursors(self.group, self.limits)
 
     def step(self) -> None:
         group, old, conditions, nest = self.group, self.old, self.conditions, self.group.nest
@@ -68,6 +77,8 @@ class _Induction:
             completes = conditions.implies(conditions.both(finishing, exists), old.completes(lane))
             require(completes, "the group is given up if a lane leaves")
         self.states.check_step(finishing)
+        self.cursors.check_step(finishing)
+        self._check_calls()
 
     def exit(self) -> None:
         """Each way out of the new loop passes one block, and no other way does."""
@@ -134,7 +145,14 @@ class _Induction:
 
     def _run(self, it: Instruction, path: int) -> None:
         group = self.group
-        if it.op in ACCESSES:
+        if it in self.witness.packed:
+            self.accesses.note_store(it, *self.cursors.store(it, path))
+        elif it in self.cursors.parts:
+            group.values[it] = [group.symbols.symbol((it, at), it.type.scalar) for at in range(it.type.count)]
+        elif it in self.witness.lookups:
+            require(it.parent in group.nest.nodes, "a value stays in its loop")
+            group.values[it] = looked_up(group, it, self.witness.lookups[it], path)
+        elif it.op in ACCESSES:
             self.accesses.run(it, path)
         elif it.op == "phi":
             group.join(it, path)
@@ -152,11 +170,29 @@ class _Induction:
         """Whatever a lane does in it has been done."""
         group, conditions = self.group, self.conditions
         self.accesses.check_stores(loop, finishing)
+        for root in (it for it in self.old.instructions if self.old.nest.level[it.parent] is group.twins[loop]):
+            for lane, now in enumerate(
+                self.old.iterations if root.op == "call" and is_square_root(root, group.symbols.module) else ()
+            ):
+                test = is_negative(root, self.old.value(root.operands[0], lane), group.symbols)
+                here = conditions.both(finishing, now.paths[root.parent])
+                require(not conditions.both(here, conditions.of(test.value)), "no square root sets errno")
         for inner in loop.children:
             twin = group.twins[inner]
             entered = conditions.some(self.old.arriving((twin.entry, twin.header), lane) for lane in range(group.vf))
             runs = conditions.implies(conditions.both(entered, finishing), group.paths[inner.entry, inner.header])
             require(runs, "no inner loop is skipped that a lane enters")
+
+    def _check_calls(self) -> None:
+        """The one call that may set `errno` is made by every lane, in order, in each group."""
+        old, module, nest = self.old, self.group.symbols.module, self.group.nest
+        calls = [it for it in old.instructions if sets_errno(it, module) and not is_square_root(it, module)]
+        for call in calls:
+            made = list(self.witness.values.get(call, ()))
+            is_each = len(made) == self.group.vf and made == [it for it in made[0].parent if it in made]
+            always = all(each.paths[call.parent] == TRUE for each in old.iterations) and len(old.nest.exits) == 1
+            require(len(calls) == 1 and is_each and always and self.witness.ends, "errno ends up the same")
+            require(made[0].parent in nest.nodes and nest.always_runs(made[0].parent), "errno ends up the same")
 
     def _resumed(self, phi: Instruction, source: Block) -> Value:
         value = phi.incoming(self.frame.resume)

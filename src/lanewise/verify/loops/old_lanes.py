@@ -16,9 +16,10 @@ from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.evolution.polynomials import Atom, Atoms, Polynomial
 from lanewise.verify.facts.intervals import Intervals
 from lanewise.verify.facts.tables import table_read
+from lanewise.verify.loops.calls import is_square_root, sets_errno, square_root
 from lanewise.verify.loops.invariants import check_copies
 from lanewise.verify.loops.selections import Selected
-from lanewise.verify.loops.sums import RELAXING, Sum, sum_of
+from lanewise.verify.loops.sums import RELAXING, Sum, dependents, sum_of
 from lanewise.verify.loops.symbols import Symbols
 from lanewise.verify.semantics.attributes import behaviour, result_attributes
 from lanewise.verify.semantics.instructions import COMPUTING
@@ -61,6 +62,8 @@ class OldLanes:
         require(witness.parts.keys() >= set(selected), "the witness fits")
         gathering: list[Sum | Selected] = [*self.sums.values(), *self.selections]
         self.links = {link for each in gathering for link in each.links}
+        require(witness.carried.keys() >= witness.cursors.keys(), "the witness fits")
+        self.links.update(link for phi in witness.cursors for link in dependents([phi], self.nest))
         self.inductions = {
             phi
             for loop in self.nest
@@ -187,6 +190,9 @@ class OldLanes:
                     assert element
                     is_new = self.elements.setdefault((element.access, lane), (new, at)) == (new, at)
                     require(is_new and element.access in inside and 0 <= lane < vf, "no access is done twice")
+        for new, store in self.witness.packed.items():
+            require(store in inside and not any(store is each for each, _ in self.elements), "no access is done twice")
+            self.elements.update(((store, lane), (new, lane)) for lane in range(vf))
         for it in self.instructions:
             loop = self.nest.level[it.parent]
             leaves = [user for user in it.users if not loop.defines(user) and user.block not in loop.left_out]
@@ -210,6 +216,8 @@ class OldLanes:
         """A phi of the outermost loop."""
         if new := self.witness.parts.get(phi):
             return self.symbols.symbol((new, lane), phi.type)
+        if lane and phi in self.witness.cursors:  # `cursors.py` knows where it is
+            return self._induction(phi, lane, self.value(phi, 0))
         if phi in self.witness.carried or phi in self.witness.periodic:
             if lane or phi in self.witness.periodic:
                 return self.value(self.nest.nexts[phi], lane - 1) if lane else self.value(self.nest.starts[phi], 0)
@@ -289,8 +297,14 @@ class OldLanes:
 
     def _computed(self, it: Instruction, operands: list[Lanes], path: int, lane: int) -> Lane:
         symbols = self.symbols
+        if it.op == "call" and is_square_root(it, symbols.module):
+            self.conditions.undefined(
+                path, operands[0][0].poison * ("noundef" in it.call.arguments[0] if it.call else 0)
+            )
+            return square_root(it, operands[0][0], symbols)
         if it.op in ("call", "freeze"):  # the new code is to do the same again
-            require(it.op == "freeze" or behaviour(it, symbols.module).is_pure, "the loop calls nothing with effects")
+            is_plain = it.op == "freeze" or behaviour(it, symbols.module).is_pure or sets_errno(it, symbols.module)
+            require(is_plain, "the loop calls nothing with effects")
             cut = self._cut(it, lane)
             return Lane(cut.value, cut.poison * (it.op == "call"), cut.object)
         require(it.op in COMPUTING and it.type.count == 1, f"an instruction {it.op} can run in a lane")

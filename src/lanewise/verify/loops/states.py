@@ -51,7 +51,7 @@ class States:
             group.refines(
                 old.value(old.nest.nexts[phi], last), old.value(phi, 0), finishing, "what each group starts with"
             )
-        for phi, new in self.witness.carried.items():
+        for phi, new in (each for each in self.witness.carried.items() if each[0] not in self.witness.cursors):
             found = group.lanes(group.nest.nexts[new])[-1]
             group.refines(old.value(old.nest.nexts[phi], last), found, finishing, "what the loop carries")
         for phi, new in self.witness.parts.items():
@@ -71,14 +71,16 @@ class States:
             if phi in old.inductions:
                 require(group.is_closed_form(phi, later, state, value, 0, path), "the old loop resumes in step")
             else:
-                state = self._joined(phi, is_done) if phi in self.witness.parts else state
+                state = (
+                    self._joined(phi, is_done) if phi in self.witness.parts or phi in self.witness.cursors else state
+                )
                 group.refines(state, group.lanes(value)[0], path, "what the old loop resumes with")
 
     def check_result(self, value: Value, new: Value, path: int) -> None:
         """What the old loop's last iteration computes. An induction that is poison stays so."""
         group, old, nexts = self.group, self.old, self.old.nest.nexts
         lanes = self.limits.total - self.done if self.witness.active else group.vf
-        if joined := [phi for phi in self.witness.parts if nexts[phi] is value]:
+        if joined := [phi for phi in (*self.witness.parts, *self.witness.cursors) if nexts[phi] is value]:
             return group.refines(self._joined(joined[0], True), group.lanes(new)[0], path, "a result of the loop")
         require(value not in old.links, "only a finished total is read")
         for phi in (each for each in nexts if each in old.inductions and value in (each, nexts[each])):
@@ -116,6 +118,8 @@ class States:
         def held(new: Instruction) -> list[Lane]:
             return list(group.lanes(group.nest.nexts[new] if is_done else new))
 
+        if phi in self.witness.cursors:
+            return held(self.witness.carried[phi])[-1]
         for each in (each for each in self.old.selections if phi in each.claim.phis):
             return each.best(held(each.claim.position), {it: held(parts[it]) for it in each.claim.phis})[phi]
         start = group.symbols.outside(self.old.nest.starts[phi])[0]
