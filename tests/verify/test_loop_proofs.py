@@ -64,7 +64,7 @@ FAULTS = {
         *("not self.body.is_unconditional(it.parent)", "it.op == 'load'", "no byte"),
     ),
     "a division in a lane that is off": ("dividing", instructions.check_divisions, "> 1", "> 3", "undefined"),
-    "a store before the exit test": ("exit", dependences.AccessPlan._grouped, "<= body.last_exit", "< 0", "store|byte"),
+    "a store before the exit test": ("exit", dependences.AccessPlan._grouped, "<= self.last_test", "< 0", "store|byte"),
     "an exit that only all lanes take": ("exit", masks.Masks.any, '"or"', '"and"', "byte|given up"),
     "a load past its object": ("exit", Skeleton._stay_in_objects, "end - reach.high", "end - reach.high + 4", "read"),
     "an address that is not tested": ("lookup", VectorLoop._tested, "span - 1", "span - 2", "read"),

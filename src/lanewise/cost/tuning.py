@@ -23,3 +23,4 @@ GUESSED_GAIN = 3.0  # for each run, where the estimate rests on guessed counts o
 GUESSED_SPEEDUP = 1.3  # likewise: those guesses are often that far out, and the code doubles
 WIDER_SPEEDUP = 1.1  # of a loop at another width than a register's worth: less is within the error of its shuffles
 RIVAL_SPEEDUP = 1.2  # over LLVM's vector loop, which rests on the same guesses, but is unrolled further
+TAIL_SPEEDUP = 1.8  # of a second vector loop: its rival, the scalar loop, may yet get SLP, and it seldom runs long

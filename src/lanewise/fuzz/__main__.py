@@ -57,7 +57,7 @@ def _request(given: argparse.Namespace) -> CampaignRequest:
     if given.start < 0 or min(given.count, given.jobs) < 1 or (given.size is not None and given.size < _LEAST_SIZE):
         raise InputError(f"--start must be 0 or more, --count and --jobs 1 or more, and --size {_LEAST_SIZE} or more")
     machines = [each for each in MACHINES if given.cpu in (None, each.cpu) and each.can_run]
-    machines = [each for each in machines if given.language == "ir" or not each.is_emulated]
+    machines = [each for each in machines if given.language != "numba" or not each.is_emulated]
     if not machines:
         raise InputError(f"this machine cannot run code for {given.cpu or 'any CPU that the fuzzer knows'}")
     passes = tuple(given.passes.split(",")) if given.passes else None

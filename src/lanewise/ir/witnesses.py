@@ -17,6 +17,7 @@ class Element(NamedTuple):
 
     access: Instruction
     lanes: Sequence[int]
+    others: Sequence[Instruction] = ()  # accesses of the same place on other paths, which it does too
 
 
 class Selection(NamedTuple):

@@ -65,6 +65,10 @@ class LoopPlan:
         """Whether an iteration needs nothing but its number."""
         return len(self.recurrences.inductions) == len(self.body.loop.header.phis)
 
+    @property
+    def folds(self) -> bool:
+        return any(isinstance(it, recipes.Access | recipes.Leave) and it.fold for it in recipes.flattened(self.recipes))
+
     def lookup(self, load: Instruction) -> tuple[Lookup, Value, list[int]] | None:
         """The shuffle that does it, with its index and its table."""
         session, found = self.premises.session, looked_up(load, self.dependences.iterations)
@@ -168,8 +172,11 @@ class _Planner:
         yield from map(recipes.Position, self.plan.recurrences.selections)
         yield from self._leave()
         for position, group in groups:
-            if position >= len(body.instructions):  # stores that had to wait for the last side exit
-                yield recipes.Skippable(block := group.members[0].parent, [self._access(group, block)])
+            if position >= len(
+                body.instructions
+            ):  # stores that had to wait for the last side exit, or for their other arms
+                block = body.loop.header if group.others else group.members[0].parent
+                yield recipes.Skippable(block, [self._access(group, block)])
         yield from map(recipes.Advance, self.plan.recurrences.cursors)
         in_order = [it for it in body.instructions if it in self.replicated and it not in self.plan.recurrences.ordered]
         yield recipes.Replicate(in_order)
@@ -273,12 +280,14 @@ class _Planner:
 
     def _whole(self, group: InterleaveGroup, under: Block | None) -> recipes.Access:
         first, factor = group.members[0], abs(group.factor)
-        fold = self.folder.of_stores(group) if first.op == "store" and self.plan.shape.folds else None
+        fold = (
+            self.folder.of_stores(group) if first.op == "store" and self.plan.shape.folds and not group.others else None
+        )
         if first.op == "load":
             bits = min(map(self.widths.extended_bits, group.members))
         else:
             stored = [each.operands[0] for each in group.members if each.operands[0] in self.body.varying]
-            bits = min((self.widths.bits_before(each) for each in stored), default=0)
+            bits = 0 if group.others else min((self.widths.bits_before(each) for each in stored), default=0)
         is_integer = isinstance(first.access_type, IntType) and not self.premises.session.layout.big_endian
         run = min(bits // first.access_type.bits, factor & -factor) if is_integer else 1
         return recipes.Access(group, "whole", under, max(run, 1), fold)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lanewise.analysis.dependences.distances import size_of
 from lanewise.analysis.tables import table_of
-from lanewise.cost.tuning import GUESSED_SPEEDUP, LONG_TRIPS, WIDER_SPEEDUP
+from lanewise.cost.tuning import LONG_TRIPS, TAIL_SPEEDUP, WIDER_SPEEDUP
 from lanewise.loop import recipes
 from lanewise.loop.legality.body import Obstacle
 from lanewise.loop.legality.premises import Premises
@@ -57,7 +57,7 @@ class Shapes:
         if vf < 2 or (count and count < vf):
             raise Obstacle("no-gain", "it has too few iterations")
         best = self._tabled() or self._stage(vf)
-        if any(getattr(each, "fold", None) for each in recipes.flattened(best.plan.recipes)):
+        if best.plan.folds:
             self.folds = False
             self.folds = (plain := self._stage(best.plan.vf)).price.each >= best.price.each
             best = best if self.folds else plain
@@ -93,7 +93,7 @@ class Shapes:
         with suppress(Obstacle):
             stage = self._stage(vf, masked, most)
             each, checks = stage.price
-            return stage if (each + checks / vf) * (1 + masked) * GUESSED_SPEEDUP < self.scalar else None
+            return stage if (each + checks / vf) * (1 + masked) * TAIL_SPEEDUP < self.scalar else None
         return None
 
     def _tabled(self) -> Stage | None:

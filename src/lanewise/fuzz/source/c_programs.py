@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -18,8 +19,10 @@ from typing import NamedTuple
 
 from lanewise.drivers.clang.installation import find_clang
 from lanewise.fuzz.campaign import CampaignRequest, Outcome
+from lanewise.fuzz.machines import EMULATOR
+from lanewise.fuzz.source import emulation
 from lanewise.fuzz.source.batches import THRESHOLDS, Failure, Language, Subject, Verdict, check_seeds
-from lanewise.fuzz.source.c_runs import HARNESS, HERE, Runner, checked_text, plain_text, reproducer
+from lanewise.fuzz.source.c_runs import HARNESS, HERE, Case, Runner, checked_text, plain_text, reproducer
 from lanewise.llvm.isolation import Crash, isolated
 
 BATCH = 20
@@ -39,11 +42,23 @@ class Setting(NamedTuple):
     optimizing: tuple[str, ...]  # the others of clang's
     ours: tuple[str, ...]
 
+    @property
+    def is_emulated(self) -> bool:
+        return self.optimizing[0].startswith("--target=")
+
 
 def setting_for(request: CampaignRequest, batch: int) -> Setting:
     random, machine = Random(batch), request.machines[batch % len(request.machines)]
-    meaning = (f"-march={machine.cpu}", f"-ffp-contract={random.choice(('on', 'off')) if machine.fused else 'off'}")
+    meaning: tuple[str, ...] = (
+        f"-march={machine.cpu}",
+        f"-ffp-contract={random.choice(('on', 'off')) if machine.fused else 'off'}",
+    )
     optimizing = [random.choices(("-O2", "-O3", "-Os"), (7, 8, 1))[0]]
+    if machine.is_emulated:  # the checked run is this machine's, so nothing may be fused
+        meaning, optimizing = (
+            ("-ffp-contract=off",),
+            [f"--target={machine.triple}", f"-mcpu={machine.cpu}", *optimizing],
+        )
     chances = {"-fno-vectorize": 0.5, "-fno-math-errno": 0.7, "-fno-strict-aliasing": 0.1}
     optimizing += [flag for flag, chance in chances.items() if random.random() < chance]
     ours = [f"-flanewise-slp-threshold={THRESHOLDS[batch % len(THRESHOLDS)]}"] + ["--no-verify"] * (not request.verify)
@@ -53,7 +68,10 @@ def setting_for(request: CampaignRequest, batch: int) -> Setting:
 
 def run_batch(request: CampaignRequest, seeds: range) -> Outcome:
     setting = setting_for(request, seeds[0] // BATCH)
-    command = f"LANEWISE_STRICT=1 lanewise cc {' '.join(sum(setting, ()))} {{0}} -lm && timeout 5 ./a.out"
+    linking, running = (" -static", f"{EMULATOR} ") if setting.is_emulated else ("", "")
+    command = (
+        f"LANEWISE_STRICT=1 lanewise cc {' '.join(sum(setting, ()))}{linking} {{0}} -lm && timeout 5 {running}./a.out"
+    )
     return check_seeds(request, seeds, Language(partial(check, setting), command, ".c", "//"))
 
 
@@ -82,7 +100,11 @@ def _compile_with_lanewise(setting: Setting, source: Path, seconds: int) -> str:
     def command() -> None:
         signal.setitimer(signal.ITIMER_PROF, seconds)
         os.environ["LANEWISE_STRICT"] = "1"
-        flags = [*sum(setting, ()), "-flanewise-opt-bisect-limit=-1", *_SHARED]
+        flags = [
+            *sum(setting, ()),
+            "-flanewise-opt-bisect-limit=-1",
+            *(("-c", "-w") if setting.is_emulated else _SHARED),
+        ]
         sys.argv, sys.stderr = (
             ["lanewise", "cc", *flags, str(source), "-o", str(source.with_name("ours.so"))],
             os.fdopen(2, "w", 1),
@@ -102,21 +124,44 @@ def _run(setting: Setting, subjects: Sequence[Subject], source: Path, said: str)
     checked = _library(
         source.with_name("checked.so"), *setting.meaning, *_CHECKED, "-include", HERE / "checks.h", checked_source
     )
-    ours = ctypes.CDLL(str(source.with_name("ours.so")))
-    stock = cache(lambda: _library(source.with_name("stock.so"), *setting.meaning, *setting.optimizing, source))
-    changes, verdicts = _CHANGE.findall(said), []
-    for program, inputs in subjects:
-        runner, failures = Runner(_harness(), checked, program), []
-        cases = list(filter(None, map(runner.settle, inputs)))
-        for case in cases:
-            if found := runner.difference(ours, case):
-                is_ours = not runner.difference(stock(), case)
-                failures.append(Failure(*found, [case.input], reproducer(program, case), is_ours))
-                if is_ours:
-                    break
-        made = frozenset(f"{name}: {kind}" for name, kind, function in changes if function == program.name)
-        verdicts.append(Verdict(len(cases), made, failures[-1] if failures else None))
-    return verdicts
+    runners = [Runner(_harness(), checked, each.program) for each in subjects]
+    cases = [(it, case) for it, each in zip(runners, subjects) for case in filter(None, map(it.settle, each.inputs))]
+    found = _differences(setting, source.with_name("ours.so"), cases)
+    failed = [pair for pair, each in zip(cases, found) if each]
+    stock = _differences(setting, _stock(setting, source), failed) if failed else []
+    failures: dict[Runner, Failure] = {}
+    for (runner, case), ours, theirs in zip(failed, filter(None, found), stock):
+        if runner not in failures or not failures[runner].is_ours:
+            failures[runner] = Failure(*ours, [case.input], reproducer(runner.program, case), not theirs)
+    changes, counts = _CHANGE.findall(said), Counter(runner for runner, _ in cases)
+    made = (
+        frozenset(f"{name}: {kind}" for name, kind, function in changes if function == it.program.name)
+        for it in runners
+    )
+    return [Verdict(counts[it], each, failures.get(it)) for it, each in zip(runners, made)]
+
+
+def _differences(setting: Setting, compiled: Path, cases: list[tuple[Runner, Case]]) -> list[tuple[str, str] | None]:
+    """For each case, the kind of failure and its details. A function that has failed twice is not run again."""
+    if setting.is_emulated:
+        return [
+            (each, "") if each else None
+            for each in emulation.failures(compiled, [(it.program, case) for it, case in cases])
+        ]
+    library, found, failed = ctypes.CDLL(str(compiled)), list[tuple[str, str] | None](), Counter[Runner]()
+    for runner, case in cases:
+        found.append(runner.difference(library, case) if failed[runner] < 2 else None)
+        failed[runner] += bool(found[-1])
+    return found
+
+
+def _stock(setting: Setting, source: Path) -> Path:
+    flags, path = (
+        [*setting.meaning, *setting.optimizing, *(["-c"] if setting.is_emulated else _SHARED)],
+        source.with_name("stock.so"),
+    )
+    subprocess.run([*find_clang(cxx=False), "-w", *flags, source, "-o", path], check=True)
+    return path
 
 
 def _library(path: Path, *arguments: str | Path, mode: int = ctypes.DEFAULT_MODE) -> ctypes.CDLL:

@@ -99,7 +99,7 @@ def plain_text(*programs: Program) -> str:
 
 def reproducer(program: Program, case: Case) -> str:
     """A whole program, which exits with 0 if the function gives the right result."""
-    lines = list(_main(program, case))
+    lines = list(statements(program, case))
     return (
         f"{plain_text(program)}\n{(HERE / 'reproducer.h').read_text()}\nint main(void) {{\n    "
         + "\n    ".join(lines)
@@ -107,7 +107,9 @@ def reproducer(program: Program, case: Case) -> str:
     )
 
 
-def _main(program: Program, case: Case) -> Iterator[str]:
+def statements(program: Program, case: Case) -> Iterator[str]:
+    """The body of a function that returns whether the case goes wrong."""
+
     def spelt(data: bytes) -> str:
         return '"' + "".join(f"\\x{each:02x}" for each in data) + '"'
 

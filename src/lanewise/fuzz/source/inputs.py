@@ -13,7 +13,7 @@ from lanewise.fuzz.source.model import F32, F64, Array, Program, Type
 ROOM = 1 << 17  # bytes in a buffer, with the arrays starting near its middle
 # Numba: the rows from one to the next, and whether a row has a gap after it.
 LAYOUTS = {"dense": (1, 0), "padded": (1, 1), "every-other": (2, 0), "backwards": (-1, 0)}
-_COUNTS = (0, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 23, 31, 32, 33, 47, 63, 64, 65, 100, 127, 129)
+_COUNTS = (0, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 23, 31, 32, 33, 47, 63, 64, 65, 100, 127, 129, 1100)
 _FLAVOURS = ("small", "small", "positive", "sparse", "sparse", "any", "any", "extreme")
 _PERIOD = 1021  # elements
 

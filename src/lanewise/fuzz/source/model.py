@@ -58,6 +58,7 @@ class Array(NamedTuple):
     type: Type
     columns: int | str = 0  # of a row: a number or a scalar's name; 0 if it has one axis
     local: int = 0  # its length, if it is the function's own scratch array
+    entries: tuple[int, ...] = ()  # of such an array that never changes
     apart: bool = False  # it overlaps no other, which C says with `restrict`
     layout: str = "dense"  # Numba: how the caller lays it out, one of `inputs.LAYOUTS`
     view: str = ""  # Numba: what the function takes of it, one of `printing.VIEWS`

@@ -25,9 +25,11 @@ from lanewise.fuzz.source.model import (
     test,
 )
 from lanewise.fuzz.source.statements import body, columns, new_column_total, new_result, next_value, scratch
+from lanewise.fuzz.source.walks import walk
 
 NESTS = Rules[Callable[[Scope], Node | None]]()
 NESTS.add(4, share=1)(columns)
+NESTS.add(120, share=1)(walk)
 
 
 @NESTS.add(80, share=1)

@@ -76,7 +76,10 @@ class _Printer:
         self.arrays = {each.name: each for each in program.arrays}
         names = program.names
         self.variables = [(name, type) for name, type in program.variables if name in names]
-        self.scratch = [each for each in program.arrays if each.local and each.name in names]
+        self.scratch = [each for each in program.arrays if each.local and not each.entries and each.name in names]
+        self.tables = {
+            it.name: ", ".join(map(str, it.entries)) for it in program.arrays if it.entries and it.name in names
+        }
 
     def statement(self, node: Node) -> str:
         if node.op == "store":
@@ -144,6 +147,9 @@ class C(_Printer):
     def function(self) -> str:
         lines = [f"{self.spell(type)} {name} = 0;" for name, type in self.variables]
         lines += [f"{self.spell(each.type)} {each.name}[{each.local}] = {{0}};" for each in self.scratch]
+        lines += [
+            f"static const {self.spell(self.arrays[it].type)} {it}[] = {{{self.tables[it]}}};" for it in self.tables
+        ]
         lines += [*map(self.statement, self.program.body.args), "return 0;"]
         body = indent("\n".join(lines), "    ")
         return f"int64_t {self.program.name}({self.parameters()}) {{\n{body}\n}}\n"
@@ -197,6 +203,7 @@ class Python(_Printer):
         lines += [f"{each.name} = {VIEWS[each.view].format(each.name)}" for each in arrays if each.view]
         lines += [f"{name} = {self.constant(Node('constant', (), type))}" for name, type in self.variables]
         lines += [self.statement(Node("clear", name=each.name)) for each in self.scratch]
+        lines += [f"{it} = np.array([{self.tables[it]}], {self.spell(self.arrays[it].type)})" for it in self.tables]
         lines += [*map(self.statement, program.body.args), "return 0"]
         body = indent("\n".join(lines), "    ")
         return f"def {program.name}({', '.join([*(each.name for each in arrays), *SCALARS])}):\n{body}\n"

@@ -36,6 +36,7 @@ class VectorAccesses:
     def __init__(self, values: Values, evaluator: Callable[[], Evaluator], outside: Evaluator, plan: LoopPlan) -> None:
         self.values, self.build, self.vf, self.plan = values, values.build, values.vf, plan
         self.evaluator, self.outside = evaluator, outside
+        self.blended: dict[Instruction, Value] = {}  # what is stored by those that also stand for others
         self.records, self._starts = Records(values), dict[tuple[Polynomial, bool], Value]()
 
     @cached_property
@@ -72,7 +73,8 @@ class VectorAccesses:
         return group.stream in pages and group.members[0].op == "load" and not self.plan.shape.masked
 
     def _metadata(self, group: InterleaveGroup, members: Sequence[Instruction]) -> dict[str, str]:
-        return {} if self._is_paged(group) else common_metadata(members)
+        others = (it for each in members for it in group.others.get(each, ()))
+        return {} if self._is_paged(group) else common_metadata([*members, *others])
 
     def _pointer(self, group: InterleaveGroup, offset: int) -> Value:
         """So many bytes from the first lane's address of the stream."""
@@ -89,9 +91,15 @@ class VectorAccesses:
         moved = self.evaluator().integer(address - start) if address != start else 0
         return self.build.offset(self.build.offset(self._starts[key], moved), offset)
 
-    def _did(self, elements: Sequence[Element | None]) -> None:
-        """Say what the access that was just emitted does."""
-        self.values.witness.accesses[next(it for it in reversed(self.build.made) if it.align)] = elements
+    def _stored(self, store: Instruction) -> Value:
+        return self.blended.get(store) or store.operands[0]
+
+    def _did(self, group: InterleaveGroup, elements: Sequence[Element | None], new: Instruction | None = None) -> None:
+        """Say what a new access does; by default, the one that was just emitted."""
+        new = new or next(it for it in reversed(self.build.made) if it.align)
+        self.values.witness.accesses[new] = [
+            it and it._replace(others=group.others.get(it.access, ())) for it in elements
+        ]
 
     def _fields(self, group: InterleaveGroup) -> dict[int, Instruction]:
         offsets = group.stream.offsets
@@ -115,34 +123,35 @@ class VectorAccesses:
             return [Element(fields[field], [order[lane]]) if field in fields else None for lane, field in places]
 
         if first.op == "store":
-            stored = [fields[at].operands[0] if at in fields else None for at in range(factor)]
+            stored = [self._stored(fields[at]) if at in fields else None for at in range(factor)]
             for index, chunk in enumerate(self.records.joined(stored, type, recipe.run, group.factor < 0, recipe.fold)):
                 if any(elements(at := index * chunk.type.count, count := chunk.type.count)):
                     lanes = None if mask is None and len(fields) == factor else chunk_mask(at, count)
                     store_lanes(build, chunk, count, build.offset(start, at * size), align, metadata, lanes)
-                    self._did(elements(at, count))
+                    self._did(group, elements(at, count))
             return
         register = self.plan.premises.session.target.vector_bits // (8 * size)
         chunks, end = list[Value](), factor * (vf - 1) + max(fields) + 1
-        count = max(vf, min(vf * (factor & -factor), register, 1 << end.bit_length() - 1))
+        wanted = factor & -factor if self.plan.folds else recipe.run  # wider loads would straddle more recent stores
+        count = max(vf, min(vf * wanted, register, 1 << end.bit_length() - 1))
         for at in range(0, factor * vf, count):
             if not any(elements(at, count)):
                 chunks.append(poison(types.vector(type, count)))
             elif mask is not None:
                 address = build.offset(start, at * size)
                 chunks.append(load_lanes(build, type, count, address, align, metadata, chunk_mask(at, count)))
-                self._did(elements(at, count))
+                self._did(group, elements(at, count))
             else:
                 back = max(0, at + count - end)  # nothing past the last element may be read
                 loaded = build.load(types.vector(type, count), build.offset(start, (at - back) * size), align, metadata)
-                self._did([*[None] * back, *elements(at, count - back)])
+                self._did(group, [*[None] * back, *elements(at, count - back)])
                 chunks.append(build.shuffle(loaded, None, [*range(back, count), *[-1] * back]))
         self.records.split(Loaded(chunks, group.factor, recipe.run), fields)
 
     def permuted(self, group: InterleaveGroup, mask: Value | None) -> None:
         """Constant tables give each lane's place."""
         (access,), stream, dependences, build = group.members, group.stream, self.plan.dependences, self.build
-        places, align, metadata = dependences.places[stream], self._align(group), common_metadata(group.members)
+        places, align, metadata = dependences.places[stream], self._align(group), self._metadata(group, group.members)
         indices = [(each - min(places)) // self._size(group) for each in places]
         readers = [[lane for lane, each in enumerate(indices) if each == at] for at in range(max(indices) + 1)]
         fixed = stream.address - moving_part(stream, dependences.iterations)
@@ -152,13 +161,13 @@ class VectorAccesses:
             mask = build.shuffle(mask, zero(mask.type), [each[0] if each else self.vf for each in readers])
         if access.op == "store":
             ordered = build.shuffle(
-                self.values.vector(access.operands[0]), None, [(each or [-1])[0] for each in readers]
+                self.values.vector(self._stored(access)), None, [(each or [-1])[0] for each in readers]
             )
             store_lanes(build, ordered, len(readers), start, align, metadata, mask)
         else:
             loaded = load_lanes(build, access.type, len(readers), start, align, metadata, mask)
             self.values.made[access] = build.shuffle(loaded, None, indices)
-        self._did([Element(access, each) if each else None for each in readers])
+        self._did(group, [Element(access, each) if each else None for each in readers])
 
     def looked_up(self, group: InterleaveGroup) -> None:
         (load,), build, vf = group.members, self.build, self.vf
@@ -201,7 +210,7 @@ class VectorAccesses:
             known, move = len(self.build.made), self._load_rows if run[0].op == "load" else self._store_rows
             move(run, places, self._align(group), self._metadata(group, run) if mask is None else {})
             for lane, it in enumerate(it for it in self.build.made[known:] if it.align):
-                self.values.witness.accesses[it] = [Element(each, [lane]) for each in run]
+                self._did(group, [Element(each, [lane]) for each in run], it)
 
     def meets(self, group: InterleaveGroup, written: Walk) -> Value:
         """For each lane, whether its loads touch the range that the lanes of `written` store in."""
@@ -248,7 +257,7 @@ class VectorAccesses:
     def _store_rows(self, run: list[Instruction], places: list[Value], align: int, metadata: dict[str, str]) -> None:
         build, count = self.build, len(run)
         padded = power_of_two(count)
-        fields = [self.values.vector(each.operands[0]) for each in run]
+        fields = [self.values.vector(self._stored(each)) for each in run]
         chunks = interleave(build, fields + [poison(fields[0].type)] * (padded - count))
         for lane, place in enumerate(places):
             chunk, at = divmod(lane * padded, self.vf)

@@ -173,6 +173,8 @@ class VectorLoop:
     def _access(self, recipe: recipes.Access, mask: Value | None) -> None:
         group, way = recipe.group, recipe.way
         self.build.locate(group.members[0])
+        for store, others in group.others.items():
+            self.memory.blended[store] = self.masks.blend_stores(store, others)
         for written in self.plan.dependences.tested.get(group.stream, ()):
             meets = self.build.operation("freeze", self.memory.meets(group, written))
             self.masks.give_up_if(Mask(None, self.masks.both(mask, meets)))

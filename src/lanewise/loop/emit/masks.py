@@ -12,7 +12,7 @@ from lanewise.ir import types
 from lanewise.ir.branches import branch, jump
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.types import I1
-from lanewise.ir.values import Value, poison, splat, zero
+from lanewise.ir.values import Argument, Value, poison, splat, zero
 from lanewise.loop.emit.values import Values
 from lanewise.loop.legality.body import Edge, Node
 from lanewise.loop.recipes import Narrowed
@@ -97,6 +97,16 @@ class Masks:
             values.define_narrow(narrowed, result)
         elif ways[1:]:
             values.define(phi, result)
+
+    def blend_stores(self, store: Instruction, others: Sequence[Instruction]) -> Value:
+        """A stand-in for what each lane stores, by whichever of them it runs."""
+        values, blended = self.values, Argument(store.access_type, None)
+        result = values.vector(store.operands[0])
+        for each in others:
+            result = self.build.select(self.active(self.of[each.parent]), values.vector(each.operands[0]), result)
+        values.made[blended] = result
+        values.varying.add(blended)
+        return blended
 
     def choose(self, block: Block, ways: Sequence[tuple[Value, Block]], varies: bool = True) -> Value:
         """For each lane, the value of the edge by which it has come to the block."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 
 from lanewise.ir import types
 from lanewise.ir.branches import add_phi
@@ -51,7 +51,7 @@ class BlockBuilder(Builder):
 class Values:
     def __init__(self, body: Body, build: BlockBuilder, before: BlockBuilder, witness: Lockstep) -> None:
         self.body, self.vf, self.build, self.witness = body, witness.vf, build, witness
-        self.varying: Container[Value] = body.varying
+        self.varying = set(body.varying)
         self.before = before  # ahead of the vector loop
         self.hoisted = witness.hoisted
         self.made: dict[object, Value] = {}  # also masks and other things that must outlive a skipped block

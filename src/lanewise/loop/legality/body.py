@@ -6,11 +6,12 @@ would take one, the whole group of iterations is handed back to the scalar loop.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from lanewise.analysis.loops import Loop, LoopForest
 from lanewise.ir.function import Block, Instruction
-from lanewise.ir.values import Value
+from lanewise.ir.types import I1
+from lanewise.ir.values import Value, const_int
 
 Node = Block | Loop  # of one level of the nest: a block, or an inner loop as a whole
 Edge = tuple[Block, Block]
@@ -79,6 +80,16 @@ class Body:
     def is_unconditional(self, block: Block) -> bool:
         return self.leader[block] is self.loop.header
 
+    def is_partition(self, blocks: Sequence[Block]) -> bool:
+        """Whether each iteration runs just one of these blocks, which are of the top level."""
+        origins = [_origin(each) for each in blocks]
+        counts: dict[Node, set[int]] = {}  # how many of them a path can have passed
+        for node in self.nodes[self.loop]:
+            edges = [] if node is self.loop.header else self.edges_into(node)
+            earlier = {count for source, _ in edges for count in counts[self._node(source, self.loop)]} or {0}
+            counts[node] = {count + (origins.count(node) if isinstance(node, Block) else 0) for count in earlier}
+        return counts[self.loop.latch] == {1}
+
     def is_speculative(self, instruction: Instruction) -> bool:
         return self.position[instruction] <= self.last_exit
 
@@ -143,3 +154,13 @@ class Body:
             for edge in self.exits(inner):
                 self._lanes[edge] = ("left by", edge)
                 self.varying.update(edge[1].phis)
+
+
+def _origin(block: Block) -> Block:
+    """A block behind a branch on a phi of constants runs just if the block does that gave that phi its value."""
+    if len(block.branches) == 1 and (end := block.predecessors[0].terminator).operands:
+        flag = end.operands[0]
+        if isinstance(flag, Instruction) and flag.op == "phi" and flag.operands == [const_int(I1, 1), const_int(I1, 0)]:
+            source = flag.targets[end.targets.index(block)]
+            return source if len(source.successors) == 1 else block
+    return block

@@ -6,8 +6,8 @@ What cannot, and all that follows from it, is *replicated*: it runs lane after l
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import combinations, product
 
 from lanewise.analysis.dependences.distances import NO_OVERLAP, Iterations, Swaps, Walk, size_of
@@ -36,6 +36,9 @@ class InterleaveGroup:
     members: list[Instruction]  # by offset
     factor: int  # the elements from one lane to the next, where whole vectors are moved; else 0
     needs_mask: bool = True  # else its loads can be read in all lanes
+    others: Mapping[Instruction, Sequence[Instruction]] = field(
+        default_factory=dict
+    )  # by store: the same on other paths
     position: int = 0  # in the body; or before it, or after it
 
 
@@ -160,10 +163,12 @@ class AccessPlan:
     def _find_conflict(self) -> list[Instruction]:
         """Plan groups and guards. Returns accesses that cannot stay as they are; the first may only be too late."""
         work = [it for it in self.body.instructions if it.op not in ("phi", "br") and it not in self.replicated]
-        bound = {it.parent for it in work if it not in self.safe and not is_speculatable(it)}
+        later = {it for each in self.streams for last, rest in self._alternatives(each).items() for it in (last, *rest)}
+        bound = {it.parent for it in work if it not in self.safe and it not in later and not is_speculatable(it)}
         self.free_blocks = {it.parent for it in self.safe if self.body.is_top_level(it)} - bound  # all lanes run these
         self.groups = [group for stream in self.streams for group in self._grouped(stream)]
         self._moved = {each: group.position for group in self.groups for each in group.members}
+        self._moved |= {it: group.position for group in self.groups for each in group.others.values() for it in each}
         self._moved |= {each: 3 * len(self.body.instructions) + self.body.position[each] for each in self.replicated}
         for stream in (each for each in self.streams if each.writes):
             if late := next(self._out_of_order(stream), None):
@@ -210,7 +215,7 @@ class AccessPlan:
         later = {b - a for a, b in combinations(places, 2)}
         for a, b in self._pairs_of(stream, stream):
             if self._moved[a] >= self._moved[b] or self._take_turns(a, b):
-                is_swapped = position[a] < position[b] and self._moved[a] >= self._moved[b]
+                is_swapped = position[a] < position[b] and self._moved[a] > self._moved[b]
                 gap = offsets[b] - offsets[a]
                 if any(
                     apart in later or (is_swapped and not apart)
@@ -240,9 +245,12 @@ class AccessPlan:
         body, groups = self.body, []
         alike: dict[object, list[Instruction]] = {}
         seen: Counter[object] = Counter()  # a second access to a place joins the other second ones
+        others = self._alternatives(stream)
+        hidden = self.replicated.union(*others.values())
         for each, offset in stream.offsets.items():
-            if each not in self.replicated:
+            if each not in hidden:
                 leader = body.loop.header if each.parent in self.free_blocks else body.leader[each.parent]
+                leader = body.loop if each in others else leader
                 kind = each.op, each.access_type, leader, each.op == "store" and each in self.early
                 seen[kind, offset] += 1
                 alike.setdefault((kind, seen[kind, offset]), []).append(each)
@@ -255,14 +263,26 @@ class AccessPlan:
                 it in self.safe or body.is_unconditional(it.parent) for it in group.members
             )
             group.position = min(positions) if first.op == "load" else max(positions)
+            if first in others:
+                group.others, group.needs_mask = {it: others[it] for it in group.members}, False
+                group.position += len(body.instructions)
             if not self.early.keys().isdisjoint(group.members):
                 group.position -= len(body.instructions) * (2 if first.op == "load" else 1)
-            if first.op == "store" and group.position <= self.last_test:
+            if first.op == "store" and group.position <= self.last_test and not group.others:
                 group.position = max(positions)
                 if not body.is_top_level(first):
                     raise Obstacle("unsupported", "an inner loop stores before the iteration is known to finish", first)
                 group.position += len(body.instructions)
         return groups
+
+    def _alternatives(self, stream: Walk) -> dict[Instruction, list[Instruction]]:
+        """Stores of one place of which each iteration makes just one, by the last of them. They become one store."""
+        places: dict[object, list[Instruction]] = {}
+        for it, offset in stream.offsets.items():
+            if it.op == "store" and it not in self.replicated and stream in self.places and not self.body.is_masked:
+                places.setdefault((offset, it.access_type), []).append(it)
+        plain = (each for each in places.values() if each[1:] and all(map(self.body.is_top_level, each)))
+        return {each[-1]: each[:-1] for each in plain if self.body.is_partition([it.parent for it in each])}
 
     def _split(self, stream: Walk, accesses: list[Instruction]) -> list[InterleaveGroup]:
         size = size_of(accesses[0])

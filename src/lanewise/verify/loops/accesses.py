@@ -34,7 +34,7 @@ class Accesses:
         require(len(elements) == it.access_type.count and self.layout.bits(type) == 8 * size, "the witness fits")
         self.times[it], self.has_stored = len(self.times), self.has_stored or it.type is VOID
         self.paths[it] = path
-        olds = list(dict.fromkeys(each.access for each in elements if each))
+        olds = list(dict.fromkeys(old for each in elements if each for old in (each.access, *each.others)))
         promises = (vouches(old, *each, group.symbols.module) for each in it.metadata.items() for old in olds)
         require(olds and all(promises), "a new access promises no more than the old")
         pointer, is_real = self._past_spare(it, path)
@@ -42,7 +42,8 @@ class Accesses:
         for at, element in enumerate(elements):
             enabled = group.truth(it.operands[1 + (it.type is VOID)], path, at) if "masked" in it.op else TRUE
             happens = conditions.both(conditions.both(path, is_real), enabled)
-            stands_in = self._matched(it, pointer, at, element, path, happens) if element else 0
+            each_old = (element._replace(access=old) for old in (element.access, *element.others)) if element else ()
+            stands_in = conditions.some(self._matched(it, pointer, at, each, path, happens) for each in each_old)
             if not conditions.implies(happens, stands_in):
                 require(it.type is not VOID, "no byte is written that the old code leaves alone")
                 self.further.check(it, pointer, at * size, happens, olds)

@@ -127,7 +127,7 @@ class Group:
             self.values[it] = [self._replaced(old, it, at, each, path) for at, each in enumerate(each_lane)]
 
     def _folded(self, new: Instruction, at: int, element: Element, valid: int, path: int) -> Lane:
-        old, (lane,) = element
+        old, (lane,), _ = element
         require(self.old.nest.level.get(old.parent) is self.old.nest, "a value stays in its loop")
         here = self.conditions.both(path, self.old.iterations[lane].paths[old.parent])
         return self._equalled(old, lane, new, at, valid, here)

@@ -26,7 +26,7 @@ def looked_up(group: Group, call: Instruction, elements: Sequence[Element], path
     require(window and len(elements) <= call.type.count, "the witness fits")
     table, indices = map(group.lanes, call.arguments)
     found = [group.symbols.symbol((call, at), call.type.scalar) for at in range(call.type.count)]
-    for at, (load, (lane,)) in enumerate(elements):
+    for at, (load, (lane,), _) in enumerate(elements):
         require(load.type is call.type.scalar and old.nest.level.get(load.parent) is old.nest, "the witness fits")
         (index, entries), bits = _read(group, load), load.type.bits
         held = [(each.value.op, each.value.data, each.poison) for each in table[at - at % window :][:window]]

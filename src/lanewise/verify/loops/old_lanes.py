@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import product
 
 from lanewise.ir.function import Block, Instruction
-from lanewise.ir.types import I64, IntType
-from lanewise.ir.values import Value, const_int
+from lanewise.ir.types import I1, I64, IntType
+from lanewise.ir.values import ConstInt, Value, const_int
 from lanewise.ir.witnesses import Edge, Lockstep
 from lanewise.verify.algebra.diagrams import FALSE, TRUE
 from lanewise.verify.evolution.evolution import Evolution, tracks
@@ -186,10 +187,9 @@ class OldLanes:
                     self.stands_for[new] = old, lanes
         for new, elements in self.witness.accesses.items():
             for at, element in enumerate(elements if new in added else ()):
-                for lane in element.lanes if element else ():
-                    assert element
-                    is_new = self.elements.setdefault((element.access, lane), (new, at)) == (new, at)
-                    require(is_new and element.access in inside and 0 <= lane < vf, "no access is done twice")
+                for access, lane in product((element.access, *element.others), element.lanes) if element else ():
+                    is_new = self.elements.setdefault((access, lane), (new, at)) == (new, at)
+                    require(is_new and access in inside and 0 <= lane < vf, "no access is done twice")
         for new, store in self.witness.packed.items():
             require(store in inside and not any(store is each for each, _ in self.elements), "no access is done twice")
             self.elements.update(((store, lane), (new, lane)) for lane in range(vf))
@@ -284,6 +284,10 @@ class OldLanes:
             if len(operands) == 1 and (it.parent in source.blocks or not source.defines(incoming[0][0])):
                 if it not in self.witness.values:
                     return self._define(it, lane, operands[0])
+            if it.type is I1 and all(isinstance(each, ConstInt) for each in it.operands) and it.parent in source.blocks:
+                ways = (self.arriving((at, it.parent), lane) for value, at in incoming if value is const_int(I1, 1))
+                if self.witness.values.get(it, [it])[0].type.count == self.witness.vf:
+                    return self._define(it, lane, Lane(conditions.term(conditions.some(ways))))
             cut, objects = self._cut(it, lane), {each.object for each in operands}
             is_join = len(objects) == 1 and it.parent in source.blocks
             self._define(it, lane, Lane(cut.value, cut.poison, objects.pop()) if is_join else cut)
