@@ -8,16 +8,18 @@ import shutil
 import signal
 import sys
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import count
 from unittest import mock
 
+import kinds
 import support
 from random_loops import random_loop
 
 from lanewise.analysis.dominators import DominatorTree
 from lanewise.errors import InputError
-from lanewise.ir.changes import Reloop, Reshape, Version
+from lanewise.ir.changes import Reloop, Reshape, Unfold, Version
 from lanewise.ir.function import replace_uses
 from lanewise.ir.operations import OPERATIONS
 from lanewise.ir.patches import Patch, applied, draft
@@ -110,20 +112,22 @@ MUTATIONS = [
 
 def mutant(function, change, rng):
     """The change with one more edit to an instruction that it adds; None if the one drawn does not apply."""
-    closing, patch = change.phases[:2] if isinstance(change, Reloop) else (Patch(), change.patch)
-    with applied(function, closing), applied(function, patch), draft(function) as fault:
-        try:
-            rng.choice(MUTATIONS)(rng.choice(patch.added), rng)
-        except (LookupError, ValueError):
-            return None
-    with applied(function, closing), draft(function) as whole:
-        patch.apply()
-        fault.apply()
-    return (
-        replace(change, phases=(closing, whole, Patch()))
-        if isinstance(change, Reloop)
-        else replace(change, patch=whole)
-    )
+    phases = change.phases if isinstance(change, Reloop) else (Patch(), change.patch, Patch())
+    *earlier, patch = phases[: 2 + (bool(phases[2].added) and rng.random() < 0.2)]
+    with ExitStack() as stack:
+        for each in earlier:
+            stack.enter_context(applied(function, each))
+        with applied(function, patch), draft(function) as fault:
+            try:
+                rng.choice(MUTATIONS)(rng.choice(patch.added), rng)
+            except (LookupError, ValueError):
+                return None
+        with draft(function) as whole:
+            patch.apply()
+            fault.apply()
+    if isinstance(change, Reloop):
+        return replace(change, phases=(*earlier, whole, Patch())[:3])
+    return replace(change, patch=whole)
 
 
 def text_after(function, change):
@@ -144,6 +148,9 @@ def program(seed):
     if seed % 12 == 11:
         source = CARRYING[seed // 12 % len(CARRYING)]
         return source, "restrict" not in source, "carried-loads,slp-vectorizer"
+    if seed % 4 == 1:
+        source = random.Random(seed).choice([each for each, _ in kinds.KINDS.values() if "warn" not in each])
+        return kinds.HEAD + source, " *R " not in source, "iteration-lanes"
     if seed % 4 == 2:
         return *random_loop(seed, count=4), "branches-to-selects,version-blocks"
     return *random_loop(seed), "iteration-lanes"
@@ -157,7 +164,7 @@ def mutants_of(clang, seed, each):
     def mutating(session, change, remark):
         if not check(session, change, remark):
             return False
-        wanted = len(found) + each * (isinstance(change, Reloop | Reshape | Version) and len(found) < 2 * each)
+        wanted = len(found) + each * (isinstance(change, Reloop | Reshape | Unfold | Version) and len(found) < 2 * each)
         for _ in range(20 * each):
             if len(found) < wanted and change.patch.added and (broken := mutant(session.function, change, rng)):
                 if (text := text_after(session.function, broken)) and text != text_after(session.function, change):

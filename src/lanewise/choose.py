@@ -85,11 +85,11 @@ class _Nests:
     def consider(self, candidate: LoopCandidate) -> None:
         loop, remark = self.frequencies.forest.innermost[candidate.loop.header], candidate.remark
         remark.cost_before, remark.cost_after = self._time(loop), candidate.time
-        entries = 1 / self.frequencies.trips(loop)
+        remark.frequency, entries = self.frequencies.of(loop.header), 1 / self.frequencies.trips(loop)
 
         def with_slp() -> float:
             if remark.cost_before < candidate.time * candidate.vf * _NEAR_IDEAL:
-                remark.cost_before -= self._slp_gain(loop) / self.frequencies.of(loop.header)
+                remark.cost_before -= self._slp_gain(loop) / remark.frequency
             return remark.cost_before
 
         if candidate.is_default:
@@ -100,6 +100,7 @@ class _Nests:
         elif any(each.is_default for each in self.chosen.get(loop.header, ())):  # it has checks too, at no known price
             own = candidate.time - candidate.checks + self.session.options.slp_threshold
             stands = own * RIVAL_SPEEDUP < remark.cost_before
+            remark.cost_before = self.chosen[loop.header][0].remark.cost_before
         else:
             stands = wins(
                 candidate.time + self.session.options.slp_threshold, remark.cost_before, with_slp, entries, True

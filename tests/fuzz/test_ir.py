@@ -27,7 +27,7 @@ def test_generated_programs_keep_their_behaviour(number):
         pytest.skip(f"this machine cannot run code for {machine.cpu}")
     ((counts, findings),) = fuzz(range(number * BATCH, number * BATCH + 15), [machine])
     assert [(each.program.name, *each.failure) for each in findings] == []
-    assert counts["programs"] == counts["interpreted"] == 15
+    assert counts["programs"] == counts["interpreted"] + counts["not interpreted: inline assembly"] == 15
 
 
 def test_generated_loop_nests_keep_their_behaviour_as_lanes():

@@ -67,7 +67,7 @@ def test_reasons_and_advice():
     assert "a float64 constant widens float32 work" in said_of(said, "a[i] * 0.1")
     assert "+ " in said_of(said, "a[i] * 0.1") + said_of(said, "for i in")
     assert "not lanes: it calls" in said_of(said, "for j in")
-    assert "not known when it starts" in said_of(said, "while order") + said_of(said, "n = order[n]")
+    assert "nothing counts its iterations" in said_of(said, "while order") + said_of(said, "n = order[n]")
 
 
 def test_explain_with_nothing_to_say():

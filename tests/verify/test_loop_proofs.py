@@ -5,19 +5,23 @@ import sys
 import textwrap
 from functools import cache
 
+import kinds
 import mutations
 import pytest
 from support import ir_from_c, optimize
 
 from lanewise.analysis.dependences import distances
-from lanewise.analysis.evolution import trips
-from lanewise.loop import widths
-from lanewise.loop.emit import accesses, iteration, masks, replication, skeleton
+from lanewise.analysis.evolution import trips, wraparound
+from lanewise.analysis.evolution.evolution import Evolution
+from lanewise.loop import forks, plan, widths
+from lanewise.loop.emit import accesses, iteration, masks, records, reentry, replication, selections, skeleton
 from lanewise.loop.emit.recurrences import VectorRecurrences
-from lanewise.loop.legality import dependences, instructions, recurrences
+from lanewise.loop.legality import cursors, dependences, further_loads, instructions, recurrences, tables
+from lanewise.loop.legality.limits import Limits
+from lanewise.loop.legality.premises import Premises
 from lanewise.transform import accumulators
 from lanewise.transform.forwarding import carried_loads
-from lanewise.vector import carried_sums
+from lanewise.vector import carried_sums, lookups, scans
 
 HEAD = (
     "#define EACH for (long i = 0; i < n; i++)\n#define R restrict\nint marks[64] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 11};\n"
@@ -132,9 +136,146 @@ FAULTS = {
     ),
 }
 
+Selected = selections.VectorSelection
+FAULTS |= {
+    "a count past a second bound": (
+        "two counts",
+        Evolution.least,
+        "if others else first",
+        "if False else first",
+        "as often",
+    ),
+    "an exit that is settled for too long": (
+        "a counted exit in the middle",
+        Limits._lasts,
+        "ceiling(trips.distance,",
+        "ceiling(trips.distance + 1,",
+        "as often",
+    ),
+    "a narrow counter that wraps": (
+        "a narrow counter",
+        Limits._lasts,
+        "*trips.conditions, Within(trips.distance)",
+        "()",
+        "as often",
+    ),
+    "an index that wraps": (
+        "an unsigned index",
+        wraparound.assume_no_overflow,
+        "1 << narrow.bits)",
+        "2 << narrow.bits)",
+        "wrap",
+    ),
+    "an end that a pointer steps over": (
+        "a pointer that walks records",
+        trips._until_equal,
+        "* step, 1)",
+        "* step, 13)",
+        "as often",
+    ),
+    "a bound that a store changes": (
+        "a bound in memory",
+        dependences.AccessPlan.__init__,
+        "premises.invariants",
+        "()",
+        "invariant",
+    ),
+    "a stride that is not tested": ("a stride of one", Premises._unit_strides, "- 1, 1)", "- 1, 2)", "fix"),
+    "a load past its page": (
+        "a search",
+        further_loads.FurtherLoads.checks,
+        "page + PAGE - reach.high",
+        "page + PAGE + 1 - reach.high",
+        "read",
+    ),
+    "a load past its object in plain sight": (
+        "a search",
+        Memory._in_stream,
+        "if is_hidden else",
+        "if False else",
+        "read",
+    ),
+    "a page that no lane reads": (
+        "bytes under a branch",
+        plan._Planner._is_worth_skipping,
+        "return bool(effects) and",
+        "return False and",
+        "read",
+    ),
+    "a search that skips its match": ("a search", Skeleton._give_up, '"cttz"', '"ctlz"', "skips"),
+    "a way back with stale values": ("a search", reentry.add_reentry, "phi.incoming(back.block)", "phi", "way back"),
+    "the last of equals for the first": ("the first greatest", Selected.best, '"ult" if', '"ugt" if', "result|resumes"),
+    "a position that is not the lane's": ("the last match", Selected.note, "at + 1", "1", "position"),
+    "a NaN among the candidates": ("a minimum that takes NaNs", Selected.note, '"uno"', '"false"', "NaN"),
+    "a scan that misses a step": (
+        "a running total",
+        scans.scan,
+        "while half < count",
+        "while 2 * half < count",
+        "value",
+    ),
+    "a wrong period": ("a generator", recurrences._chain, "vf % _period(phis, links, loop) == 0", "True", "each group"),
+    "a cursor that moves too far": ("a filter", Recurrences.advance, "cursor.step", "2 * cursor.step", "cursor"),
+    "one packed lane too many": ("a filter", Memory.packed, '"ult"', '"ule"', "packed"),
+    "a filter ahead of what it reads": (
+        "a filter",
+        cursors.ways_apart,
+        "theirs.low - ours.low",
+        "theirs.low - ours.low + 8",
+        "overlap",
+    ),
+    "the other arm's value": (
+        "both arms store",
+        masks.Masks.blend_stores,
+        "self.of[each.parent]",
+        "self.of[store.parent]",
+        "stored value",
+    ),
+    "the other array": ("a choice of arrays", forks._fork, "arms[0][1], arms[1][1]", "arms[1][1], arms[0][1]", "arm"),
+    "a wrong order from a table": (
+        "an order from a table",
+        tables._entries,
+        "[table.entries[at] for",
+        "[table.entries[at] ^ 1 for",
+        "address",
+    ),
+    "a wrong table": ("a small table", lookups.Lookup.emit, "at % self.entries", "at", "table"),
+    "a gather that is tested for too little": (
+        "a gather that may meet the stores",
+        Memory.meets,
+        "high - low",
+        "high - low - 8",
+        "overlap",
+    ),
+    "a store that is too late": (
+        "a store before the load that reads it",
+        dependences.AccessPlan._out_of_order,
+        "apart in later",
+        "False",
+        "overlap",
+    ),
+    "folded lanes out of order": (
+        "unrolled by hand",
+        records.Records.slices,
+        "start * fields, fields",
+        "0, fields",
+        "value|operand",
+    ),
+    "high bits that are needed": (
+        "only low bits",
+        widths.Widths._width,
+        "1 << (least - 1).bit_length()",
+        "8",
+        "narrow|value|fits",
+    ),
+    "a negative root": ("a square root", VectorLoop._square_root, '"olt"', '"ogt"', "errno"),
+}
+
 
 @cache
 def ir_of(clang, loop):
+    if loop not in SOURCES:
+        return kinds.ir_of(clang, loop)
     return ir_from_c(clang, HEAD + SOURCES[loop], *FLAGS)
 
 
@@ -168,7 +309,7 @@ def test_each_loop_is_proved(clang, loop):
 def test_a_broken_change_is_dropped_and_leaves_a_remark(clang, monkeypatch, fault):
     loop, function, old, new, missed = FAULTS[fault]
     break_function(monkeypatch, function, old, new)
-    remark = verdicts(clang, loop)[0]
+    remark = next(each for each in verdicts(clang, loop) if each.kind != "split")
     assert remark.cause == "unproved" and any(word in remark.proof_detail for word in missed.split("|"))
 
 

@@ -29,6 +29,7 @@ class Selection(NamedTuple):
     position: Instruction  # a new phi
     now: Value  # each lane's own number
     chosen: Instruction  # a freeze: the lanes that overwrite
+    nans: Instruction | None = None  # a freeze: those whose candidate is a NaN, if the group is then given up
 
 
 @dataclass

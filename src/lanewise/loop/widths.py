@@ -56,10 +56,8 @@ class Widths:
                 pending += value.operands if value.op != "load" else ()
         sizes: Counter[int] = Counter()
         for each in body.instructions:
-            if each in data and each.type.bits > 1 and each.op not in _RESIZES:
-                is_counter = each.block is body.loop.header and each.op == "phi"
-                if not is_counter and not (each.op == "add" and each.operands[0] in body.loop.header.phis):
-                    sizes[self._form(each).bits] += 1
+            if each in data and each.type.bits > 1 and each.op not in _RESIZES and not self._counts(each):
+                sizes[self._form(each).bits] += 1
         return max((size for size, times in sizes.items() if 4 * times >= sizes.total()), default=64)
 
     def extended_bits(self, load: Instruction) -> int:
@@ -72,6 +70,14 @@ class Widths:
     def bits_before(self, value: Value) -> int:
         """Those of the lanes that it is truncated from."""
         return self._form(value.operands[0] if isinstance(value, Instruction) and value.op == "trunc" else value).bits
+
+    def _counts(self, it: Value) -> bool:
+        """A counter, or its next value, which a branch may choose."""
+        phis = self.body.loop.header.phis
+        if not isinstance(it, Instruction) or it in phis:
+            return it in phis
+        is_choice = it.op == "phi" and self.body.is_join(it)
+        return all(map(self._counts, it.operands)) if is_choice else it.op == "add" and it.operands[0] in phis
 
     def _may_narrow(self, it: Instruction) -> bool:
         if it not in self.body.varying or not isinstance(

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from lanewise.analysis.evolution.addresses import Addresses, Sum, Term
-from lanewise.analysis.evolution.polynomials import WORD, Polynomial, number, unknown
+from lanewise.analysis.evolution.polynomials import WORD, Polynomial, collected, number, unknown
 from lanewise.analysis.loops import Loop, LoopForest
 from lanewise.ir.function import Instruction
 from lanewise.ir.layout import DataLayout
@@ -38,6 +38,15 @@ class Least(NamedTuple):
     """The smallest of some unsigned numbers."""
 
     parts: tuple[Polynomial, ...]
+
+
+class Narrow(NamedTuple):
+    """`scale` times the extension of a number of so many bits, which is congruent to `value`."""
+
+    value: Polynomial
+    bits: int
+    signed: bool
+    scale: int = 1
 
 
 # What an unknown stands for: a value, extended with its sign, or the count of a loop's finished iterations.
@@ -126,12 +135,27 @@ class Evolution:
         self.unwrapped[term] = None
         self._known.clear()
 
+    def narrow_number(self, term: Term, depth: int = 0) -> Narrow | None:
+        """What it extends; in 64 bits, LLVM spells that as a mask, or as a shift to the left and back."""
+        match term:
+            case value, "sext" | "zext" if 16 < value.type.bits < 64:
+                return Narrow(self.of(value, "", depth), value.type.bits, term[1] == "sext")
+            case Instruction(op="and", operands=[value, ConstInt(value=mask)]), "" if 0 < mask < 1 << 32:
+                found, lowest = self.of(value, "", depth), mask & -mask
+                is_whole = mask + lowest == 1 << 32 and not any(factor % lowest for _, factor in found.terms)
+                return Narrow(found, 32, False) if is_whole else None
+            case Instruction(op="ashr", operands=[value, ConstInt(value=amount)]), "" if amount <= 32:
+                terms = self.of(value, "", depth).terms
+                if not any(factor % (1 << 32) for _, factor in terms):
+                    return Narrow(collected((it, factor >> 32) for it, factor in terms), 32, True, 1 << 32 - amount)
+        return None
+
     def term_of(self, index: int) -> Term | None:
         """The integer or pointer that an unknown stands for."""
         atom = self.atoms[index]
-        return (
-            (atom.value, "zext") if isinstance(atom, Unsigned) else (atom, "sext") if isinstance(atom, Value) else None
-        )
+        if isinstance(atom, Value):
+            return atom, "sext" * (0 < atom.type.bits < self.bits)
+        return (atom.value, "zext") if isinstance(atom, Unsigned) else None
 
     def quotient(self, dividend: Polynomial, divisor: int) -> Polynomial:
         if dividend.constant is not None:
@@ -160,8 +184,8 @@ class Evolution:
             value, found = term[0], None
             if value in self.same:
                 found = self.of(self.same[value], term[1], depth)
-            elif term in self.unwrapped:
-                found = self.of(value, "", depth)
+            elif term in self.unwrapped and (narrow := self.narrow_number(term, depth)):
+                found = narrow.value * narrow.scale
             elif isinstance(value, Instruction) and self.tracks(value) and depth < _MAX_DEPTH:
                 found = self._opened(value, term[1], depth)
             self._known[term] = self._opaque(term) if found is None or len(found.terms) > _MAX_TERMS else found

@@ -62,8 +62,8 @@ def assume_no_overflow(evolution: Evolution, loop: Loop) -> list[Within]:
     needed: list[Within] = []
     for access in (each for each in loop.instructions() if each.op in ("load", "store")):
         for term in filter(None, map(evolution.term_of, evolution.of(access.pointer).unknowns)):
-            if loop.defines(term[0]) and 16 < (bits := term[0].type.bits) < 64:
-                claim = Within(evolution.of(term[0], "") + (term[1] == "sext") * (1 << bits - 1), 1 << bits)
+            if loop.defines(term[0]) and (narrow := evolution.narrow_number(term)):
+                claim = Within(narrow.value + narrow.signed * (1 << narrow.bits - 1), 1 << narrow.bits)
                 if throughout(evolution, [claim], loop) is not None:
                     evolution.unwrap(term)
                     needed.append(claim)

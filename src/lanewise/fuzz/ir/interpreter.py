@@ -284,7 +284,7 @@ class Interpreter:
             if not self._scalar(call.operands[0], "is assumed"):
                 raise Undefined("an assumption is false")
         elif not call.callee.startswith(_NO_EFFECT):
-            raise Unmodelled(call.callee)
+            raise Unmodelled(call.callee or "inline assembly")
         return []
 
 

@@ -31,7 +31,18 @@ def failures(compiled: Path, cases: Sequence[tuple[Program, Case]]) -> list[str]
     lines += [f"int64_t {name}({C(each, checked=False).parameters()});" for name, each in programs.items()]
     lines += [f"static int case{at}(void) {{ {' '.join(statements(*each))} }}" for at, each in enumerate(cases)]
     lines += [f"static int (*cases[])(void) = {{{''.join(f'case{at}, ' for at in range(len(cases)))}0}};", _MAIN]
-    command: list[str | Path] = [CROSS_COMPILER, "-w", "-static", "-xc", "-", "-xnone", compiled, "-lm", "-o", compiled.with_suffix("")]
+    command: list[str | Path] = [
+        CROSS_COMPILER,
+        "-w",
+        "-static",
+        "-xc",
+        "-",
+        "-xnone",
+        compiled,
+        "-lm",
+        "-o",
+        compiled.with_suffix(""),
+    ]
     subprocess.run(command, input="\n".join(lines), text=True, check=True)
     return subprocess.run(
         [EMULATOR, compiled.with_suffix("")], capture_output=True, text=True, check=True

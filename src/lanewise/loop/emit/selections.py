@@ -25,14 +25,18 @@ class VectorSelection:
 
     def note(self) -> None:
         build, values, selection = self.masks.build, self.values, self.selection
+        nans = None
         if selection.candidate and selection.stops_at_nan:
             candidates = values.vector(selection.candidate)
-            self.masks.give_up_if(Mask(None, build.operation("freeze", build.compare("uno", candidates, candidates))))
+            nans = build.operation("freeze", build.compare("uno", candidates, candidates))
+            self.masks.give_up_if(Mask(None, nans))
         chosen = build.operation("freeze", self._overwrites(selection.tree))
         done = build.splat(build.resize(values.witness.done, self.type, False), values.vf)
         now = build.operation("add", done, const_vector([const_int(self.type, at + 1) for at in range(values.vf)]))
         self.following = build.select(chosen, now, self.position)
-        values.witness.selections.append(witnesses.Selection(selection.phis, selection.key, self.position, now, chosen))
+        values.witness.selections.append(
+            witnesses.Selection(selection.phis, selection.key, self.position, now, chosen, nans)
+        )
 
     def best(
         self, held: Mapping[Instruction, Value], positions: Value, build: BlockBuilder

@@ -39,7 +39,7 @@ class Skeleton:
         self.checking = BlockBuilder(self.counting.new_block())
         self.before = BlockBuilder(self.checking.new_block())
         self.few, self._freezes, self._given_up = min(few, plan.vf - 1), dict[Atom, Value](), list[Block]()
-        self.counts = self._tester(self.counting)
+        self.counts = Tester(plan.premises.evolution, self.counting, self._frozen)
         self.vector = VectorLoop(plan, self.before, self.counts.integer(self.limits.total), self._frozen, self._give_up)
         self.resume = split_edges([self.counting.block], self.loop.header)
 
@@ -70,7 +70,9 @@ class Skeleton:
         return self._freezes[value]
 
     def _tester(self, build: BlockBuilder) -> Tester:
-        return Tester(self.plan.premises.evolution, build, self._frozen)
+        tester = Tester(self.plan.premises.evolution, build, self._frozen)
+        tester.reuse(self.counts)
+        return tester
 
     def _enter(self) -> None:
         plan, counting, checking = self.plan, self.counting, self.checking

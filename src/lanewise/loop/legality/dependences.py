@@ -268,7 +268,7 @@ class AccessPlan:
                 group.position += len(body.instructions)
             if not self.early.keys().isdisjoint(group.members):
                 group.position -= len(body.instructions) * (2 if first.op == "load" else 1)
-            if first.op == "store" and group.position <= self.last_test and not group.others:
+            if first.op == "store" and max(group.position, 0) <= self.last_test and not group.others:
                 group.position = max(positions)
                 if not body.is_top_level(first):
                     raise Obstacle("unsupported", "an inner loop stores before the iteration is known to finish", first)

@@ -56,7 +56,10 @@ class Premises:
         """Whether it can run as an iteration starts: its address is known then, and no exit can spare it."""
         stream = next(each for each in self.streams if access in each.offsets)
         is_known = stream.stride is not None and bounds_before(self.evolution, stream.address, self.loop) is not None
-        return is_known and (not self.body.side_exits or (access.op == "load" and stream in self.further.objects))
+        is_readable = stream in self.further.objects or (
+            stream in self.further.pages and access.block is self.loop.header
+        )
+        return is_known and (not self.body.side_exits or (access.op == "load" and is_readable))
 
     def _study(self) -> None:
         loop = self.loop

@@ -28,6 +28,10 @@ class Evaluator:
         self._sums: dict[Polynomial, Value] = {}
         self._shared_heads: set[Polynomial] = set()
 
+    def reuse(self, earlier: Evaluator) -> None:
+        """Take the products that have been computed at a place which comes before this one."""
+        self._products |= earlier._products
+
     def integer(self, polynomial: Polynomial) -> Value:
         if polynomial.constant is not None:
             return const_int(I64, polynomial.constant)

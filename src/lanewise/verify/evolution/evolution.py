@@ -11,6 +11,7 @@ from lanewise.ir.types import PTR, IntType, StructType
 from lanewise.ir.values import ConstInt, ConstOffset, Value, lanes_of
 from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.evolution.polynomials import Atom, Atoms, Polynomial, number
+from lanewise.verify.facts.intervals import Interval
 from lanewise.verify.semantics.intrinsics import is_hiding
 from lanewise.verify.symbolic.definitions import limits
 
@@ -61,9 +62,9 @@ class Evolution:
             return self.given[value]
         if isinstance(value, Instruction) and value in self.same:
             return self.of(self.same[value], extension)
-        if (value, extension) in self.unwrapped:
-            return self.of(value, "")
         place = value, extension * (0 < value.type.scalar.bits < 64), lane * (value.type.count > 1)
+        if place[:2] in self.unwrapped and (narrow := self.narrow_number(*place[:2])):
+            return narrow[0] * narrow[2]
         if (found := self._known.get(place)) is None:
             if tracks(value) and value not in self.whole and self._depth < _MAX_DEPTH:
                 self._depth += 1
@@ -73,6 +74,23 @@ class Evolution:
                 found = self.atom(*place)
             self._known[place] = found
         return found
+
+    def narrow_number(self, it: Value, extension: str) -> tuple[Polynomial, Interval, int] | None:
+        """A polynomial, a range and a scale: wherever the first is in that range, the value is its multiple."""
+        match it:
+            case _ if extension in _NO_WRAP and isinstance(it.type, IntType) and it.type.bits < 64:
+                return self.of(it, ""), limits(it.type.bits, extension == "sext"), 1
+            case Instruction(op="and", operands=[value, ConstInt(value=mask)]) if it.type.bits == 64 and mask:
+                zeros = (mask & -mask).bit_length() - 1
+                if mask + (1 << zeros) == 1 << 32 and self.of(value).vanishes(zeros):
+                    return self.of(value), limits(32, False), 1
+            case Instruction(op="ashr", operands=[value, ConstInt(value=amount)]) if (
+                it.type.bits == 64 and amount <= 32
+            ):
+                if self.of(value).vanishes(32):
+                    terms = ((monomial, factor >> 32) for monomial, factor in self.of(value).terms.items())
+                    return Polynomial(terms), limits(32, True), 1 << 32 - amount
+        return None
 
     def atom(self, value: Value, extension: str, lane: int) -> Polynomial:
         name, loop, interval = self.name(value, lane)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import product
+
 from lanewise.ir.function import Instruction
 from lanewise.ir.types import I64, VOID
 from lanewise.ir.values import Value, uniform_int
@@ -59,22 +62,42 @@ class Accesses:
     def misses(self) -> dict[tuple[Instruction, int], list[Miss]]:
         """For each lane of each old load, what the tests in the new loop have shown by the time that it is done."""
         group, old, conditions = self.group, self.old, self.conditions
-        tests = [
-            (Miss(group.evolution.of(it.operands[0], "", at), limit.value), conditions.of(lane.value))
-            for it in group.nest.instructions()
-            if it.predicate == "ult" and it.type.count > 1 and it.operands[0].op == "sub" and it in group.values
-            if (limit := uniform_int(it.operands[1])) and limit.type is I64 and not it.flags
-            for at, lane in enumerate(group.values[it])
-        ]
+        tests = [test for it in group.nest.instructions() if it in group.values for test in self._tests(it)]
         found = {}
         for (load, lane), (new, _) in old.elements.items() if tests else ():
             if load.op == "load" and old.nest.level[load.parent] is old.nest:
-                here, own = (
-                    conditions.both(self.paths[new], old.iterations[lane].paths[load.parent]),
-                    tests[lane :: group.vf],
-                )
-                found[load, lane] = [miss for miss, holds in own if not conditions.both(here, holds)]
+                here = conditions.both(self.paths[new], old.iterations[lane].paths[load.parent])
+                found[load, lane] = [
+                    miss for at, miss, holds in tests if at == lane and not conditions.both(here, holds)
+                ]
         return found
+
+    def _tests(self, it: Instruction) -> Iterator[tuple[int, Miss, int]]:
+        """For each lane of `address - start < limit`, where that is an old load's address: whether it holds."""
+        group, old, of = self.group, self.old, self.group.evolution.of
+        match it.operands:
+            case [
+                Instruction(op="sub", operands=[Instruction(op="ptrtoint", operands=[pointers]), start]) as gap,
+                limit,
+            ]:
+                if (
+                    it.predicate != "ult"
+                    or it.flags
+                    or gap.flags
+                    or not (most := uniform_int(limit))
+                    or most.type is not I64
+                ):
+                    return
+                bases = [pointers, *pointers.operands[:1]] if isinstance(pointers, Instruction) else [pointers]
+                loads = [each for each in old.instructions if each.op == "load"]
+                for (lane, outcome), base, load in product(enumerate(group.values[it]), bases, loads):
+                    if (
+                        base.type is pointers.type
+                        and group.lanes(base)[lane].value is old.value(load.pointer, lane).value
+                    ):
+                        (stream, offset), moved = old.address(load, lane), of(pointers, "", lane) - of(base, "", lane)
+                        miss = Miss(stream + offset + moved - of(start, "", lane), most.value)
+                        yield lane, miss, self.conditions.of(outcome.value)
 
     def check_stores(self, loop: Nest, finishing: int) -> None:
         """At the end of an iteration of a new loop."""

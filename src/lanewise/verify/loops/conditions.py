@@ -11,11 +11,12 @@ from functools import cached_property
 from lanewise.ir.types import VOID
 from lanewise.verify.algebra.diagrams import FALSE, TRUE, Diagram
 from lanewise.verify.proof.implications import Implications
-from lanewise.verify.proof.regrouping import regrouped
 from lanewise.verify.semantics.lanes import Lane
 from lanewise.verify.semantics.problem import NEW, Claim, Problem
+from lanewise.verify.symbolic.definitions import limits
 from lanewise.verify.symbolic.terms import ALWAYS, Term
 
+_EXTREMES = ("smin", "smax", "umin", "umax")
 _MAX_STEPS = 300_000
 _PER_LANE = 1 << 20  # levels: a lane's variables lie together, or "any lane" would take exponential room
 
@@ -99,12 +100,12 @@ class Conditions(Diagram):
         for theirs, conditions in (*self._undefined.items(), *self._picking.items()):
             facts |= conditions if self.implies(path, theirs) else 0
         claim = Claim("", None, VOID, Lane(before, facts), Lane(after, extra), 0, {})
-        if (left := self._implications.remainder(claim)) is None:
-            return True
-        return any(self._implications.remainder(each) is None for each in regrouped(terms, left, facts, False))
+        return self._implications.remainder(claim) is None
 
     def _decided(self, path: int, old: Term, new: Term) -> tuple[Term, Term]:
         """One term twice, if the path makes them equal."""
+        if old.op == new.op and old.op in _EXTREMES and _candidates(old) == _candidates(new):
+            return old, old
         if old.bits == 1 and self.both(path, self.of(old)) == self.both(path, self.of(new)):
             return old, old
         return (old, old) if self._on(path, old) is self._on(path, new) else (old, self._on(path, new, old.id))
@@ -131,6 +132,16 @@ class Conditions(Diagram):
     @cached_property
     def _ruled_out(self) -> _RuledOut:
         return _RuledOut(self, self._undefined)
+
+
+def _candidates(extreme: Term) -> set[Term]:
+    """All that it is the least, or the greatest, of; but for a constant that never is."""
+    never = limits(extreme.bits, extreme.op[0] == "s")[extreme.op[1:] == "min"] % (1 << extreme.bits)
+    found, pending = set[Term](), [extreme]
+    for term in pending:
+        pending += [each for each in term.args if each not in found] if term.op == extreme.op else ()
+        found.update(term.args if term.op == extreme.op else ())
+    return {each for each in found if each.op != extreme.op and (each.op, each.data) != ("const", never)}
 
 
 class _RuledOut:

@@ -142,8 +142,9 @@ class Dependences:
 
     def _apart(self, bounds: Bounds, first: Walk, second: Walk, distance: int) -> bool:
         """With the second so many lanes later."""
-        difference = self._shifted(second.stream, distance) - first.stream
-        return self._is_outside(bounds, difference, first.high - second.low, WORD + first.low - second.high)
+        wider = [ANY_DISTANCE] * bool(self.cursors)  # a filter's check may pass in either way
+        differences = (self._shifted(second.stream, each) - first.stream for each in (distance, *wider))
+        return self._is_outside(bounds, first.high - second.low, WORD + first.low - second.high, *differences)
 
     def _apart_in_lanes(self, a: Instruction, b: Instruction, distance: int) -> bool:
         """Where tables put each lane's two accesses at a constant distance, or the group has tested that distance."""
@@ -158,10 +159,11 @@ class Dependences:
                 return False
         return True
 
-    def _outside(self, bounds: Bounds, difference: Polynomial, low: int, high: int) -> bool:
+    def _outside(self, bounds: Bounds, low: int, high: int, difference: Polynomial, *wider: Polynomial) -> bool:
         if difference.is_constant:
             return (difference.offset - low) % WORD <= high - low
-        ways = [difference], self._by_rows(difference), *([each] for each in self._without_cursors(difference))
+        packed = ([it] for each in (difference, *wider) for it in self._without_cursors(each))
+        ways = [difference], self._by_rows(difference), *packed
         return bounds.shows(lambda it: any(all(it.within(x, low, high) for x in way) for way in ways), difference)
 
     def _without_cursors(self, difference: Polynomial) -> Iterator[Polynomial]:

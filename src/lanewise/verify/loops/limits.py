@@ -45,10 +45,9 @@ class Limits:
             )
             evolution.settle(test, outcome)
         for value, extension in witness.unwrapped:
-            fits = isinstance(value.type, IntType) and value.type.bits < 64 and extension in ("sext", "zext")
-            (least, most), bounds = limits(value.type.bits, extension == "sext"), self._bounds(evolution)
-            sides = evolution.of(value, "") - least, evolution.of(value, "") * -1 + most
-            require(fits and all(bounds.within(each, 0, LARGE) for each in sides), "a narrow index does not wrap")
+            narrow, bounds = evolution.narrow_number(value, extension), self._bounds(evolution)
+            sides = (narrow[0] - narrow[1][0], narrow[0] * -1 + narrow[1][1]) if narrow else ()
+            require(sides and all(bounds.within(each, 0, LARGE) for each in sides), "a narrow index does not wrap")
             evolution.unwrap(value, extension)
         self.bounds = self._bounds(self.old.evolution)
 

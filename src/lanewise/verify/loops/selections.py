@@ -56,15 +56,21 @@ class Selected:
             require(
                 conditions.implies(taken, beats) and self.predicate == self._beats(outcome), "only a better key wins"
             )
-            if self.test.op == "fcmp" and self.predicate[0] == "u":
-                is_nan = self._compare("uno", self.candidate.type, value(self.candidate), value(self.candidate))
-                is_number = conditions.refines(Lane(self.symbols.terms.false, is_nan.poison), is_nan, given)
-                require(taken == beats and is_number, "no candidate is a NaN")
+            require(taken == beats or not self.stops_at_nan, "a NaN is not kept")
         for each in others:  # where any of them is poison, all are
             require(
                 conditions.refines(first, each, given) and conditions.refines(each, first, given), "all change at once"
             )
         return first
+
+    @property
+    def stops_at_nan(self) -> bool:
+        """A NaN would overwrite the key, and anything a NaN. That is no order, so no candidate may be one."""
+        return self.test is not None and self.test.op == "fcmp" and self.predicate[0] == "u"
+
+    def is_nan(self, value: Values) -> Lane:
+        assert self.candidate
+        return self._compare("uno", self.candidate.type, value(self.candidate), value(self.candidate))
 
     def best(self, positions: Lanes, parts: Mapping[Instruction, Lanes]) -> dict[Instruction, Lane]:
         """By halves."""

@@ -95,7 +95,7 @@ class States:
 
     def _check_positions(self, selected: Selected, finishing: int) -> None:
         """Where the old condition is poison, so is what it selects, until a later choice replaces it."""
-        group, (_, _, position, now, chosen) = self.group, selected.claim
+        group, (_, _, position, now, chosen, nans) = self.group, selected.claim
         require(
             chosen.op == "freeze" and chosen.type.count == group.vf and now.type is position.type, "the witness fits"
         )
@@ -105,6 +105,14 @@ class States:
                 partial(self.old.value, lane=lane), lambda *edge, it=iteration: it.paths[edge], finishing
             )
             group.refines(taken, group.lanes(chosen.operands[0])[lane], finishing, "whether a lane chooses")
+            if selected.stops_at_nan:
+                require(nans and nans.op == "freeze" and nans.type is chosen.type, "the witness fits")
+                assert nans
+                is_nan = selected.is_nan(partial(self.old.value, lane=lane))
+                group.refines(is_nan, group.lanes(nans.operands[0])[lane], finishing, "whether a candidate is a NaN")
+                require(
+                    not group.conditions.both(finishing, group.truth(nans, finishing, lane)), "no candidate is a NaN"
+                )
             number, earlier = group.lanes(now)[lane], group.lanes(position)[lane]
             is_own = (group.evolution.of(now, "", lane) - self.done - (lane + 1)).vanishes(number.value.bits)
             require(is_own and not number.poison, "a position counts the iterations")

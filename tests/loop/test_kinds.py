@@ -1,0 +1,99 @@
+"""Each kind of loop is vectorized in its own way, with a proof, and runs as the scalar loop does."""
+
+import re
+
+import pytest
+from kinds import FLAGS, HEAD, KINDS, ir_of
+from support import assert_same_behaviour, ir_from_c, lanewise, optimize
+
+V3 = "-march=x86-64-v3"
+
+
+@pytest.fixture
+def whatever_it_costs(monkeypatch):
+    monkeypatch.setattr("lanewise.choose.wins", lambda *_, **__: True)
+
+
+def vectorized(ir, **options):
+    result = optimize(ir, "iteration-lanes", **options)
+    assert {each.proof for each in result.report.remarks} <= {"proved", "proved-fast-math"}
+    return result
+
+
+def lanes(clang, source, *flags, **options):
+    return vectorized(ir_from_c(clang, HEAD + source, *FLAGS, *(flags or [V3])), **options)
+
+
+@pytest.mark.usefixtures("whatever_it_costs")
+@pytest.mark.parametrize("kind", KINDS)
+def test_taken(clang, kind):
+    ir, (source, pattern) = ir_of(clang, kind), KINDS[kind]
+    result = vectorized(ir)
+    assert result.statistics["iteration-lanes", "loops"] and re.search(pattern, result.text.partition("define")[2])
+    if "warn" not in source:
+        for n in ({}, {"n": 67})[: 1 + (" n" in source)]:
+            assert_same_behaviour(ir, result.text, arguments=n, seeds=5)
+    if " *R " not in source:
+        assert_same_behaviour(ir, result.text, overlap=True, seeds=12)
+
+
+REFUSED = {
+    "a search with a long stride": "long f(int *a, long n) { EACH if (a[i * 99] > 9) return i; return -1; }",
+    "a call that may be frequent": "void g(void); void f(float *R o, float *a, long n) { EACH { if (a[i] > 0) g(); o[i] = 1 / a[i]; } }",
+    "two calls that set errno": "void f(float *R o, float *a, long n) { EACH o[i] = expf(a[i]) / logf(a[i]); }",
+    "a call beside accesses that may be of errno": "void f(int *o, float *a, long n) { EACH o[i] = 1 / expf(a[i]); }",
+}
+
+
+@pytest.mark.usefixtures("whatever_it_costs")
+@pytest.mark.parametrize("kind", REFUSED)
+def test_refused(clang, kind):
+    assert not lanes(clang, REFUSED[kind]).changed
+
+
+@pytest.mark.usefixtures("whatever_it_costs")
+def test_no_search_reads_past_its_object_where_memory_may_be_tagged(clang):
+    assert not lanes(clang, KINDS["a search"][0], "--target=aarch64-linux-gnu").changed
+
+
+def test_a_row_length_is_not_taken_for_a_stride_of_one(clang):
+    result = lanes(clang, "void f(float *R o, float *a, long n) { EACH o[i] = 1 / a[i * n] / 3; }", slp_threshold=-9)
+    assert result.changed and not any("strides" in it for each in result.report.remarks for it in each.guards)
+
+
+def test_with_masks_a_tail_is_one_group(clang):
+    ir = ir_from_c(
+        clang,
+        HEAD + "int f(u8 *R o, u8 *a, long n) { int s = 0; EACH s += o[i] = a[i] / 7; return s; }",
+        *FLAGS,
+        "-march=x86-64-v4",
+    )
+    result = vectorized(ir)
+    assert result.statistics["iteration-lanes", "loop-tails"] and "masked.store" in result.text
+    for n in (1, 5, 8, 23, 37):
+        assert_same_behaviour(ir, result.text, arguments={"n": n}, seeds=1)
+
+
+def test_short_rows_get_a_loop_in_front_of_llvms(tmp_path):
+    (path := tmp_path / "a.c").write_text(
+        "void f(unsigned char *o, unsigned char *a, int w, int h) {"
+        " for (int y = 0; y < h; y++, o += 64, a += 64) for (int x = 0; x < w; x++) o[x] = (a[x] * 3 + a[x + 1]) >> 2; }"
+    )
+    said = lanewise("cc", "-O3", V3, "-flanewise-stats", "-c", path, "-o", tmp_path / "a.o").stderr
+    assert "loop-tails" in said and "left-to-llvm" in said
+
+
+@pytest.mark.usefixtures("whatever_it_costs")
+@pytest.mark.parametrize(
+    ("flag", "has_libm", "is_called"),
+    [
+        ("-fapprox-func", True, True),
+        ("-fapprox-func", False, False),
+        ("-fno-approx-func", True, False),
+        ("-fveclib=libmvec", False, True),
+    ],
+)
+def test_a_vector_library_is_called_only_where_the_flags_allow_other_bits(clang, flag, has_libm, is_called):
+    source = "void f(float *R o, float *a, long n) { EACH o[i] = 1 / expf(a[i]); }"
+    result = lanes(clang, source, V3, "--target=x86_64-linux-gnu", "-fno-math-errno", flag, links_libmvec=has_libm)
+    assert ("call <8 x float> @_ZGVdN8v_expf" in result.text) == is_called
