@@ -11,6 +11,8 @@ from lanewise.cost.targets.families import Family
 from lanewise.cost.targets.instructions import CALL
 from lanewise.cost.targets.interface import Cost
 
+from .clock import clocked, form_of
+
 
 class Probe(NamedTuple):
     """A function to price. Instructions whose mnemonic matches `ignored` only stand in for its surroundings."""
@@ -57,6 +59,7 @@ def measure(machine: Family, probes: Sequence[Probe]) -> list[Cost]:
     ]
     distinct = list(dict.fromkeys(line for listing in listings for line in listing if not _CALLS.match(line)))
     timings = dict(zip(distinct, _time(machine, distinct), strict=True))
+    timings |= _by_the_clock(timings) if machine.clocked else {}
     return [_price(machine, listing, timings) for listing in listings]
 
 
@@ -99,6 +102,23 @@ def _time(machine: Family, lines: list[str]) -> list[Timing]:
         if use["InstructionIndex"] < len(timings):
             timings[use["InstructionIndex"]].pressure[use["ResourceIndex"]] = use["ResourceUsage"]
     return timings
+
+
+def _by_the_clock(timings: dict[str, Timing]) -> dict[str, Timing]:
+    """A memory operand adds what it adds in the model."""
+    found, corrected = clocked(timings), {}
+    modelled = {form_of(line): each for line, each in timings.items() if not each.loads and not each.stores}
+    for line, timing in timings.items():
+        if (form := form_of(line)) in found and not timing.stores and not _PURE_LOAD.match(line):
+            latency, throughput = found[form]
+            scale = throughput / timing.throughput
+            corrected[line] = timing._replace(
+                uops=min(timing.uops, max(round(2 * throughput), 1) + timing.loads),  # two units take most kinds
+                latency=latency + max(timing.latency - modelled[form].latency, 0) * timing.loads,
+                throughput=throughput,
+                pressure={unit: cycles * scale for unit, cycles in timing.pressure.items()},
+            )
+    return corrected
 
 
 def _price(machine: Family, listing: list[str], timings: dict[str, Timing]) -> Cost:

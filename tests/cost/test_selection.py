@@ -15,7 +15,8 @@ X86 = "x86_64-linux-gnu"
         (X86, "", "", "x86-sse2", 128),
         (X86, "haswell", "", "x86-avx2-intel", 256),
         (X86, "znver2", "", "x86-avx2-amd", 256),
-        (X86, "znver5", "", "x86-avx512-amd", 512),
+        (X86, "znver4", "", "x86-avx512-amd", 512),
+        (X86, "znver5", "", "x86-avx512-zen5", 512),
         (X86, "sapphirerapids", "", "x86-avx512-icelake", 256),
         (X86, "", "+AVX2", "x86-avx2-intel", 256),
         (X86, "znver4", "-avx", "x86-sse4", 128),  # what needs AVX goes with it

@@ -25,6 +25,7 @@ class Family(NamedTuple):
     needs: tuple[str, ...] = ()  # a member has all these features
     tuned_for: tuple[str, ...] = ("",)  # and is tuned for a CPU whose name starts with one of these
     features: str = ""  # that llc gets beside `cpu`
+    clocked: bool = False  # its vector instructions are timed on such a CPU, since the model is another's
 
 
 _SSE, _AVX = Core("x86_64-linux-gnu", 128, 16, 15), Core("x86_64-linux-gnu", 256, 16, 15)
@@ -33,6 +34,9 @@ _AMD = ("znver", "bdver", "btver")
 
 # A CPU belongs to the first family of its architecture that it fits.
 FAMILIES = (
+    Family(
+        "x86-avx512-zen5", _AVX512._replace(issue_width=6), "znver5", "znver4", ("avx512f",), ("znver5",), clocked=True
+    ),
     Family("x86-avx512-amd", _AVX512._replace(double_pumped=True), "znver4", "znver4", ("avx512f",), _AMD),
     Family("x86-avx512-icelake", _AVX512, "icelake-server", "icelake-server", ("avx512f", "avx512vbmi")),
     Family("x86-avx512-skylake", _AVX512, "skylake-avx512", "skylake-avx512", ("avx512f",)),

@@ -108,8 +108,9 @@ class AccessPlan:
         count = 0
         for loads, stores in product(self.groups, self.groups):
             first, stream = loads.members[0], loads.stream
-            if stores.stream is stream and loads.factor and (first.op, stores.members[0].op) == ("load", "store"):
-                behind = (stream.offsets[stores.members[0]] - stream.offsets[first]) / self.places[stream][1]
+            step = loads.factor * size_of(first)
+            if stores.stream is stream and step and (first.op, stores.members[0].op) == ("load", "store"):
+                behind = (stream.offsets[stores.members[0]] - stream.offsets[first]) / step
                 count += 1 <= behind < _RECENT * self.vf and behind % self.vf != 0
         return count
 
