@@ -143,6 +143,27 @@ KINDS = {
         "void f(u8 *R o, u8 *a, long n, unsigned w) { EACH o[i] = (a[i] * w + 32) >> 6; }",
         "mul <\\d+ x i16>",
     ),
+    "a search for one of several": (
+        "long f(u8 *a, long n) { EACH if (a[i] == 1 || a[i] == 92 || a[i] == 10 || a[i] == 200) return i; return -1; }",
+        "icmp eq <32 x i8>",
+    ),
+    "a switch": (
+        """void f(int *R o, int *a, long n) { EACH switch (a[i] & 7) {
+        case 1: case 4: o[i] = 1; break; case 2: o[i] += a[i]; break; case 5: break; default: o[i] ^= 9; } }""",
+        "icmp eq <",
+    ),
+    "two ends that meet": (
+        "void f(short *R a, long n) { for (short *z = a + n; a < z; a++, z--) { short t = *a; *a = *z; *z = t; } }",
+        "(?s)^(?!.*asm).*store <16 x i16>",
+    ),
+    "small parameters": (
+        "void f(u8 *R o, u8 *a, long n, int w) { EACH { int v = a[i] * (w % 200) >> 5; o[i] = v < 0 ? 0 : v; } }",
+        r"mul <\d+ x i16>",
+    ),
+    "down the columns": (
+        "void f(float *R a, long n) { EACH for (long j = 2; j < n % 11; j++) a[j * n + i] = a[(j - 2) * n + i] / 3; }",
+        "fdiv <",
+    ),
     "a square root": ("void f(float *o, float *a, long n) { EACH o[i] = sqrtf(a[i] + 0.9f) / 3; }", "llvm.sqrt.v"),
     "a call that sets errno": ("void f(float *R o, float *a, long n) { EACH o[i] = 1 / expf(1 / a[i]); }", "fdiv <"),
 }

@@ -13,7 +13,7 @@ from support import ir_from_c, optimize
 from lanewise.analysis.dependences import distances
 from lanewise.analysis.evolution import trips, wraparound
 from lanewise.analysis.evolution.evolution import Evolution
-from lanewise.loop import forks, plan, widths
+from lanewise.loop import forks, plan, switches, widths
 from lanewise.loop.emit import accesses, iteration, masks, records, reentry, replication, selections, skeleton
 from lanewise.loop.emit.recurrences import VectorRecurrences
 from lanewise.loop.legality import cursors, dependences, further_loads, instructions, recurrences, tables
@@ -267,6 +267,22 @@ FAULTS |= {
         "1 << (least - 1).bit_length()",
         "8",
         "narrow|value|fits",
+    ),
+    "a case that is lost": (
+        "a switch",
+        switches._lower,
+        "zip(cases, targets)",
+        "[*zip(cases, targets), (cases[0], arm)][1:]",
+        "case",
+    ),
+    "ends that pass each other": ("two ends that meet", trips._until_they_meet, "rise + fall", "rise", "as often"),
+    "a parameter that is too large": ("small parameters", Skeleton._are_small, "1 << bits))", "2 << bits))", "small"),
+    "rows that are too short": (
+        "down the columns",
+        distances.Iterations._shared_columns,
+        "down.magnitude() if",
+        "down.magnitude() + 4 if",
+        "overlap",
     ),
     "a negative root": ("a square root", VectorLoop._square_root, '"olt"', '"ogt"', "errno"),
 }

@@ -1,7 +1,7 @@
 """The interval and the known zero bits of each integer."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from lanewise.analysis.tables import table_of
@@ -44,9 +44,8 @@ class Ranges:
     (-255, 255)
     """
 
-    def __init__(self, module: Module) -> None:
-        self.module = module
-        self._known: dict[Value, Range] = {}
+    def __init__(self, module: Module, given: Mapping[Value, Range] | None = None) -> None:
+        self.module, self._known = module, dict(given or {})
 
     def of(self, value: Value) -> Range:
         """The range of an integer, or of all lanes of a vector of them."""

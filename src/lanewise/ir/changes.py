@@ -30,11 +30,14 @@ class Reshape:
 
 @dataclass
 class Unfold:
-    """An access, alone in its block, whose address a select or a phi chooses, gets an arm for each choice."""
+    """One instruction becomes two-way branches: a switch, or an access whose address a select or a phi chooses.
+
+    An access stands alone in its block, and gets an arm for each choice.
+    """
 
     kind: str
     patch: Patch
-    access: Instruction
+    original: Instruction
 
 
 @dataclass

@@ -53,6 +53,7 @@ class Lockstep:
     left_out: Set[Block] = frozenset()  # a lane that comes to one of these blocks takes a side exit
     hoisted: Mapping[Instruction, Instruction] = field(default_factory=dict)  # equal to their copies before the loop
     fixed: Mapping[Value, int] = field(default_factory=dict)  # values from before the loop
+    small: Mapping[Value, int] = field(default_factory=dict)  # invariants that fit so many bits, with a sign
     settled: Mapping[Instruction, bool] = field(default_factory=dict)  # comparisons, with their outcomes
     unwrapped: Sequence[tuple[Value, str]] = ()  # narrow sums and products that stay in the range of an extension
 

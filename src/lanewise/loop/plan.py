@@ -40,6 +40,7 @@ class Shape(NamedTuple):
     floor: int = 16  # the bits of its narrowest lanes, bytes apart
     masked: bool = False  # its last group turns off the lanes that are too many
     unit_strides: bool = False
+    small_values: bool = False
     folds: bool = True  # like statements become one
     least: int = 1  # the count from which its checks pay
     most: int = ANY_COUNT  # the count from which it leaves the whole loop to others

@@ -22,6 +22,7 @@ from lanewise.loop.plan import LoopPlan
 from lanewise.session import Session
 
 _EXTENT_TEST = 8  # the instructions that test one range against its object
+_SIZE_TEST = 3
 
 
 class Price(NamedTuple):
@@ -57,4 +58,5 @@ def price(plan: LoopPlan, session: Session) -> Price:
         stalls = STALL * session.target.issue_width * plan.dependences.stalls()
         each = max(time(frequencies.forest.innermost[vector.header]), stalls) / plan.vf
     ways = (conditions for check in factored(plan.checks) for conditions in check.alternatives)
-    return Price(each, sum(Check((each,)).weight for each in ways) + _EXTENT_TEST * len(plan.ahead))
+    others = _EXTENT_TEST * len(plan.ahead) + _SIZE_TEST * len(plan.premises.small)
+    return Price(each, sum(Check((each,)).weight for each in ways) + others)

@@ -34,6 +34,8 @@ from lanewise.loop.legality.premises import Premises
 from lanewise.loop.llvm_loops import preview_of
 from lanewise.loop.plan import ANY_COUNT, LoopPlan, Shape, make_plan
 from lanewise.loop.shapes import Shapes
+from lanewise.loop.small_values import guess_small_values
+from lanewise.loop.switches import is_small_switch, switches
 from lanewise.report.records import Remark
 from lanewise.session import Session, Step
 from lanewise.transform.versioning.checks import may_add_copies
@@ -122,7 +124,8 @@ def _check(session: Session, loop: Loop) -> None:
         or hints.get("vectorize.enable") == "i1 false"
     ):
         raise Obstacle("", "")
-    if not is_plain(loop) or not is_open(loop.header):
+    small = [block.terminator for block in loop.blocks if is_small_switch(block.terminator)]
+    if not is_plain(loop, small) or not is_open(loop.header):
         raise Obstacle("unsupported", "its branches are not simple")
     detours(loop)
     if not any(session.analyses.evolution.step(phi, loop) for phi in loop.header.phis):
@@ -134,12 +137,12 @@ def _check(session: Session, loop: Loop) -> None:
 
 
 def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCandidate:
-    """Where strides may be one element, a loop for that case comes first."""
+    """Where strides may be one element, or values small, a loop for that case comes first."""
     stages, whole = list[tuple[Shape, int]](), _scalar_time(loop, frequencies, session.target)
-    for unit_strides in (True, False):
+    for is_first in (True, False):
         with session.trial():
-            all(session.commit(*step) for step in forks(session, loop.header))
-            premises = Premises(loop.header, session, unit_strides)
+            all(session.commit(*step) for step in _branches(session, loop.header))
+            premises = _premises(session, loop.header, is_first, is_first or stages[0][0].unit_strides)
             scalar = _scalar_time(premises.loop, Frequencies(premises.evolution), session.target)
             try:
                 main = (shapes := Shapes(premises, scalar)).main()
@@ -157,9 +160,10 @@ def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCa
                 time = own * (whole / scalar if is_partial else 1)
                 checks, is_simple = min(setup / trips, own / 4), _suits_llvm(plan)
             if (pays := own * GUESSED_SPEEDUP < scalar) or not stages:
-                found = [main, *filter(None, [shapes.tail(plan.vf) if pays else None])]
+                is_likely = is_first or stages[0][0].unit_strides
+                found = [main, *filter(None, [shapes.tail(plan.vf) if pays and is_likely else None])]
                 stages += [it.briefly(scalar) for it in found]
-            if not premises.fixed:
+            if not premises.fixed and not premises.small:
                 break
     vf = stages[0][0].vf
     if is_simple and session.options.loop_vectorizer_follows and not session.options.preview:
@@ -167,6 +171,19 @@ def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCa
         return LoopCandidate(loop, time, vf, partial(_leave_to_llvm, session, loop, remark), remark)
     remark = Remark("", locations=_locations(loop), width=vf)
     return LoopCandidate(loop, time, vf, partial(_vectorize, session, loop.header, stages, remark), remark, checks)
+
+
+def _branches(session: Session, header: Block) -> Iterator[Step]:
+    """Spell each choice in the loop as a two-way branch."""
+    yield from switches(session, header)
+    yield from forks(session, header)
+
+
+def _premises(session: Session, header: Block, unit_strides: bool, small_values: bool) -> Premises:
+    premises = Premises(header, session, unit_strides)
+    if small_values:
+        guess_small_values(premises)
+    return premises
 
 
 def _scalar_time(loop: Loop, frequencies: Frequencies, target: Target) -> float:
@@ -195,7 +212,7 @@ def _for_short_rows(session: Session, loop: Loop, row: int) -> list[tuple[Shape,
 
 def _vectorize(session: Session, header: Block, stages: list[tuple[Shape, int]], remark: Remark) -> Iterator[Step]:
     """Each stage goes in front of the scalar loop, so after those before it. If a later one fails, they stay."""
-    yield from forks(session, header)
+    yield from _branches(session, header)
     for at, (shape, few) in enumerate(stages):
         try:
             step = _stage(session, header, shape, few, Remark("", locations=remark.locations) if at else remark)
@@ -214,7 +231,7 @@ def _stage(session: Session, header: Block, shape: Shape, few: int, remark: Rema
     function = session.function
     with draft(function):
         with draft(function) as closing:
-            premises = Premises(header, session, shape.unit_strides)
+            premises = _premises(session, header, shape.unit_strides, shape.small_values)
         closing.apply()
         loop, known = premises.loop, set(function.blocks)
         (preheader,), exits = loop.entries, [to for each in loop.nest() for _, to in each.exits]
@@ -224,8 +241,8 @@ def _stage(session: Session, header: Block, shape: Shape, few: int, remark: Rema
             skeleton.emit()
             for_slp = skeleton.vector.witness.new[0] if plan.dependences.replicated else None
             mark_blocks((each for each in function.blocks if each not in known and each is not for_slp), SETTLED)
-            is_whole = shape.most == ANY_COUNT
-            is_remainder = is_whole and not plan.checks and not loop.children and not plan.body.side_exits
+            is_whole, is_sure = shape.most == ANY_COUNT, not plan.checks and not premises.small
+            is_remainder = is_whole and is_sure and not loop.children and not plan.body.side_exits
             if is_remainder or premises.reenters or (is_whole and session.options.loop_vectorizer_follows):
                 add_loop_hints(loop.latch.terminator, function.module, "isvectorized, i32 1", "unroll.runtime.disable")
             if is_remainder and not premises.limits.total.constant:
@@ -237,6 +254,7 @@ def _stage(session: Session, header: Block, shape: Shape, few: int, remark: Rema
         f"{'up to ' * shape.masked}{plan.vf} iterations of the {'outer ' * bool(loop.children)}loop run side by side"
     )
     remark.guards = tuple(dict.fromkeys(each.meaning for each in plan.checks))
+    remark.guards += ("its parameters are small",) * bool(premises.small)
     return Step(
         Reloop("loops" if remark.width else "loop-tails", (closing, patch, opening), skeleton.vector.witness), remark
     )
@@ -254,7 +272,7 @@ def _suits_llvm(plan: LoopPlan) -> bool:
         return False
     if plan.dependences.replicated or recurrences.selections or any(each.links for each in recurrences.chains):
         return False
-    if premises.limits.total.constant or premises.hoisted or len(plan.body.instructions) > _SHORT:
+    if premises.limits.total.constant or premises.hoisted or premises.small or len(plan.body.instructions) > _SHORT:
         return False
     found = list(recipes.flattened(plan.recipes))
     if any(isinstance(each, recipes.Narrowed) and each.it.op[1:] != "itofp" for each in found):

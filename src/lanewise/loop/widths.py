@@ -60,6 +60,11 @@ class Widths:
                 sizes[self._form(each).bits] += 1
         return max((size for size, times in sizes.items() if 4 * times >= sizes.total()), default=64)
 
+    def all_bits(self) -> int:
+        """Of one lane, over all operations that might be narrowed."""
+        work = (it for it in self._fits if not self._counts(it))
+        return sum(self.narrowed[it].bits if it in self.narrowed else _operands(it)[0].type.bits for it in work)
+
     def extended_bits(self, load: Instruction) -> int:
         """The narrowest lanes in which it is used, if that is always after an extension with zeros."""
         if not load.users or any(user.op != "zext" for user in load.users):
@@ -74,7 +79,7 @@ class Widths:
     def _counts(self, it: Value) -> bool:
         """A counter, or its next value, which a branch may choose."""
         phis = self.body.loop.header.phis
-        if not isinstance(it, Instruction) or it in phis:
+        if not isinstance(it, Instruction) or it in phis or not self.body.loop.defines(it):
             return it in phis
         is_choice = it.op == "phi" and self.body.is_join(it)
         return all(map(self._counts, it.operands)) if is_choice else it.op == "add" and it.operands[0] in phis

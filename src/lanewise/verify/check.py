@@ -13,6 +13,7 @@ from lanewise.verify.changes.paths import SamePaths
 from lanewise.verify.changes.reshapes import check_region
 from lanewise.verify.changes.rewrites import check_rewrite
 from lanewise.verify.changes.snapshots import FunctionState
+from lanewise.verify.changes.switches import check_switch
 from lanewise.verify.changes.unfolds import check_unfold
 from lanewise.verify.verdict import Verdict, concluded
 
@@ -24,7 +25,8 @@ def check_change(function: Function, change: Rewrite | Reshape | Unfold | Versio
         case Reshape():
             return concluded(lambda: _check_reshape(function, change))
         case Unfold():
-            return concluded(lambda: check_unfold(function, change))
+            check = check_switch if change.original.op == "switch" else check_unfold
+            return concluded(lambda: check(function, change))
         case Version():
             return concluded(lambda: _check_version(function, change))
     return concluded(lambda: _check_reloop(function, change))

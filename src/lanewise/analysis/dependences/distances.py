@@ -19,6 +19,7 @@ from lanewise.ir.function import Instruction
 from lanewise.ir.types import PTR
 from lanewise.ir.values import Constant
 
+_NEAR_ROWS = 4
 NO_OVERLAP = "the arrays do not overlap"
 
 
@@ -139,6 +140,8 @@ class Iterations:
             given, step = (*a.conditions, *b.conditions), one.stride.magnitude()
             if one.stride.constant and (a.high - a.low).constant and (b.high - b.low).constant:
                 ways.append((*given, *self._at_a_safe_distance(a, b, one.stride.constant, swaps)))
+            elif down := self._shared_columns(one, other):
+                ways += [(*given, Within(down - step * self.vf))] * (not swaps.same)
             else:
                 given += (Within(step, 1 << 40),)
                 for first, second in (a, b), (b, a):
@@ -165,17 +168,25 @@ class Iterations:
         """For no two iterations to share a byte that one of them writes."""
         if not walk.stride:
             return []
-        step, span = walk.stride.magnitude(), walk.high - walk.low
-        counts = [each for each in self.evolution.inputs(walk.address) if isinstance(each, Loop)]
-        inner = [each for each in counts if each is not self.loop and each.header in self.loop.blocks]
+        step = walk.stride.magnitude()
         ways: list[Conditions] = []
         if row := self.footprint(walk, whole=False):
             if row.low.coefficient(self.counter) == row.high.coefficient(self.counter) == walk.stride:
                 ways.append((*row.conditions, Within(step, 1 << 40), Within(step - (row.high - row.low))))
-            if len(inner) == 1 and step.constant and span <= step.constant:  # the lanes are columns
-                down = walk.address.coefficient(self.evolution.index(inner[0])).magnitude()
+            if down := self._shared_columns(walk, walk):
                 ways.append((*row.conditions, Within(down - step * self.vf)))
         return [kept for each in ways if (kept := simplified(each)) is not None]
+
+    def _shared_columns(self, one: Walk, other: Walk) -> Polynomial | None:
+        """The bytes of a row, if in each lane an inner loop takes both down one column, a few rows apart."""
+        counts = [each for each in self.evolution.inputs(one.address) if isinstance(each, Loop)]
+        inner = [each for each in counts if each is not self.loop and each.header in self.loop.blocks]
+        span = max(one.high, other.high) - min(one.low, other.low)
+        if len(inner) != 1 or not one.stride or span > abs(one.stride.constant or 0):
+            return None
+        down = one.address.coefficient(self.evolution.index(inner[0]))
+        is_near = any(other.address - one.address == down * rows for rows in range(-_NEAR_ROWS, _NEAR_ROWS + 1))
+        return down.magnitude() if is_near else None
 
     def constant_step(self, walk: Walk) -> int | None:
         """Its stride, if the count of the loop is all that moves it."""

@@ -49,7 +49,7 @@ def constant_count(evolution: Evolution, loop: Loop) -> int | None:
 
 
 def counted(evolution: Evolution, test: Value, holds: bool, loop: Loop, is_only_exit: bool = False) -> Trips | None:
-    """For how long a comparison of a counter with an invariant has this outcome."""
+    """For how long a comparison of a counter with an invariant, or with another, has this outcome."""
     if not isinstance(test, Instruction) or test.op != "icmp" or not evolution.tracks(test.operands[0]):
         return None
     predicate = test.predicate if holds else inverse_predicate("icmp", test.predicate)
@@ -58,6 +58,9 @@ def counted(evolution: Evolution, test: Value, holds: bool, loop: Loop, is_only_
         for extensions in (("sext", "sext"), (own, own), ("", own))[: 2 + (0 < sides[0].type.bits < 64)]:
             moving, end = map(evolution.of, sides, extensions)
             step, start = moving.coefficient(counter := evolution.index(loop)).constant, moving.without(counter)
+            fall = -(end.coefficient(counter).constant or 0)
+            if step and 0 < min(step, fall) <= max(step, fall) < 1 << 16 and extensions[0] and relation[1] == "l":
+                return _until_they_meet(evolution, relation, start, end.without(counter), step, fall, loop)
             if not step or abs(step) >> 32 or not all(evolution.is_fixed_in(each, loop) for each in (start, end)):
                 continue
             distance, wraps_at = end - start if step > 0 else start - end, 0 if extensions[0] else sides[0].type.bits
@@ -67,6 +70,17 @@ def counted(evolution: Evolution, test: Value, holds: bool, loop: Loop, is_only_
                 return None
             return Trips(distance + (relation[2] == "e"), abs(step), _no_wrap(relation, start, end, step, wraps_at))
     return None
+
+
+def _until_they_meet(
+    evolution: Evolution, relation: str, low: Polynomial, high: Polynomial, rise: int, fall: int, loop: Loop
+) -> Trips | None:
+    """Two counters walk towards each other."""
+    if not evolution.is_fixed_in(low, loop) or not evolution.is_fixed_in(high, loop):
+        return None
+    is_strict, shift = relation[2] == "t", 1 << 61
+    ends = (low + shift, high + shift) if relation[0] == "s" else (low - (fall - is_strict), high)
+    return Trips(high - low + (not is_strict), rise + fall, tuple(map(Within, ends)))
 
 
 def _until_equal(

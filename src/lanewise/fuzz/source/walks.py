@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial, reduce
 
 from lanewise.fuzz.source.drawing import Rules, Scope
 from lanewise.fuzz.source.expressions import ORDERS, convert, literal, operand, value
@@ -200,3 +201,39 @@ def tables(scope: Scope) -> Node:
     index = cast(apply("&", sample, constant(sample.type, size - 1)), draft.index)
     entry = Node("load", (index,), type, table.name) if scope.chance(0.6) else _element(scope, "a", type, sample)
     return assign(_element(scope, "b", type), _mixed(scope, _mixed(scope, entry)))
+
+
+@WALKS.add(3, share=1)
+def one_of(scope: Scope) -> Node:
+    """Tests of which LLVM makes a switch."""
+    assert scope.row
+    sample = _element(scope, "a", scope.pick((U8, U8, U16, I32)))
+    tests = [test("==", sample, constant(sample.type, each)) for each in scope.draft.random.sample(range(100), 5)]
+    first, second = (reduce(partial(test, "or"), each) for each in (tests[:3], tests[3:]))
+    store = assign(_element(scope, "b", sample.type), _mixed(scope, sample))
+    leave = block(assign(new_result(scope, scope.draft.index), scope.row), Node("break"))
+    otherwise = block(Node("if", (second, block(store)))) if scope.chance(0.5) else block()
+    return Node("if-else", (first, scope.pick((leave, block(Node("continue")))), otherwise))
+
+
+@WALKS.add(2, share=1)
+def both_ends(scope: Scope) -> Node:
+    assert scope.row
+    low, far = _element(scope, "b"), scope.draft.variable("k", scope.draft.index)
+    high, kept = low._replace(args=(far,)), scope.draft.variable("t", low.type)
+    meet = Node("if", (test(scope.pick((">=", ">")), scope.row, far), block(Node("break"))))
+    start = assign(far, apply("exact-", scope.scalar("n"), apply("exact*", scope.row, scope.number(1, 1, 2))))
+    return block(start, meet, assign(kept, low), assign(low, _mixed(scope, high)), assign(high, kept))
+
+
+@WALKS.add(3, share=1)
+def parameters(scope: Scope) -> Node:
+    """Bytes meet a weight, an offset and a threshold, which are small in some calls only."""
+    sample, other = (cast(_element(scope, "a", U8), I32) for _ in range(2))
+    weight, offset, most = (
+        apply("*", cast(scope.scalar(scope.pick("pmn")), I32), constant(I32, scope.pick((1, 3, -37, 700))))
+        for _ in range(3)
+    )
+    mixed = apply(scope.pick("+-"), apply(">>", apply("*", sample, weight), constant(I32, 6)), offset)
+    result = apply("select", test(scope.pick(ORDERS), apply("-", sample, other), most), mixed, other)
+    return assign(_element(scope, "b", U8), cast(apply("min", apply("max", result, constant(I32, 0)), most), U8))

@@ -130,7 +130,7 @@ class VectorLoop:
         premises, loop, evolution = self.plan.premises, self.body.loop, self.evolution
         witness = Lockstep(self.plan.vf, (loop.latch, loop.header), (self.header, self.header), total, self.planned)
         witness.reenters, witness.left_out, witness.hoisted = premises.reenters, premises.left_out, premises.hoisted
-        witness.fixed = {value: number for value, (number, _) in premises.fixed.items()}
+        witness.fixed, witness.small = {value: number for value, (number, _) in premises.fixed.items()}, premises.small
         witness.settled = {it: outcome for it, outcome in evolution.settled.items() if isinstance(it, Instruction)}
         witness.unwrapped, witness.ends = list(evolution.unwrapped), premises.limits.count is not None
         return witness

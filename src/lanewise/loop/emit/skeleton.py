@@ -10,6 +10,8 @@ to end with the loop.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from lanewise.analysis.arrays import object_extent
 from lanewise.analysis.evolution.checks import Within, factored, simplified
 from lanewise.analysis.evolution.evolution import Atom
@@ -84,9 +86,17 @@ class Skeleton:
         counting.block.terminator.erase()
         counting.block.insert(branch(test, checking.block, self.resume))
         tester = self._tester(checking)
-        safe = join(checking, "and", [tester.passes(factored(plan.checks)), *self._stay_in_objects(tester)])
+        tests = tester.passes(factored(plan.checks)), *self._stay_in_objects(tester), *self._are_small()
+        safe = join(checking, "and", list(tests))
         checking.block.insert(branch(safe, self.before.block, self.resume))
         self._hand_over(checking.block, self.vector.recurrences.starts)
+
+    def _are_small(self) -> Iterator[Value]:
+        build, premises = self.checking, self.plan.premises
+        for value, bits in premises.small.items():
+            copy = premises.hoisted.get(value, value) if isinstance(value, Instruction) else value
+            shifted = build.operation("add", self._frozen(copy), const_int(value.type, 1 << bits - 1))
+            yield build.compare("ult", shifted, const_int(value.type, 1 << bits))
 
     def _may_repeat(self) -> Value | None:
         """Whether a last group may step back. None if the vector loop takes whole groups only."""

@@ -25,7 +25,7 @@ def obstacle_in(block: Block) -> Obstacle | None:
         if each.op == "call" and not is_pure(each) and not sets_errno(each):
             return Obstacle("call", f"it calls {each.callee or 'a function'}", each)
         operation = OPERATIONS.get(each.op)
-        known = operation.lanewise if operation else each.op in ("phi", "br", "load", "store", "call")
+        known = operation.lanewise if operation else each.op in ("phi", "br", "switch", "load", "store", "call")
         allowed = _ELEMENTS if each.op in ("load", "store") else _ELEMENTS | {I1}
         values = (each.operands[:-1] if each.op == "call" else each.operands) + ([] if each.type is VOID else [each])
         if not (known or each.op == "getelementptr") or any(value.type not in allowed for value in values):

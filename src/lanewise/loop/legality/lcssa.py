@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from lanewise.analysis.loops import Loop, LoopForest
 from lanewise.ir.branches import add_phi, remove_trivial_phis, split_edges
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.values import Value, poison
+from lanewise.loop.legality.body import Obstacle
 
 
-def is_plain(loop: Loop) -> bool:
+def is_plain(loop: Loop, excused: Container[Instruction] = ()) -> bool:
     """Whether the surgery here can handle it: simple loops and two-way branches only."""
-    branches = [block.terminator for block in loop.blocks]
+    branches = [block.terminator for block in loop.blocks if block.terminator not in excused]
     return (
         all(each.is_simple for each in loop.nest())
         and all(each.op == "br" and len(set(each.targets)) == len(each.targets) for each in branches)
@@ -22,7 +25,8 @@ def form_lcssa(header: Block) -> LoopForest:
     """Give a plain loop a preheader. Give it and its inner loops exit blocks of their own, with a phi for
     each value that is read outside. Returns the loops as they then are."""
     forest = LoopForest(header.function)
-    loop = forest.innermost[header]
+    if not is_plain(loop := forest.innermost[header]):
+        raise Obstacle("unsupported", "its branches are not simple")
     remove_trivial_phis([split_edges(loop.entries, header)])
     for block, outside in dict.fromkeys(edge for each in loop.nest() for edge in each.exits):
         split_edges([block], outside)

@@ -33,6 +33,7 @@ class Premises:
 
     def __init__(self, header: Block, session: Session, unit_strides: bool) -> None:
         self.session, self.unit_strides, self.ranges = session, unit_strides, Ranges(session.module)
+        self.small: dict[Value, int] = {}  # invariants that are tested to fit so many bits, with a sign
         self.forest = form_lcssa(header)
         self.loop = whole = self.forest.innermost[header]
         if reasons := detours(whole):

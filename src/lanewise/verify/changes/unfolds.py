@@ -13,7 +13,7 @@ from lanewise.verify.verdict import Verdict, require
 
 
 def check_unfold(function: Function, change: Unfold) -> Verdict:
-    before, access = FunctionState(function), change.access
+    before, access = FunctionState(function), change.original
     start, (end,) = access.parent, access.parent.successors
     require(before.blocks[start][:-1] == [access] and access.op in ("load", "store"), "the access stands alone")
     require(len(end.branches) == 1 and not end.phis, "the access stands alone")

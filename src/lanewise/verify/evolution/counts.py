@@ -76,7 +76,8 @@ def counted(test: Value, holds: bool, loop: Nest, evolution: Evolution, is_only_
     for extensions in (("sext", "sext"), (own, own), ("", own), (own, ""))[: 4 if 0 < bits < 64 else 1]:
         (rise, low), (fall, high) = (it.split(atoms.counter(loop)) for it in map(evolution.of, stays[1:3], extensions))
         step, wraps = (rise - fall).offset, not all(extensions)
-        is_linear = rise.is_constant and fall.is_constant and not (rise.offset and fall.offset)
+        meet = -LARGE < fall.offset < 0 < rise.offset < LARGE and not wraps and stays.kind != "ne"
+        is_linear = rise.is_constant and fall.is_constant and (meet or not (rise.offset and fall.offset))
         if not is_linear or not 0 < abs(step) < 1 << 32 or not all(atoms.is_fixed_in(x, loop) for x in (low, high)):
             continue
         if wraps and extensions[not rise.offset]:
@@ -96,7 +97,11 @@ def counted(test: Value, holds: bool, loop: Nest, evolution: Evolution, is_only_
             start, end = (low, high) if rise.offset else (high, low)
             beyond = step - (stays.kind == "lt")  # by so much the last step may pass the end
             ranges = ((end, -LARGE // 2, LARGE // 2),)
-            if wraps or stays.sign == "u":
+            if meet and stays.sign == "s":
+                ranges += ((start, -LARGE // 2, LARGE // 2),)
+            elif meet:
+                ranges = (low, -fall.offset - (stays.kind == "lt"), LARGE + step), (high, 0, LARGE + step)
+            elif wraps or stays.sign == "u":
                 least, most = limits(bits, stays.sign == "s") if wraps else (0, LARGE + step)
                 ranges = (
                     (start, least, most),

@@ -17,7 +17,7 @@ from lanewise.verify.loops.calls import is_square_root, sets_errno
 from lanewise.verify.loops.old_lanes import OldLanes
 from lanewise.verify.verdict import require
 
-ANY_DISTANCE = -1
+ANY_DISTANCE, _NEAR_ROWS = -1, 4
 
 
 class Walk(NamedTuple):
@@ -182,7 +182,7 @@ class Dependences:
             yield difference.substituted(partial(replacement, lags=lags))
 
     def _by_rows(self, difference: Polynomial) -> list[Polynomial]:
-        """Two lanes are in the same iteration of an inner loop, or one is so many ahead."""
+        """Two accesses are in the same row, which an inner loop counts, or one is so many ahead."""
         for number in difference.atoms:
             name, loop, _ = self.atoms[number]
             if isinstance(name, Again) and loop and loop.parent and name == Again(loop):
@@ -190,7 +190,11 @@ class Dependences:
                 own, rest = rest.split(self.atoms.counter(loop))
                 if own == stride * -1:
                     ahead = stride * (self.atoms.of(self.atoms[number]) + 1)
-                    return [rest, rest + ahead, rest - ahead]
+                    rows = min(
+                        range(-_NEAR_ROWS, _NEAR_ROWS + 1), key=lambda it: (len((rest - stride * it).terms), abs(it))
+                    )
+                    rest, more = rest - stride * rows, [ahead + stride * it for it in range(abs(rows) + 1)]
+                    return [rest, *(rest + each * sign for each in more for sign in (1, -1))]
         return [difference]
 
     def _later(self, stream: Polynomial, distance: int) -> Polynomial:

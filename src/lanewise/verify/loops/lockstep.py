@@ -24,6 +24,7 @@ from lanewise.verify.loops.inner_loops import InnerLoop
 from lanewise.verify.loops.limits import Limits
 from lanewise.verify.loops.lookups import looked_up
 from lanewise.verify.loops.old_lanes import OldLanes
+from lanewise.verify.loops.small_values import found_small
 from lanewise.verify.loops.states import States
 from lanewise.verify.loops.symbols import Symbols
 from lanewise.verify.semantics.lanes import Lane
@@ -111,6 +112,7 @@ class _Induction:
     def _set_up(self) -> list[Choice]:
         """Runs the blocks before the loop. Returns what their tests establish."""
         group, frame, block, found = self.group, self.frame, self.frame.first, list[Choice]()
+        small, copies = set[tuple[Value, int]](), dict[Value, Value](self.witness.hoisted.items())
         while block is not group.nest.header:
             require(block in frame.blocks - self.visited and len(block.branches) == 1, "the checks form one line")
             self.visited.add(block)
@@ -122,7 +124,10 @@ class _Induction:
                 resumes = end.targets[1] is frame.resume and all(self._resumed(x, block) is starts[x] for x in starts)
                 require(resumes, "a failed check leads to the old loop as it was")
                 found += established(end.operands[0], group.evolution)
+                small.update(found_small(end.operands[0]))
             block = end.targets[0]
+        guessed = {(copies.get(value, value), bits) for value, bits in self.witness.small.items()}
+        require(guessed <= small, "the checks find a value small")
         return found
 
     def _level(self, loop: Nest, path: int) -> None:

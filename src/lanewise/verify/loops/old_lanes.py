@@ -20,6 +20,7 @@ from lanewise.verify.facts.tables import table_read
 from lanewise.verify.loops.calls import is_square_root, sets_errno, square_root
 from lanewise.verify.loops.invariants import check_copies
 from lanewise.verify.loops.selections import Selected
+from lanewise.verify.loops.small_values import Guessed
 from lanewise.verify.loops.sums import RELAXING, Sum, dependents, sum_of
 from lanewise.verify.loops.symbols import Symbols
 from lanewise.verify.semantics.attributes import behaviour, result_attributes
@@ -49,7 +50,9 @@ class OldLanes:
         check_copies(self.nest, witness.hoisted)
         if witness.reenters:  # the loop may start from any state that it can come to
             states = {start: symbols.intervals.of(phi) for phi, start in self.nest.starts.items()}
-            symbols.intervals = Intervals(symbols.module, states)
+            symbols.intervals = symbols.on_entry = Intervals(symbols.module, states)
+        if witness.small:
+            symbols.intervals = Guessed(symbols.on_entry, self.nest, witness.small)
         self.evolution = self.new_evolution()
         for value, constant in witness.fixed.items():
             self.evolution.fix(value, constant)

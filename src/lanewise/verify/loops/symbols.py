@@ -29,6 +29,7 @@ class Symbols:
         self.problem = Problem(function.module.layout, _TERMS, function.attributes)
         self.terms, self.layout, self.conditions = self.problem.terms, self.problem.layout, Conditions(self.problem)
         self.constants, self.intervals = Constants(self.problem, self.module), Intervals(self.module)
+        self.on_entry = self.intervals  # what holds before any check
         self.instructions = Instructions(self.constants, BOTH)
         self.frozen = {it.operands[0] for it in added if it.op == "freeze"} - self.added
         self._outside: dict[Value, Lanes] = {}
@@ -36,7 +37,8 @@ class Symbols:
     def symbol(self, name: Hashable, type: Type, range_of: Value | None = None) -> Lane:
         lane = self.problem.unknown_lane(type, "value", name)
         if range_of and isinstance(type, IntType) and type.bits > 1:
-            if (interval := self.intervals.of(range_of)) != limits(type.bits, True):
+            source = self.on_entry if name is range_of else self.intervals
+            if (interval := source.of(range_of)) != limits(type.bits, True):
                 self.problem.normaliser.ranges[lane.value] = interval
         return lane
 
