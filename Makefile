@@ -43,6 +43,10 @@ bench: bytecode $(VENV)/.installed-dev  # the speed of our code
 	$(RUN) bench/c/run.py --cc "lanewise cc" bench/c/more
 	$(RUN) bench/c/run.py --cc "lanewise cc" --march x86-64-v3
 	$(RUN) bench/c/run.py --cc "lanewise cc" bench/c/missed
+	$(RUN) bench/c/run.py --cc "lanewise cc" bench/c/hot bench/c/loops
+	$(RUN) bench/c/run.py --cc "lanewise cc" bench/c/hot --march x86-64-v3
+	$(RUN) bench/c/run.py --cc "lanewise cc" bench/c/slower
+	$(RUN) bench/libraries/run.py --hand
 	$(RUN) bench/programs/run.py
 	$(RUN) bench/numba/run.py --decorator lanewise:njit
 	$(RUN) bench/numba/run.py --decorator lanewise:njit --kernels bench/numba/more

@@ -59,11 +59,6 @@ def whole_command(text, passes, *flags):
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(start[:2])
 
 
-def outcome(remark):
-    is_apart = remark.proof == "undecided" and remark.pass_name == "demanded-elements" and "call" in remark.proof_detail
-    return "target intrinsics" if is_apart else remark.proof
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path)
@@ -88,8 +83,8 @@ def main():
             plain, checked = whole_command(text, args.passes, "--no-verify"), whole_command(text, args.passes)
         seconds.update(plain=plain, checked=checked)
         for remark in (each for each in report.remarks if each.proof):
-            proofs.update([outcome(remark), *[f"guards {remark.guard_proof}"] * bool(remark.guard_proof)])
-            if args.verbose and {outcome(remark), remark.guard_proof} & {"undecided", "refuted"}:
+            proofs.update([remark.proof, *[f"guards {remark.guard_proof}"] * bool(remark.guard_proof)])
+            if args.verbose and {remark.proof, remark.guard_proof} & {"undecided", "refuted"}:
                 print(f"{path}: @{remark.function}: {remark.kind}: {remark.proof}: {remark.proof_detail}")
         for warning in report.warnings:
             print(f"{path}: {warning}".partition("\n")[0])

@@ -161,7 +161,7 @@ KINDS = {
         r"mul <\d+ x i16>",
     ),
     "down the columns": (
-        "void f(float *R a, long n) { EACH for (long j = 2; j < n % 11; j++) a[j * n + i] = a[(j - 2) * n + i] / 3; }",
+        "void f(float *R a, long n, u8 w) { EACH for (long j = 2; j < n % 11; j++) a[j * w + i] = a[(j - 2) * w + i] / 3; }",
         "fdiv <",
     ),
     "a square root": ("void f(float *o, float *a, long n) { EACH o[i] = sqrtf(a[i] + 0.9f) / 3; }", "llvm.sqrt.v"),

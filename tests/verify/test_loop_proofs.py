@@ -271,8 +271,8 @@ FAULTS |= {
     "a case that is lost": (
         "a switch",
         switches._lower,
-        "zip(cases, targets)",
-        "[*zip(cases, targets), (cases[0], arm)][1:]",
+        "if to is arm",
+        "if to is arm and case is not cases[0]",
         "case",
     ),
     "ends that pass each other": ("two ends that meet", trips._until_they_meet, "rise + fall", "rise", "as often"),

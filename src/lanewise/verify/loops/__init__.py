@@ -2,7 +2,8 @@
 
 A vector loop stands in front of the old loop, which is unchanged. One iteration of it, a *group*, is run on symbols
 beside `vf` old iterations, the *lanes*. The states are related where the old loop has done `done` iterations, memory
-is the same, and each old phi is a closed form in `done`, a new phi, or a sum of a new phi's lanes.
+is the same, and each old phi is a closed form in `done`, a new phi, or the sum or the best of a new phi's lanes.
+The premises, such as loads that do not change, are shown first, from the run-time checks (`limits.py`).
 
     entry   the set-up code has no effect, and either leads to the old loop as it was, or to related states
     step    the group stores what the lanes store, has no undefined behaviour, and ends in related states;
