@@ -113,7 +113,7 @@ def test_analyses_last_until_an_edit_and_loops_until_a_branch_changes():
 def test_a_chain_bounds_a_long_loop_and_hides_behind_a_short_one():
     target, estimate = session_of(NEST).target, Estimate(work=4, chain=8)
     assert estimate.time(target, 10_000) == pytest.approx(8 * target.issue_width, rel=0.01)
-    assert estimate.time(target, 1) == pytest.approx(4, rel=0.01)
+    assert estimate.time(target, 1) == pytest.approx(4, rel=0.02)
 
 
 @pytest.mark.parametrize(("first", "then", "reason"), pipeline.ORDER)

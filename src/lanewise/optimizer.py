@@ -63,6 +63,7 @@ def _optimize_function(module: Module, name: str, options: Options, report: Repo
             report.snapshots.append(Snapshot(name, session.pass_name, print_function(session.function)))
     if session.committed:
         _keep_preferred_width(session)
+        _keep_from_sse4a(session)
         module.replace(session.function)
     session.finish()
     return session.numbered
@@ -80,3 +81,14 @@ def _keep_preferred_width(session: Session) -> None:
         values = [*original.arguments, *(each for it in original.instructions() for each in (it, *it.operands))]
         if not holds_vector(original.return_type) and not any(holds_vector(each.type) for each in values):
             function.added_attributes[_LEGAL_WIDTH] = str(target.vector_bits)
+
+
+def _keep_from_sse4a(session: Session) -> None:
+    """The back end may shuffle narrow lanes by `insertq`, which has no VEX form and stalls among 256-bit code."""
+    function, features = session.function, session.target.features
+    if features >= {"sse4a", "avx"} and not any(
+        it.callee.startswith("llvm.x86.sse4a") for it in function.instructions()
+    ):
+        if any(it.type.count > 1 and it.type.scalar.bits in (8, 16) for it in function.instructions()):
+            own = function.attributes.get("target-features") or session.options.features
+            function.added_attributes["target-features"] = f"{own},-sse4a".lstrip(",")

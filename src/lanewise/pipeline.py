@@ -26,7 +26,8 @@ def _best_of(offer: Callable[[Session], Iterable[Candidate]]) -> Pass:
 
 def _vectorize_loops(session: Session) -> None:
     choose_loops(session, loop_vectorizer.candidates(session))
-    loop_vectorizer.hand_over(session)
+    if loop_vectorizer.hand_over(session):
+        tidy.run(session)  # LLVM's lanes repeat each other's work, and SLP would count it all as saved
 
 
 def _vectorize_blocks(session: Session) -> None:

@@ -56,3 +56,15 @@ def test_like_operations_that_gain_only_together(slp):
     assert "fcmp olt float" not in slp(
         kernel("void (ptr %a)", lanes, uses, after="declare void @use(float, float)"), False
     )
+
+
+@pytest.mark.parametrize(("field", "is_whole"), [(3, False), (9, True)])
+def test_no_vector_load_spans_a_store_just_before_it(slp, field, is_whole):
+    loads = (f"%x{k} = load i32, %a[{k}]" if k != field else f"%x{k} = add i32 %k, 1" for k in range(8))
+    ir = kernel(
+        "void (ptr noalias %o, ptr noalias %a, i32 %k)",
+        f"store i32 %k, %a[{field}]",
+        *loads,
+        each(8, "%y$ = mul i32 %x$, %k; store i32 %y$, %o[$]"),
+    )
+    assert ("load <8 x i32>" in slp(ir)) == is_whole

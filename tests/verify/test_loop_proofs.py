@@ -13,6 +13,7 @@ from support import ir_from_c, optimize
 from lanewise.analysis.dependences import distances
 from lanewise.analysis.evolution import trips, wraparound
 from lanewise.analysis.evolution.evolution import Evolution
+from lanewise.combine import lane_order
 from lanewise.loop import forks, plan, switches, widths
 from lanewise.loop.emit import accesses, iteration, masks, records, reentry, replication, selections, skeleton
 from lanewise.loop.emit.recurrences import VectorRecurrences
@@ -198,7 +199,7 @@ FAULTS |= {
     "a page that no lane reads": (
         "bytes under a branch",
         plan._Planner._is_worth_skipping,
-        "return bool(effects) and",
+        "return is_heavy or",
         "return False and",
         "read",
     ),
@@ -333,3 +334,14 @@ def test_random_mutants_get_no_false_proof(clang):
     counts = mutations.campaign(clang, 40, first=9, each=4)
     assert not any(is_proved and not is_alike for _, is_proved, is_alike in counts)
     assert sum(times for (_, is_proved, _), times in counts.items() if not is_proved) > 25
+
+
+def test_a_phi_in_another_order_than_its_witness_says_is_dropped(clang, monkeypatch):
+    source = """void f(float *R s, float *a, long n) { float t[8] = {0};
+    EACH for (int k = 0; k < 8; k++) t[k] = t[k] * 0.5f + a[i + 7 - k];
+    for (int k = 0; k < 8; k++) s[k] = t[k]; }"""
+    ir, passes = ir_from_c(clang, HEAD + source, *FLAGS), "slp-vectorizer,lane-order"
+    assert optimize(ir, passes).statistics["lane-order", "lanes-reordered"]
+    break_function(monkeypatch, lane_order._Web._with_phis, "phi_order=order", "phi_order=()")
+    monkeypatch.delenv("LANEWISE_STRICT", raising=False)
+    assert not optimize(ir, passes, strict=False).statistics["lane-order", "lanes-reordered"]

@@ -1,18 +1,21 @@
 """The `lane-order` pass: a web of lane-wise operations works in any order of its lanes, and gets the cheapest.
 
-Shuffles at the web's edge are merged with the change. Unlike a fold, this sees values with many users.
+Shuffles at the web's edge are merged with the change. Unlike a fold, this sees values with many users. In a loop of
+one block, a web includes the phis that it carries, so that its shuffles can leave the loop.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from lanewise.combine.candidates import as_lanewise, as_operation
+from lanewise.cost.tuning import USUAL_TRIPS
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.operations import OPERATIONS
-from lanewise.ir.rewrite import Rewrite
+from lanewise.ir.rewrite import Rewrite, Span
 from lanewise.ir.types import VectorType
 from lanewise.ir.values import Poison, Value, const_vector, lanes_of, poison
 from lanewise.session import Session
@@ -54,6 +57,13 @@ def _webs(block: Block) -> Iterator[list[Instruction]]:
 
 
 def _is_member(value: Value, block: Block) -> bool:
+    if isinstance(value, Instruction) and value.op == "phi":
+        if value.block is not block or len(value.targets) != 2 or value.targets.count(block) != 1:
+            return False
+        has_room = all(each.terminator.op == "br" for each in value.targets)
+        return has_room and all(
+            it.op != "phi" and _is_member(it, block) for it in (value.incoming(block), *value.users)
+        )
     it = as_lanewise(value)
     return bool(it and it.block is block and isinstance(it.type, VectorType) and OPERATIONS[it.op].speculatable)
 
@@ -61,7 +71,10 @@ def _is_member(value: Value, block: Block) -> bool:
 class _Web:
     def __init__(self, session: Session, members: list[Instruction]) -> None:
         self.session, self.members, self.count = session, dict.fromkeys(members), members[0].type.count
-        operands = (each for it in members for each in it.operands if isinstance(each.type, VectorType))
+        self.block, self.phis = members[0].parent, [it for it in members if it.op == "phi"]
+        operands = (
+            each for it in members[len(self.phis) :] for each in it.operands if isinstance(each.type, VectorType)
+        )
         self.inputs = [each for each in dict.fromkeys(operands) if each not in self.members and not lanes_of(each)]
         self.entries = [it for each in self.inputs if (it := as_operation(each, "shufflevector"))]
         users = dict.fromkeys(user for it in members for user in it.users if user not in self.members)
@@ -109,9 +122,17 @@ class _Web:
 
     def _price(self, order: Order) -> float:
         moves = {self._move(each, order, True) for each in self.inputs}
-        moves |= {self._move(each, order, False) for each in self.results}
+        after = [it for it in self.results if self.phis and self._leaves_the_loop(it)]
+        moves |= {self._move(each, order, False) for each in self.results if each not in after}
         staying = (it for it in self.entries if it not in self.exits and not self._only_feeds_members(it))
         moves -= {self._move(it, order, False) for it in staying}
+        once = [self._move(it, order, False) for it in after] + [self._move(it, order, True) for it in self.phis]
+        return self._weight(moves) + self._weight(once) / USUAL_TRIPS
+
+    def _leaves_the_loop(self, result: Instruction) -> bool:
+        return all(it in self.members or it in self.exits or it.block is not self.block for it in result.users)
+
+    def _weight(self, moves: Iterable[_Move]) -> float:
         return sum(
             self.session.target.shuffle(first.type, mask).weight
             for first, _, mask in moves
@@ -119,7 +140,7 @@ class _Web:
         )
 
     def _rewrite(self, order: Order) -> Rewrite:
-        copies: dict[Value, Value] = {}
+        copies: dict[Value, Instruction] = {}
         made: dict[_Move, Value] = {}
         changes, replacements = dict[Instruction, list[Instruction]](), dict[Instruction, Value]()
 
@@ -136,11 +157,21 @@ class _Web:
         for it in sorted([*self.members, *self.exits], key=lambda each: each.order):
             build = Builder(it)
             if it in self.members:
-                copies[it] = build.add(it.copy([operand(each) for each in it.operands]))
+                copies[it] = build.add(it.copy(None if it in self.phis else [operand(each) for each in it.operands]))
             if it in self.results:
                 replacements[it] = moved(it, False)
             changes[it] = build.made
-        return Rewrite.scattered("lanes-reordered", changes, replacements)
+        rewrite = Rewrite.scattered("lanes-reordered", changes, replacements)
+        return self._with_phis(rewrite, copies, order) if self.phis else rewrite
+
+    def _with_phis(self, rewrite: Rewrite, copies: dict[Value, Instruction], order: Order) -> Rewrite:
+        (entry,) = set(self.phis[0].targets) - {self.block}
+        build = Builder(entry.terminator)
+        for phi in self.phis:
+            start = build.shuffle(phi.incoming(entry), poison(phi.type), order)
+            copies[phi].rewire([start, copies[phi.incoming(self.block)]], [entry, self.block])
+        spans, lanes = [Span(entry.terminator, [], build.made), *rewrite.spans], {copies[it]: [it] for it in self.phis}
+        return replace(rewrite, spans=spans, phi_lanes=lanes, phi_order=order)
 
 
 def _inverse(order: Order) -> Order:

@@ -8,13 +8,13 @@ from functools import cached_property
 from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.analysis.evolution.trips import constant_count
 from lanewise.analysis.loops import Loop
-from lanewise.cost.tuning import MOST_RUNS, RARE_SHARE, SKIP_ODDS, USUAL_TRIPS
+from lanewise.cost.tuning import MOST_RUNS, PREDICTABLE, RARE_SHARE, SKIP_ODDS, USUAL_TRIPS
 from lanewise.ir.function import Block
-from lanewise.ir.hints import is_rare
+from lanewise.ir.hints import branch_odds, is_rare
 
 
 class Frequencies:
-    """A branch that can lead to one of `likely` does so. A loop's exits are taken to be rare.
+    """A branch that can lead to one of `likely` does so. Others follow their profile. A loop's exits are rare.
 
     With `predicts`, the CPU foresees even the branches on data.
     """
@@ -55,7 +55,8 @@ class Frequencies:
         """Whether it ends in a branch that is expected to go more than one way within its loop."""
         loop, end = self.forest.innermost.get(block), block.terminator
         ways = [to for to in end.targets if (not loop or to in loop.blocks) and to not in self.likely]
-        return len(ways) > 1 and end.op != "invoke" and "prof" not in end.metadata
+        is_open = len(ways) > 1 and end.op != "invoke"
+        return is_open and max(branch_odds(end).values(), default=0.0) < PREDICTABLE
 
     def is_unpredictable(self, block: Block) -> bool:
         """Whether it forks on data that changes from one iteration to the next."""
@@ -74,7 +75,10 @@ class Frequencies:
         def spread(amount: float, source: Block, targets: Collection[Block], loop: Loop | None) -> None:
             onward = [to for to in targets if rank[to] > rank[source] and (not loop or to in loop.blocks)]
             onward = [to for to in onward if to in self.likely] or [to for to in onward if not is_rare(to)]
-            odds = [1 if len(to.branches) > 1 else SKIP_ODDS for to in onward]
+            known = branch_odds(source.terminator)
+            odds: list[float] = [1 if len(to.branches) > 1 else SKIP_ODDS for to in onward]
+            if known.keys() >= set(targets):
+                odds = [max(known[to], RARE_SHARE) for to in onward]
             for to, each in zip(onward, odds):
                 flow[to] = flow.get(to, 0.0) + amount * each / sum(odds)
 

@@ -34,6 +34,18 @@ class RecentStores:
             return float(_straddles(pieces, start, size))
         return _UNSEEN if start % size else 0.0
 
+    def is_sure_to_wait(self, load: Instruction, start: int, size: int) -> bool:
+        """Whether a store just before it, in its block, writes a part of those bytes.
+
+        Stores that write them all between them are taken to become one, after the load.
+        """
+        written: dict[int, Instruction] = {}
+        for it in reversed(self._stores.get(self.addresses.of(load.pointer).stream, ())):
+            first = self.addresses.of(it.pointer).offset
+            shared = range(max(first, start), min(first + it.access_type.bits // 8, start + size))
+            written.update((byte, it) for byte in shared if it.block is load.block)
+        return len(written) < size and any(it.order < load.order for it in written.values())
+
     @cached_property
     def _stores(self) -> dict[Stream, list[Instruction]]:
         found: dict[Stream, list[Instruction]] = {}

@@ -6,6 +6,7 @@ LONG_TRIPS = 256  # of a loop whose width is being chosen: a row of an image, or
 MOST_RUNS = float(1 << 18)  # of a block in one call; beyond this, sums of prices would lose their last digits
 RARE_SHARE = 1 / 64  # of a fallback, and the least of any block: its code still has to be weighed
 SKIP_ODDS = 3  # a test that skips work mostly does not: the work runs this many times for each skip
+PREDICTABLE = 0.9  # the odds from which a branch with a profile is taken to be foreseen
 
 # How long an iteration takes.
 FORK = 1.0  # beyond its instruction, for a branch that goes both ways: a core takes one such a cycle at most

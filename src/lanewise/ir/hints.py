@@ -19,9 +19,22 @@ def is_rare(block: Block) -> bool:
     return RARE in block.terminator.metadata
 
 
+def is_settled(block: Block) -> bool:
+    return SETTLED in block.terminator.metadata
+
+
 def is_open(block: Block) -> bool:
     """Whether it is worth looking for vectors in it."""
-    return not is_rare(block) and SETTLED not in block.terminator.metadata
+    return not is_rare(block) and not is_settled(block)
+
+
+def branch_odds(end: Instruction) -> dict[Block, float]:
+    """How likely each target is, by a profile or `__builtin_expect`; empty without one."""
+    listed = end.parent.function.module.metadata_operands(end.metadata["prof"]) if "prof" in end.metadata else []
+    weights, odds = [int(it[4:]) % (1 << 32) for it in listed if it.startswith("i32 ")], dict[Block, float]()
+    for to, weight in zip(end.targets, weights) if len(weights) == len(end.targets) and any(weights) else ():
+        odds[to] = odds.get(to, 0.0) + weight / sum(weights)
+    return odds
 
 
 def add_loop_hints(latch: Instruction, module: Module, *hints: str) -> None:

@@ -87,6 +87,7 @@ class Rewrite:
     # For each new phi, the old value that each of its lanes holds; None for a lane that nothing reads.
     # The checker assumes this where the phi's block starts, and proves it on each edge into it.
     phi_lanes: Mapping[Instruction, Sequence[Value | None]] = field(default_factory=dict)
+    phi_order: Sequence[int] = ()  # if given, lane i of each new phi holds what is listed for its lane phi_order[i]
 
     @classmethod
     def replacing(

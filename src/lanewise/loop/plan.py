@@ -30,6 +30,7 @@ from lanewise.loop.widths import Widths
 from lanewise.vector.lookups import Lookup, lookup_for
 
 _FEW_RECIPES = 8  # these cost less than a test whether any lane needs them
+_HEAVY = 20  # the weight from which a block gets that test even if it only computes
 ANY_COUNT, _MOST_POSITIONS = 1 << 61, 1 << 31
 
 
@@ -230,7 +231,8 @@ class _Planner:
             isinstance(it, recipes.Access) and it.way == "whole" and it.under and it.group.members[0].op == "load"
             for it in effects
         )
-        return bool(effects) and not (is_light and self.body.is_lanes_only(block))
+        is_heavy = self.body.is_partial(block) and sum(self.target.cost(it).weight for it in block) > _HEAVY
+        return is_heavy or (bool(effects) and not (is_light and self.body.is_lanes_only(block)))
 
     def _operation(self, it: Instruction) -> recipes.Operation:
         if it in self.premises.evolution.settled:

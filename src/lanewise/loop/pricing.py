@@ -3,6 +3,7 @@ instructions that they stand for, and takes no time that depends on the code aro
 
 from __future__ import annotations
 
+from math import inf
 from typing import NamedTuple
 
 from lanewise.analysis.cache import Analyses
@@ -11,13 +12,16 @@ from lanewise.analysis.evolution.evolution import Atom
 from lanewise.analysis.loops import Loop
 from lanewise.cost.estimate import iteration_time
 from lanewise.cost.frequencies import Frequencies
-from lanewise.cost.tuning import DIVERGENCE, STALL
+from lanewise.cost.targets.interface import Target
+from lanewise.cost.tuning import DIVERGENCE, STALL, USUAL_TRIPS
 from lanewise.ir.function import Block, Function, Instruction
+from lanewise.ir.hints import branch_odds
 from lanewise.ir.patches import draft
 from lanewise.ir.types import I64, VOID
 from lanewise.ir.values import Argument, Value
 from lanewise.loop.emit.iteration import VectorLoop
 from lanewise.loop.emit.values import BlockBuilder
+from lanewise.loop.legality.body import Body
 from lanewise.loop.plan import LoopPlan
 from lanewise.session import Session
 
@@ -30,7 +34,8 @@ class Price(NamedTuple):
     checks: float  # for each run of the loop
 
 
-def price(plan: LoopPlan, session: Session) -> Price:
+def price(plan: LoopPlan, session: Session, skips: bool = False) -> Price:
+    """With `skips`, no lane needs any block that can be skipped."""
     scratch, scalar = Function(session.module, "", VOID, []), Frequencies(plan.premises.evolution)
 
     def as_it_is(atom: Atom) -> Value:
@@ -53,10 +58,42 @@ def price(plan: LoopPlan, session: Session) -> Price:
         vector.emit(total)
         ending(vector.build.block)
         vector.erase_unused(session)
-        frequencies = Frequencies(Analyses(scratch).evolution, vector.masks.likely, bool(plan.dependences.replicated))
+        likely = {each.predecessors[0].successors[skips] for each in vector.masks.likely}
+        frequencies = Frequencies(Analyses(scratch).evolution, likely, bool(plan.dependences.replicated))
         frequencies.shares = {new: scalar.share(old) for new, old in vector.replicated.guarded.items()}
-        stalls = STALL * session.target.issue_width * plan.dependences.stalls()
-        each = max(time(frequencies.forest.innermost[vector.header]), stalls) / plan.vf
+        stalls = STALL * session.target.issue_width * plan.dependences.stalls() * (not skips)
+        each = (time(frequencies.forest.innermost[vector.header]) + stalls) / plan.vf
     ways = (conditions for check in factored(plan.checks) for conditions in check.alternatives)
     others = _EXTENT_TEST * len(plan.ahead) + _SIZE_TEST * len(plan.premises.small)
     return Price(each, sum(Check((each,)).weight for each in ways) + others)
+
+
+def scalar_time(loop: Loop, frequencies: Frequencies, target: Target) -> float:
+    return iteration_time(
+        loop, frequencies, target, lambda each: frequencies.trips(each) * scalar_time(each, frequencies, target)
+    )
+
+
+def slowdown_at_worst(plan: LoopPlan, each: float, session: Session) -> float:
+    """Its time over the scalar loop's, where the branches always go one way and cost next to nothing.
+
+    0 if no branch is in doubt. `each` is its usual price.
+    """
+    loop, evolution, target = plan.body.loop, plan.premises.evolution, session.target
+    usual = Frequencies(evolution)
+    if not any(usual.is_unpredictable(block) and not branch_odds(block.terminator) for block in loop.blocks):
+        return 0.0
+    foreseen = scalar_time(loop, Frequencies(evolution, predicts=True), target)
+    least = scalar_time(loop, Frequencies(evolution, _shortest_way(plan.body, target), predicts=True), target)
+    return max(each / foreseen, (each if each < least else price(plan, session, skips=True).each) / least)
+
+
+def _shortest_way(body: Body, target: Target) -> list[Block]:
+    """Through one iteration."""
+    ways: dict[Block, tuple[float, list[Block]]] = {}
+    for block in reversed(body.loop.blocks):
+        onward = (ways[to] for to in body.successors(block) if to in ways)
+        weight, rest = min(onward, key=lambda each: each[0], default=(0.0 if block is body.loop.latch else inf, []))
+        runs = USUAL_TRIPS if body.forest.innermost[block] is not body.loop else 1
+        ways[block] = weight + runs * sum(target.cost(it).weight for it in block), [block, *rest]
+    return ways[body.loop.header][1]

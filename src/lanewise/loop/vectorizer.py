@@ -12,9 +12,7 @@ from lanewise.analysis.evolution.trips import constant_count
 from lanewise.analysis.loops import Loop, has_cycle
 from lanewise.analysis.readable import is_sanitized
 from lanewise.candidates import LoopCandidate, Withdrawn
-from lanewise.cost.estimate import iteration_time
 from lanewise.cost.frequencies import Frequencies
-from lanewise.cost.targets.interface import Target
 from lanewise.cost.tuning import GUESSED_SPEEDUP, USUAL_TRIPS
 from lanewise.ir.branches import remove_trivial_phis
 from lanewise.ir.changes import Hint, Reloop
@@ -33,6 +31,7 @@ from lanewise.loop.legality.lcssa import is_plain
 from lanewise.loop.legality.premises import Premises
 from lanewise.loop.llvm_loops import preview_of
 from lanewise.loop.plan import ANY_COUNT, LoopPlan, Shape, make_plan
+from lanewise.loop.pricing import scalar_time, slowdown_at_worst
 from lanewise.loop.shapes import Shapes
 from lanewise.loop.small_values import guess_small_values
 from lanewise.loop.switches import is_small_switch, switches
@@ -69,20 +68,22 @@ def candidates(session: Session) -> Iterator[LoopCandidate]:
                     session.decline(Remark(message, obstacle.cause, _locations(loop), culprits))
 
 
-def hand_over(session: Session) -> None:
-    """Have LLVM vectorize the loops that were left to it: at once, unless we have taken another of the function's."""
+def hand_over(session: Session) -> bool:
+    """Have LLVM vectorize the loops that were left to it. True if it does so at once, since we have taken no other."""
     run, name = session.options.preview, session.function.name
     if not run or not any(each.kind == _LEFT for each in session.committed):
-        return
+        return False
     preview, inner = preview_of(session.module, run), [each for each in session.analyses.loops if not each.children]
     left = [each for each in inner if not is_open(each.header) and "isvectorized" not in each.hints()]
     if all(each.kind == _LEFT for each in session.committed):
         taken = [each for each in inner if each not in left and preview.of(each, session.target)]
         if not any(_may_suit_llvm(each, session) for each in taken) and preview.importer.adopt(name):
-            return session.continue_with(session.module.parse(name))
+            session.continue_with(session.module.parse(name))
+            return True
     stride = session.analyses.evolution.stride
     accesses = [(it, each) for each in left for it in each.instructions() if it.op in ("load", "store")]
     session.report.leaves_shuffles |= any(stride(it.pointer, at) not in (None, 0, size_of(it)) for it, at in accesses)
+    return False
 
 
 def _llvms(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCandidate | None:
@@ -96,7 +97,7 @@ def _llvms(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCandid
     if not found.vf:
         time = time / count if count else 0.0
     elif count:
-        time += count % found.vf * (_scalar_time(loop, frequencies, session.target) - time) / count
+        time += count % found.vf * (scalar_time(loop, frequencies, session.target) - time) / count
     if any(each.startswith(("vectorize.", "interleave.")) for each in hints):
         time = 0.0
     remark = Remark("left to LLVM's loop vectorizer", locations=_locations(loop), width=found.vf)
@@ -138,12 +139,12 @@ def _check(session: Session, loop: Loop) -> None:
 
 def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCandidate:
     """Where strides may be one element, or values small, a loop for that case comes first."""
-    stages, whole = list[tuple[Shape, int]](), _scalar_time(loop, frequencies, session.target)
+    stages, whole = list[tuple[Shape, int]](), scalar_time(loop, frequencies, session.target)
     for is_first in (True, False):
         with session.trial():
             all(session.commit(*step) for step in _branches(session, loop.header))
             premises = _premises(session, loop.header, is_first, is_first or stages[0][0].unit_strides)
-            scalar = _scalar_time(premises.loop, Frequencies(premises.evolution), session.target)
+            scalar = scalar_time(premises.loop, Frequencies(premises.evolution), session.target)
             try:
                 main = (shapes := Shapes(premises, scalar)).main()
             except Obstacle:
@@ -154,10 +155,12 @@ def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCa
             trips = shapes.count or max(USUAL_TRIPS, 4 * plan.vf)
             own = each + ((shapes.count or 0) % plan.vf * (scalar - each) + setup) / trips
             if plan.dependences.replicated:  # it does lane by lane what a branch may skip, and must win even so
-                scalar = _scalar_time(premises.loop, Frequencies(premises.evolution, predicts=True), session.target)
+                scalar = scalar_time(premises.loop, Frequencies(premises.evolution, predicts=True), session.target)
             if not stages:
                 is_partial = premises.left_out or plan.dependences.replicated
                 time = own * (whole / scalar if is_partial else 1)
+                if time < whole and (slowdown := slowdown_at_worst(plan, each, session)) > 1:
+                    time = whole * slowdown
                 checks, is_simple = min(setup / trips, own / 4), _suits_llvm(plan)
             if (pays := own * GUESSED_SPEEDUP < scalar) or not stages:
                 is_likely = is_first or stages[0][0].unit_strides
@@ -186,12 +189,6 @@ def _premises(session: Session, header: Block, unit_strides: bool, small_values:
     return premises
 
 
-def _scalar_time(loop: Loop, frequencies: Frequencies, target: Target) -> float:
-    return iteration_time(
-        loop, frequencies, target, lambda each: frequencies.trips(each) * _scalar_time(each, frequencies, target)
-    )
-
-
 def _leave_to_llvm(session: Session, loop: Loop, remark: Remark, row: int = 0) -> Iterator[Step]:
     """Rows of up to `row` iterations, for which LLVM's loops are too wide, get a loop of ours in front."""
     with suppress(Obstacle):
@@ -206,7 +203,7 @@ def _for_short_rows(session: Session, loop: Loop, row: int) -> list[tuple[Shape,
     _check(session, loop)
     with draft(session.function):
         premises = Premises(loop.header, session, unit_strides=False)
-        scalar = _scalar_time(premises.loop, Frequencies(premises.evolution), session.target)
+        scalar = scalar_time(premises.loop, Frequencies(premises.evolution), session.target)
         return [it.briefly(scalar) for it in Shapes(premises, scalar).short_rows(row)]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from lanewise.analysis.loops import Loop
 from lanewise.ir.function import Block
+from lanewise.ir.hints import branch_odds
 from lanewise.loop.legality.body import Obstacle
 from lanewise.loop.legality.instructions import obstacle_in
 
@@ -25,10 +26,9 @@ def detours(loop: Loop) -> dict[Block, Obstacle]:
 
 def is_rare(block: Block, to: Block) -> bool:
     """Whether a profile, `__builtin_expect` or a cold callee says that the edge is seldom taken."""
-    module, end = block.function.module, block.terminator
-    weights = [int(it[4:]) for it in module.metadata_operands(end.metadata.get("prof", "")) if it.startswith("i32 ")]
-    if len(weights) == len(end.targets):
-        return weights[end.targets.index(to)] * _RARELY <= sum(weights)
+    module = block.function.module
+    if odds := branch_odds(block.terminator):
+        return odds[to] * _RARELY <= 1
     return any(it.op == "call" and "cold" in module.call_attributes(it) for it in to)
 
 

@@ -13,6 +13,7 @@ from lanewise.analysis.readable import Extents
 from lanewise.analysis.shapes import Shapes
 from lanewise.cost.store_forwarding import RecentStores
 from lanewise.ir.function import Block, Instruction
+from lanewise.ir.hints import is_settled
 from lanewise.session import Session
 
 REGION_SIZE = 3000  # a longer block is cut into regions, which keeps the time for dependences linear
@@ -88,8 +89,8 @@ class Regions:
         return self._blocks[block]
 
     def of(self, instruction: Instruction) -> Region | None:
-        """None for a terminator, and for code that is gone or never runs."""
-        if instruction.block not in self.dominators.rank:
+        """None for a terminator, for code that is gone or never runs, and in a loop that is left to LLVM."""
+        if instruction.block not in self.dominators.rank or is_settled(instruction.parent):
             return None
         self.of_block(instruction.parent)
         return self._homes.get(instruction)

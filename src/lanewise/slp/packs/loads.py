@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from lanewise.analysis.readable import is_sanitized, readable_around
 from lanewise.cost.targets.interface import Cost
+from lanewise.cost.tuning import STALL
 from lanewise.ir import types
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Block, Instruction
@@ -21,7 +22,7 @@ from lanewise.vector.elements import power_of_two
 from lanewise.vector.shuffles import Pick
 
 _MAX_LANES = 64
-_STALL = 12.0  # cycles; other work hides most of them, so it counts as the same weight
+_HIDDEN_STALL = 12.0  # cycles; where the store is further back, other work hides most, so it counts as that weight
 
 
 def load_offers(graph: Graph, lanes: Lanes, block: Block) -> list[Node]:
@@ -94,8 +95,12 @@ def _window(graph: Graph, group: LoadGroup, start: int, end: int) -> tuple[Node,
 def _stall(graph: Graph, group: LoadGroup, start: int, end: int) -> Cost:
     """The wait for stores that cannot be forwarded. The back end splits an odd length, the longest part first."""
     size = min(1 << (end - start).bit_length() - 1, graph.context.vector_bits // 8)
-    risk = graph.context.regions.recent_stores.risk(group.first, start, size)
-    return Cost(0, 0, _STALL * risk, _STALL * risk)
+    stores = graph.context.regions.recent_stores
+    reading = [it for offset, loads in group.loads.items() if start <= offset < start + size for it in loads]
+    if reading and stores.is_sure_to_wait(min(reading, key=lambda it: it.order), start, size):
+        return Cost(0, 0, STALL, STALL * graph.target.issue_width)
+    risk = stores.risk(group.first, start, size)
+    return Cost(0, 0, _HIDDEN_STALL * risk, _HIDDEN_STALL * risk)
 
 
 def _load(graph: Graph, group: LoadGroup, start: int, end: int) -> Pack | None:

@@ -10,7 +10,7 @@ from lanewise.ir.builder import Builder
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import identity
 from lanewise.ir.types import I1, IntType, Type
-from lanewise.ir.values import Constant, Value, const_int
+from lanewise.ir.values import Constant, ConstFloat, Value, const_float, const_int
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.lanes import Lanes
 from lanewise.slp.graph.nodes import Choice, Node
@@ -64,6 +64,7 @@ def reduction(graph: Graph, policy: PolicyView, tree: Tree) -> Choice | None:
 
 def _with_extras(graph: Graph, tree: Tree, reduced: Node, extras: dict[Value, int]) -> Choice:
     """A phi joins last, so that a loop's accumulator waits for one step only."""
+    extras = _with_one_constant(tree, extras)
     order, block = sorted(extras, key=lambda each: each.op == "phi"), tree.root.parent
     needs = [reduced, *(graph.scalars.of(each, block) for each in order)]
 
@@ -73,6 +74,17 @@ def _with_extras(graph: Graph, tree: Tree, reduced: Node, extras: dict[Value, in
 
     cost = graph.price(build, needs)
     return graph.choice(cost._replace(latency=cost.latency / max(len(order), 1)), block, needs, build, "reduction")
+
+
+def _with_one_constant(tree: Tree, extras: dict[Value, int]) -> dict[Value, int]:
+    """The back end adds up the constants of an integer sum, but not those of a float sum."""
+    numbers = {each: factor for each, factor in extras.items() if isinstance(each, ConstFloat) and tree.op == "fadd"}
+    total = sum(each.value * factor for each, factor in numbers.items())
+    if len(numbers) < 2 or not 0 < abs(total) < 1 << 15 or const_float(tree.root.type, total).value != total:
+        return extras
+    return {each: factor for each, factor in extras.items() if each not in numbers} | {
+        const_float(tree.root.type, total): 1
+    }
 
 
 def _parts(graph: Graph, policy: PolicyView, tree: Tree) -> tuple[list[Part], dict[Value, int]]:

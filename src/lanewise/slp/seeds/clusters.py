@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from lanewise.ir.function import Instruction
+from lanewise.ir.hints import is_settled
 from lanewise.slp.graph.regions import Region, Regions
 from lanewise.slp.seeds.seeds import Seed
 from lanewise.vector.elements import packable
@@ -75,4 +76,4 @@ def clusters_of(seeds: list[Seed], regions: Regions, limit: int) -> list[Cluster
 
 
 def _near(it: Instruction, home: Region | None, regions: Regions) -> bool:
-    return home is not None and (it.block is not home.block or regions.of(it) is home)
+    return home is not None and not is_settled(it.parent) and (it.block is not home.block or regions.of(it) is home)

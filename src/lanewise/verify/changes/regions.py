@@ -274,6 +274,7 @@ class RewrittenRegion:
         if phi not in self.rewrite.phi_lanes:
             raise Undecided("the rewrite does not say what a new phi holds")
         held = [(each, at) for each in self.rewrite.phi_lanes[phi] for at in range(each.type.count if each else 1)]
+        held = [held[at] for at in self.rewrite.phi_order if at < len(held)] or held
         if len(held) != len(lane_types(self.problem.layout, phi.type)):
             raise Undecided("the rewrite names the wrong number of lanes for a new phi")
         return held

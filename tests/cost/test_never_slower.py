@@ -1,0 +1,76 @@
+"""Code that is bound by latency, by a stall or by a well-predicted branch stays as fast as it was."""
+
+import re
+
+import pytest
+from support import assert_same_behaviour, ir_from_c, lanewise, optimize
+
+from lanewise.cost.targets.selection import target_named
+from lanewise.ir.types import I32, vector
+
+X86, V3 = "x86_64-linux-gnu", "-march=x86-64-v3"
+
+
+def result(clang, source, *flags, passes=None):
+    ir = ir_from_c(clang, source, "-w", "-fno-discard-value-names", "-fno-vectorize", *(flags or [V3]))
+    found = optimize(ir, passes) if passes else optimize(ir)
+    assert all(each.proof.startswith("proved") for each in found.report.remarks if each.proof)
+    return ir, found
+
+
+@pytest.mark.parametrize(("cpu", "cycles"), [("skylake", 1), ("znver4", 1), ("znver5", 2), ("x86-64-v3", 2)])
+def test_a_level_of_x86_waits_as_long_as_its_slowest_cpu(cpu, cycles):
+    assert target_named(X86, cpu).operation("add", vector(I32, 8)).latency == cycles
+
+
+def test_a_long_block_under_a_branch_is_skipped_where_no_lane_needs_it(clang):
+    ir, found = result(
+        clang,
+        """void f(float *restrict o, float *a, long n) { for (long i = 0; i < n; i++) {
+        float x = a[i]; if (x > 0) x = 1 / (1 / (1 / (x + 1) + 2) + 3) / x; o[i] = x; } }""",
+    )
+    assert "fdiv <8" in found.text
+    assert "br i1" in found.text.partition("fcmp ogt <8 x float>")[2].partition("fdiv <8")[0]
+    assert_same_behaviour(ir, found.text)
+
+
+def test_a_load_that_waits_for_a_masked_store_keeps_its_loop_scalar(clang):
+    source = """void f(int *restrict a, int *restrict b, int *c, long n) { for (long i = 0; i < n; i++)
+    if (c[i] < 0) a[i + 1] = b[i] - c[i]; else b[i] = a[i] + c[i]; }"""
+    assert not result(clang, source, passes="iteration-lanes")[1].changed
+
+
+@pytest.mark.parametrize(("odds", "is_taken"), [(0.99, True), (0.01, False)])
+def test_a_profile_says_how_often_a_block_runs(clang, odds, is_taken):
+    source = f"""void f(short *restrict o, long *a, long n) {{ for (long i = 0; i < n; i++) {{ double x = a[i * 9];
+    if (__builtin_expect_with_probability(a[i * 9] > 0, 1, {odds})) o[i] = 1 / (1 / (1 / (x + 1) + 2) + 3) / x; }} }}"""
+    assert result(clang, source, passes="iteration-lanes")[1].changed == is_taken
+
+
+def test_sums_keep_the_order_of_their_loads_all_through_a_loop(clang):
+    ir, found = result(
+        clang,
+        """void f(float *restrict s, float *a, long n) { float t[8] = {0};
+        for (long i = 0; i < n; i++) for (int k = 0; k < 8; k++) t[k] = t[k] * 0.5f + a[i + 7 - k];
+        for (int k = 0; k < 8; k++) s[k] = t[k]; }""",
+        V3,
+        "-ffp-contract=off",
+    )
+    assert found.statistics["lane-order", "lanes-reordered"]
+    assert not re.search(r"= load <8 x float>.*\n.*shufflevector", found.text)
+    assert_same_behaviour(ir, found.text)
+
+
+def test_the_constants_of_a_float_sum_become_one(clang):
+    source = (
+        "float f(float *x) { float s = x[0] + 3; for (int i = 1; i < 16; i++) s += x[i] + (i == 8) * 5; return s; }"
+    )
+    assert "8.000000e+00" in result(clang, source, V3, "-ffast-math")[1].text
+
+
+def test_no_instruction_without_a_vex_form_shuffles_bytes_on_zen(tmp_path):
+    (path := tmp_path / "a.c").write_text(
+        "void f(unsigned char *restrict o, unsigned char *a, long n) { for (long i = 0; i < 3 * n; i += 3)"
+        " o[i] = a[i] * 0.9f, o[i + 1] = a[i + 1] * 0.5f + 3, o[i + 2] = a[i + 2] / 1.3f; }"
+    )
+    assert ",-sse4a" in lanewise("cc", "-O3", "-march=znver3", "-S", "-emit-llvm", path, "-o", "-").stdout
