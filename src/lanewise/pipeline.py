@@ -26,8 +26,10 @@ def _best_of(offer: Callable[[Session], Iterable[Candidate]]) -> Pass:
 
 def _vectorize_loops(session: Session) -> None:
     choose_loops(session, loop_vectorizer.candidates(session))
-    if loop_vectorizer.hand_over(session):
-        tidy.run(session)  # LLVM's lanes repeat each other's work, and SLP would count it all as saved
+    if loop_vectorizer.hand_over(session):  # LLVM's lanes repeat each other's work, which SLP would count as saved
+        own, session.pass_name = session.pass_name, "tidy"
+        tidy.run(session)
+        session.pass_name = own
 
 
 def _vectorize_blocks(session: Session) -> None:

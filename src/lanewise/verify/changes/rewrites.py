@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from lanewise.ir.function import Function
-from lanewise.ir.rewrite import Rewrite
+from lanewise.ir.function import Function, Instruction
+from lanewise.ir.rewrite import Rewrite, Span
 from lanewise.verify.changes.assumptions import derived, doubted
 from lanewise.verify.changes.regions import RewrittenRegion, has_variable_lane
+from lanewise.verify.changes.snapshots import fields
 from lanewise.verify.proof.prover import Attempt, decide
+from lanewise.verify.semantics.instructions import COMPUTING
 from lanewise.verify.semantics.machine import MAX_CASES
 from lanewise.verify.verdict import Undecided, Verdict, concluded
 
@@ -17,12 +19,24 @@ SOLVER_STEPS = 150
 def check_rewrite(function: Function, rewrite: Rewrite) -> Verdict:
     """Whether the new code refines the old. Call it before the rewrite is applied."""
 
+    if _only_reuses_a_twin(rewrite):
+        return Verdict("proved")
+
     def check() -> Verdict:
         facts = derived(function, rewrite.assumptions) if rewrite.assumptions else []
         verdict = decide(_attempts(function, replace(rewrite, assumptions=facts)), function, SOLVER_STEPS)
         return doubted(verdict, rewrite.assumptions, facts)
 
     return concluded(check)
+
+
+def _only_reuses_a_twin(rewrite: Rewrite) -> bool:
+    """The commonest rewrite needs no terms: an operation gives way to the same one on the same operands."""
+    match rewrite.spans, [*rewrite.replacements.items()]:
+        case [Span(old=[old], new=[])], [(replaced, Instruction() as twin)] if replaced is old and twin is not old:
+            is_plain = old.op in COMPUTING and old.op != "freeze" and twin.metadata.keys() <= {"dbg"}
+            return bool(is_plain and twin.block and fields(twin) == fields(old) and twin.operands == old.operands)
+    return False
 
 
 def _attempts(function: Function, rewrite: Rewrite) -> Iterator[Attempt]:
