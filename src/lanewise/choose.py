@@ -119,7 +119,7 @@ class _Nests:
         return iteration_time(loop, self.frequencies, self.session.target, lambda each: trips(each) * self._time(each))
 
     def _slp_gain(self, loop: Loop) -> float:
-        """Loops that already have a candidate are left out."""
+        """A loop's chain is taken to shrink with its work. Loops that already have a candidate are left out."""
         if loop.header in self.chosen:
             return 0.0
         session = self.session
@@ -128,7 +128,9 @@ class _Nests:
             if not session.options.loop_vectorizer_follows or session.options.preview:
                 _assume_apart(session, max(own, key=lambda block: sum(1 for _ in block)))
             gained = slp.gain(session, [it for block in own for it in block])
-        return gained + sum(map(self._slp_gain, loop.children))
+        work = region_time((it for block in own for it in block), self.frequencies, session.target)
+        time = self.frequencies.of(loop.header) * iteration_time(loop, self.frequencies, session.target, lambda _: 0.0)
+        return gained * max(time / work, 1.0) + sum(map(self._slp_gain, loop.children))
 
 
 def _assume_apart(session: Session, block: Block) -> None:

@@ -74,3 +74,16 @@ def test_no_instruction_without_a_vex_form_shuffles_bytes_on_zen(tmp_path):
         " o[i] = a[i] * 0.9f, o[i + 1] = a[i + 1] * 0.5f + 3, o[i + 2] = a[i + 2] / 1.3f; }"
     )
     assert ",-sse4a" in lanewise("cc", "-O3", "-march=znver3", "-S", "-emit-llvm", path, "-o", "-").stdout
+
+
+def test_a_filter_that_feeds_back_through_memory_stays_scalar(clang):
+    terms = " + ".join(f"c[{k}] * a[i - {k + 1}]" for k in range(12))
+    source = f"void f(int *a, int *restrict c, long n) {{ for (long i = 12; i < n; i++) a[i] += ({terms}) >> 9; }}"
+    assert "mul <" not in result(clang, source)[1].text.replace("nsw ", "")
+
+
+def test_rows_that_one_instruction_sums_are_not_transposed(clang):
+    source = """int f(unsigned char *a, unsigned char *b, long w, int h) { int s = 0;
+    for (; h > 0; h--, a += w, b += w) for (int x = 0; x < 16; x++) s += __builtin_abs(a[x] - b[x]); return s; }"""
+    found = result(clang, source, "-march=znver5")[1]
+    assert not found.statistics["iteration-lanes", "loops"] and "psad" in found.text

@@ -10,7 +10,8 @@ from lanewise.analysis.loops import Loop
 from lanewise.ir.function import Function, Instruction
 from lanewise.ir.types import VectorType
 
-_ITERATIONS = 3  # those whose stores may still be on their way
+_IN_FLIGHT = 600  # instructions of IR, from a store to a load that no longer waits for it
+_FEWEST, _MOST = 3, 12  # iterations
 _UNSEEN = 0.5  # the risk of a load that lies askew in what a callee has just written
 
 
@@ -20,21 +21,35 @@ class RecentStores:
         self._pieces: dict[tuple[Stream, Loop | None], dict[int, int]] = {}
 
     def risk(self, load: Instruction, start: int, size: int) -> float:
-        """How likely a load of `size` bytes at the offset `start` of `load`'s stream is to wait, from 0 to 1."""
-        address, loop = self.addresses.of(load.pointer), self.evolution.forest.innermost.get(load.parent)
-        is_local = address.base.op == "alloca"
-        step = self.evolution.stride(load.pointer, loop) if loop else None
-        if step is not None:
-            pieces = self._written(address.stream, loop)
-            if any(_straddles(pieces, start + step * back, size) for back in range(1, _ITERATIONS + 1)):
-                return 1.0
-        if not is_local or address.terms:
+        """How likely a load of `size` bytes at the offset `start` of a local array is to wait, from 0 to 1."""
+        address = self.addresses.of(load.pointer)
+        if address.base.op != "alloca" or address.terms:
             return 0.0
         if pieces := self._written(address.stream, None):
             return float(_straddles(pieces, start, size))
         return _UNSEEN if start % size else 0.0
 
-    def is_sure_to_wait(self, load: Instruction, start: int, size: int) -> bool:
+    def waits_for_an_iteration(self, load: Instruction, start: int, size: int) -> bool:
+        """Whether it straddles the stores of the last iterations. The shorter those are, the more are on their way."""
+        loop = self.evolution.forest.innermost.get(load.parent)
+        if not loop or (step := self.evolution.stride(load.pointer, loop)) is None:
+            return False
+        pieces = self._written(self.addresses.of(load.pointer).stream, loop)
+        count = min(max(_IN_FLIGHT // len(loop.instructions()), _FEWEST), _MOST) if pieces else 0
+        return any(_straddles(pieces, start + step * back, size) for back in range(1, count + 1))
+
+    def iterations_between(self, store: Instruction, load: Instruction) -> int:
+        """After which `load` reads what `store` wrote; 0 unless those are few."""
+        loop, (written, read) = (
+            self.evolution.forest.innermost[load.parent],
+            map(self.addresses.of, (store.pointer, load.pointer)),
+        )
+        if written.stream != read.stream or not (step := self.evolution.stride(load.pointer, loop)):
+            return 0
+        count, rest = divmod(written.offset - read.offset, step)
+        return count if 0 < count <= _MOST and not rest else 0
+
+    def waits_in_its_block(self, load: Instruction, start: int, size: int) -> bool:
         """Whether a store just before it, in its block, writes a part of those bytes.
 
         Stores that write them all between them are taken to become one, after the load.

@@ -6,7 +6,7 @@ from lanewise.analysis.loops import Loop
 from lanewise.cost.estimate import Estimate
 from lanewise.cost.targets.interface import Target
 from lanewise.cost.tuning import HIDDEN
-from lanewise.ir.function import Block
+from lanewise.ir.function import Block, Instruction
 from lanewise.ir.hints import is_rare
 from lanewise.ir.types import FloatType, VectorType
 from lanewise.slp.graph.graph import Graph
@@ -42,8 +42,16 @@ def _penalty(graph: Graph, plan: Plan, loop: Loop, touched: list[Node]) -> float
     carried = [node for node in phis if node.refs and node.choice.kind == "scalar"]
     carried += [node for node in inside if node.refs and node.choice.kind == "phi" and node.block is loop.header]
     target, trips = graph.target, frequencies.trips(loop)
-    before = _estimate(target, old_work, _chain(blocks, phis, original), phis).time(target, trips)
-    after = _estimate(target, old_work + change, _chain(blocks, carried, plan.current), carried).time(target, trips)
+    stores = (graph.scalars.of(it, it.parent) for it in body if it.op == "store")
+    relays = {
+        it: found for it in stores if it.refs and it.choice.kind == "scalar" if (found := _readers(graph, it, body))
+    }
+    old_chain = max(_chain(blocks, phis, original), _through_memory(blocks, relays, {*phis}, original))
+    new_chain = max(
+        _chain(blocks, carried, plan.current), _through_memory(blocks, relays, {*phis, *carried}, plan.current)
+    )
+    before = _estimate(target, old_work, old_chain, phis).time(target, trips)
+    after = _estimate(target, old_work + change, new_chain, carried).time(target, trips)
     hidden = max(after - before - change, 0.0)
     return frequency * hidden * (1 if after > before else HIDDEN)
 
@@ -58,16 +66,7 @@ def _estimate(target: Target, work: float, chain: float, carried: list[Node]) ->
 
 def _chain(blocks: set[Block], phis: list[Node], choice_of: Callable[[Node], Choice]) -> float:
     """The cycles by which each iteration delays the next."""
-    order: list[tuple[Node, Choice]] = []
-    seen = set(phis)
-    stack = [(need, False) for phi in phis for need in choice_of(phi).needs]
-    while stack:
-        node, done = stack.pop()
-        if done:
-            order.append((node, choice_of(node)))
-        elif node not in seen and node.block in blocks:
-            seen.add(node)
-            stack += [(node, True), *((need, False) for need in choice_of(node).needs)]
+    order = _in_order(blocks, [need for phi in phis for need in choice_of(phi).needs], set(phis), choice_of)
     never = float("-inf")
     starts, latest = dict.fromkeys(phis, 0.0), []
     for _ in range(4):
@@ -77,3 +76,40 @@ def _chain(blocks: set[Block], phis: list[Node], choice_of: Callable[[Node], Cho
         starts = {phi: max((ready.get(need, never) for need in choice_of(phi).needs), default=never) for phi in phis}
         latest.append(max([0.0, *starts.values()]))
     return max(latest[3] - latest[1], 0.0) / 2
+
+
+def _readers(graph: Graph, store: Node, body: list[Instruction]) -> dict[Instruction, int]:
+    """The loads that read what it stores, with how many iterations later."""
+    assert isinstance(store, Scalar)
+    recent = graph.context.regions.recent_stores
+    return {it: later for it in body if it.op == "load" and (later := recent.iterations_between(store.instruction, it))}
+
+
+def _through_memory(
+    blocks: set[Block], relays: dict[Node, dict[Instruction, int]], phis: set[Node], choice_of: Callable[[Node], Choice]
+) -> float:
+    """The same for what goes round by way of a store."""
+    longest = 0.0
+    for store, readers in relays.items():
+        ahead = {store: 0.0}  # the cycles from a node's result to the store
+        for node, choice in reversed(_in_order(blocks, [store], phis, choice_of)):
+            cycles = ahead.get(node, 0.0) + choice.latency
+            ahead.update((need, max(ahead.get(need, 0.0), cycles)) for need in choice.needs)
+            loads = (node.instruction,) if isinstance(node, Scalar) and choice.kind == "scalar" else node.members
+            longest = max([longest, *(cycles / readers[it] for it in loads if it in readers)])
+    return longest
+
+
+def _in_order(
+    blocks: set[Block], roots: list[Node], given: set[Node], choice_of: Callable[[Node], Choice]
+) -> list[tuple[Node, Choice]]:
+    """What the roots need in one iteration, each after its own needs."""
+    order, seen, stack = list[tuple[Node, Choice]](), set(given), [(each, False) for each in roots]
+    while stack:
+        node, done = stack.pop()
+        if done:
+            order.append((node, choice_of(node)))
+        elif node not in seen and node.block in blocks:
+            seen.add(node)
+            stack += [(node, True), *((need, False) for need in choice_of(node).needs)]
+    return order
