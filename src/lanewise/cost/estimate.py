@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from lanewise.analysis.effects import is_speculatable
 from lanewise.analysis.loops import Loop
 from lanewise.cost.frequencies import Frequencies
+from lanewise.cost.store_forwarding import relayed
 from lanewise.cost.targets.interface import FREE, Cost, Target
 from lanewise.cost.tuning import FORK, MISPREDICTION, SHARPNESS, WINDOW
 from lanewise.ir.function import Instruction
 from lanewise.ir.types import VectorType
 from lanewise.ir.values import ConstInt, Value
+
+_NONE: Mapping[Instruction, Cost] = MappingProxyType({})
 
 
 class Estimate(NamedTuple):
@@ -37,7 +41,7 @@ def region_time(instructions: Iterable[Instruction], frequencies: Frequencies, t
     for branch in [it for it in runs if it.op == "br" and it.operands]:
         if loop := frequencies.forest.innermost.get(branch.parent):
             runs |= {it: min(runs[it], frequencies.entries(loop)) for it in _hoisted(branch, loop) if it in runs}
-    return Estimate(_work(runs, frequencies, target)).time(target)
+    return Estimate(_work(runs, frequencies, {it: _cost(it, target) for it in runs})).time(target)
 
 
 def _hoisted(branch: Instruction, loop: Loop) -> list[Instruction]:
@@ -55,8 +59,22 @@ def _hoisted(branch: Instruction, loop: Loop) -> list[Instruction]:
     return list(found)
 
 
-def iteration_time(loop: Loop, frequencies: Frequencies, target: Target, inner_time: Callable[[Loop], float]) -> float:
+def iteration_time(
+    loop: Loop,
+    frequencies: Frequencies,
+    target: Target,
+    inner_time: Callable[[Loop], float],
+    known: Mapping[Instruction, Cost] = _NONE,
+) -> float:
     """`inner_time` gives that of a whole run of each inner loop."""
+    inner = sum(frequencies.starts(each) * inner_time(each) for each in loop.children)
+    return iteration_estimate(loop, frequencies, target, known).time(target, frequencies.trips(loop)) + inner
+
+
+def iteration_estimate(
+    loop: Loop, frequencies: Frequencies, target: Target, known: Mapping[Instruction, Cost] = _NONE
+) -> Estimate:
+    """Without its inner loops. `known` has the costs of instructions that the back end makes one of."""
     own = [block for block in loop.blocks if frequencies.forest.innermost[block] is loop]
     runs = {it: frequencies.share(block) for block in own for it in block}
     for it in list(runs):  # what LICM will take out
@@ -65,14 +83,14 @@ def iteration_time(loop: Loop, frequencies: Frequencies, target: Target, inner_t
         ):
             del runs[it]
     stalls = MISPREDICTION * sum(frequencies.share(block) for block in own if frequencies.is_unpredictable(block))
-    estimate = Estimate(_work(runs, frequencies, target), _chain(loop, runs, target), stalls, _spills(loop, target))
-    inner = sum(frequencies.starts(each) * inner_time(each) for each in loop.children)
-    return estimate.time(target, frequencies.trips(loop)) + inner
+    costs = {it: known.get(it) or _cost(it, target) for it in runs}
+    chain = _chain(loop, runs, costs, relayed(loop, frequencies.evolution))
+    return Estimate(_work(runs, frequencies, costs), chain, stalls, _spills(loop, target))
 
 
-def _work(runs: dict[Instruction, float], frequencies: Frequencies, target: Target) -> float:
+def _work(runs: dict[Instruction, float], frequencies: Frequencies, costs: Mapping[Instruction, Cost]) -> float:
     forks = sum(often for it, often in runs.items() if not it.next and frequencies.forks(it.parent))
-    return FORK * forks + sum(often * _cost(it, target).weight for it, often in runs.items())
+    return FORK * forks + sum(often * costs[it].weight for it, often in runs.items())
 
 
 def _spills(loop: Loop, target: Target) -> float:
@@ -81,15 +99,18 @@ def _spills(loop: Loop, target: Target) -> float:
     return 4.0 * max(carried + 2 - target.vector_registers, 0) if carried else 0.0
 
 
-def _chain(loop: Loop, runs: dict[Instruction, float], target: Target) -> float:
-    phis = [phi for phi in loop.header.phis if not _only_counts(phi, loop)]
-    chains: dict[Value, dict[Instruction, float]] = {phi: {phi: 0.0} for phi in phis}  # the cycles from each phi
+def _chain(
+    loop: Loop, runs: dict[Instruction, float], costs: Mapping[Instruction, Cost], relays: dict[Instruction, Value]
+) -> float:
+    """A load in `relays` is a phi that goes round through memory."""
+    phis = {phi: phi.incoming(loop.latches[0]) for phi in loop.header.phis if not _only_counts(phi, loop)} | relays
+    chains: dict[Value, dict[Instruction, float]] = {it: {it: costs[it].latency} for it in phis}  # from each
     for it, often in runs.items():
         if it not in chains and (waits := [chains[operand] for operand in it.operands if operand in chains]):
-            chains[it], latency = {}, often * _cost(it, target).latency
+            chains[it], latency = {}, often * costs[it].latency
             for phi, cycles in (pair for wait in waits for pair in wait.items()):
                 chains[it][phi] = max(chains[it].get(phi, 0.0), cycles + latency)
-    into = {phi: chains.get(phi.incoming(loop.latches[0]), {}) for phi in phis}
+    into = {phi: chains.get(following, {}) for phi, following in phis.items()}
     # Only a way that leads back to its phi holds up the next iterations: at once, or through another phi.
     return max(((into[a][b] + into[b][a]) / 2 for a in phis for b in into[a] if a in into[b]), default=0.0)
 

@@ -9,6 +9,7 @@ from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.analysis.loops import Loop
 from lanewise.ir.function import Function, Instruction
 from lanewise.ir.types import VectorType
+from lanewise.ir.values import Value
 
 _IN_FLIGHT = 600  # instructions of IR, from a store to a load that no longer waits for it
 _FEWEST, _MOST = 3, 12  # iterations
@@ -82,6 +83,18 @@ class RecentStores:
                 pieces.update(dict.fromkeys(range(offset, offset + it.access_type.bits // 8), origin))
                 previous = kind
         return self._pieces[stream, loop]
+
+
+def relayed(loop: Loop, evolution: Evolution) -> dict[Instruction, Value]:
+    """The loads of an innermost loop that read what the iteration before has stored, each with that value."""
+    accesses = [it for it in loop.instructions() if it.op in ("load", "store")] if not loop.children else []
+    counter, later = evolution.index(loop), {}
+    for it in (each for each in accesses if each.op == "store" and evolution.tracks(each.pointer)):
+        if evolution.is_fixed_in((address := evolution.of(it.pointer)).without(counter), loop):
+            later[address - address.coefficient(counter), it.access_type] = it.operands[0]
+    types = {type for _, type in later}
+    loads = (it for it in accesses if it.op == "load" and it.type in types)
+    return {it: later[key] for it in loads if (key := (evolution.of(it.pointer), it.type)) in later}
 
 
 def _straddles(pieces: dict[int, int], start: int, size: int) -> bool:

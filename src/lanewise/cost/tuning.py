@@ -25,3 +25,4 @@ GUESSED_SPEEDUP = 1.3  # likewise: those guesses are often that far out, and the
 WIDER_SPEEDUP = 1.1  # of a loop at another width than a register's worth: less is within the error of its shuffles
 RIVAL_SPEEDUP = 1.2  # over LLVM's vector loop, which rests on the same guesses, but is unrolled further
 TAIL_SPEEDUP = 1.8  # of a second vector loop: its rival, the scalar loop, may yet get SLP, and it seldom runs long
+JAM_SPEEDUP = 1.8  # of rows side by side: the back end unrolls their rival, and makes branches of its chain's selects

@@ -32,6 +32,14 @@ class Selection(NamedTuple):
     nans: Instruction | None = None  # a freeze: those whose candidate is a NaN, if the group is then given up
 
 
+class SmallLoads(NamedTuple):
+    """Old loads that fit so many bits, without a sign. A group is given up at once if they do not."""
+
+    loads: Sequence[Instruction]
+    bits: int
+    too_large: Instruction  # compares the `or` of their freezes
+
+
 @dataclass
 class Lockstep:
     """A new loop in front of an old one does `vf` of its iterations at a time, each in a lane.
@@ -54,6 +62,7 @@ class Lockstep:
     hoisted: Mapping[Instruction, Instruction] = field(default_factory=dict)  # equal to their copies before the loop
     fixed: Mapping[Value, int] = field(default_factory=dict)  # values from before the loop
     small: Mapping[Value, int] = field(default_factory=dict)  # invariants that fit so many bits, with a sign
+    small_loads: SmallLoads | None = None
     settled: Mapping[Instruction, bool] = field(default_factory=dict)  # comparisons, with their outcomes
     unwrapped: Sequence[tuple[Value, str]] = ()  # narrow sums and products that stay in the range of an extension
 
@@ -72,9 +81,24 @@ class Lockstep:
     accesses: dict[Instruction, Sequence[Element | None]] = field(default_factory=dict)
     lookups: dict[Instruction, Sequence[Element]] = field(default_factory=dict)  # new shuffles of constant tables
     packed: dict[Instruction, Instruction] = field(default_factory=dict)  # new stores, with the old one at a cursor
+    places: list[Sequence[Instruction]] = field(default_factory=list)  # accesses of one place, which a register holds
+    terms: dict[Instruction, Value] = field(default_factory=dict)  # by the store of `*p = *p op x`: each lane's x
     headers: dict[Block, Block] = field(default_factory=dict)  # of inner loops
     running: dict[Block, Instruction] = field(default_factory=dict)  # by header: the lanes still in an inner loop
     left_by: dict[Edge, Instruction] = field(default_factory=dict)  # the lanes that took one of its several exits
+
+
+class Jam(NamedTuple):
+    """A new nest does `vf` rows of an old one at a time, each `skew` iterations behind the one before.
+
+    A row has copies of the outer loop's own code, and passes of the inner loop's. One of those is the new inner loop.
+    """
+
+    group: Lockstep  # the counts and the premises
+    skew: int
+    carried: Mapping[Instruction, Instruction]  # the outer loop's phis
+    rows: Sequence[Mapping[Instruction, Instruction]]
+    passes: Sequence[Sequence[Mapping[Instruction, Instruction]]]  # by row
 
 
 class CarriedLoads(NamedTuple):
@@ -92,4 +116,4 @@ class CarriedTotal(NamedTuple):
     parts: Sequence[Instruction]
 
 
-Witness = Lockstep | CarriedLoads | CarriedTotal
+Witness = Lockstep | Jam | CarriedLoads | CarriedTotal

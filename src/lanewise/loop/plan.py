@@ -18,6 +18,7 @@ from lanewise.ir.types import IntType
 from lanewise.ir.values import Value
 from lanewise.loop import recipes
 from lanewise.loop.folds import Folder
+from lanewise.loop.idioms import Idioms
 from lanewise.loop.legality.body import Body, Obstacle
 from lanewise.loop.legality.calls import check_errno, is_square_root, vector_function
 from lanewise.loop.legality.dependences import AccessPlan, InterleaveGroup
@@ -150,13 +151,18 @@ class _Planner:
         self.groups = {group.position: group for group in plan.dependences.groups}
         self.replicated, self.early = plan.dependences.replicated, plan.dependences.early
         chains = plan.recurrences.chains
-        kept = {*self.replicated, *plan.recurrences.regrouped, *(it for each in chains for it in each.links)}
+        self.kept = kept = {
+            *self.replicated,
+            *plan.recurrences.regrouped,
+            *(it for each in chains for it in each.links),
+        }
         self.widths = Widths(self.body, self.premises.ranges, plan.shape.floor, kept)
         self.narrowed = self.widths.narrowed
         self.given = {*self.premises.hoisted, *(each.links[-1] for each in chains if each.kind == "scan")}
         self.given.update(it for each in plan.recurrences.cursors for it in each.links)
         self.untested: list[Block] = []  # those with side exits, since the last test for them
         loads: dict[Value, InterleaveGroup] = {it: group for group in plan.dependences.groups for it in group.members}
+        self.idioms = Idioms(self.premises.session, self.widths, plan.vf, plan.recurrences.regrouped, loads)
         self.folder = Folder(
             self.body, loads, lambda it: None if it in self.given or it in kept else self._operation(it)
         )
@@ -166,6 +172,7 @@ class _Planner:
         first = [self._access(group, None) for position, group in groups if position < 0]
         yield from (recipes.Induction(*each) for each in self.plan.recurrences.inductions.items())
         yield from (each for each in first if each.group.members[0].op == "load")
+        yield from [recipes.AreSmall(self.premises.small_loads)] * bool(self.premises.small_loads)
         for it, chain in self.early.items():
             if chain or (it.op not in ("load", "store") and it not in self.given):
                 yield recipes.Carried(chain) if chain else self._operation(it)
@@ -214,7 +221,7 @@ class _Planner:
             elif it.op == "call" and is_square_root(it):
                 found.append(recipes.SquareRoot(it))
             elif it.op not in ("load", "store") and it not in self.early and it not in self.given:
-                found.append(self._operation(it))
+                found.append((None if it in self.kept else self.idioms.recipe(it)) or self._operation(it))
         if not all(isinstance(each, recipes.Operation) and is_speculatable(each.it) for each in found):
             yield from self._leave()
         yield from [recipes.Skippable(block, found)] if self._is_worth_skipping(block, found) else found

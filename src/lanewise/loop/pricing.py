@@ -12,7 +12,7 @@ from lanewise.analysis.evolution.evolution import Atom
 from lanewise.analysis.loops import Loop
 from lanewise.cost.estimate import iteration_time
 from lanewise.cost.frequencies import Frequencies
-from lanewise.cost.targets.interface import Target
+from lanewise.cost.targets.interface import FREE, Cost, Target
 from lanewise.cost.tuning import DIVERGENCE, STALL, USUAL_TRIPS
 from lanewise.ir.function import Block, Function, Instruction
 from lanewise.ir.hints import branch_odds
@@ -38,6 +38,8 @@ def price(plan: LoopPlan, session: Session, skips: bool = False) -> Price:
     """With `skips`, no lane needs any block that can be skipped."""
     scratch, scalar = Function(session.module, "", VOID, []), Frequencies(plan.premises.evolution)
 
+    costs: dict[Instruction, Cost] = {}
+
     def as_it_is(atom: Atom) -> Value:
         assert isinstance(atom, Value)
         return atom
@@ -46,7 +48,7 @@ def price(plan: LoopPlan, session: Session, skips: bool = False) -> Price:
         return block.insert(Instruction("unreachable", VOID, ())).parent
 
     def time(loop: Loop) -> float:
-        return iteration_time(loop, frequencies, session.target, lambda each: trips(each) * time(each))
+        return iteration_time(loop, frequencies, session.target, lambda each: trips(each) * time(each), costs)
 
     def trips(inner: Loop) -> float:
         old = vector.inner_headers[inner.header]
@@ -58,6 +60,8 @@ def price(plan: LoopPlan, session: Session, skips: bool = False) -> Price:
         vector.emit(total)
         ending(vector.build.block)
         vector.erase_unused(session)
+        for idiom, lanes, spelling in vector.values.idioms:
+            costs.update(dict.fromkeys(spelling, FREE) | {spelling[-1]: idiom.cost(session.target, lanes)})
         likely = {each.predecessors[0].successors[skips] for each in vector.masks.likely}
         frequencies = Frequencies(Analyses(scratch).evolution, likely, bool(plan.dependences.replicated))
         frequencies.shares = {new: scalar.share(old) for new, old in vector.replicated.guarded.items()}

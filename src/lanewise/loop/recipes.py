@@ -14,6 +14,7 @@ from lanewise.loop.legality.cursors import Cursor
 from lanewise.loop.legality.dependences import InterleaveGroup
 from lanewise.loop.legality.recurrences import Chain
 from lanewise.loop.legality.selections import Selection
+from lanewise.vector.idioms import Idiom
 
 
 class Induction(NamedTuple):
@@ -59,6 +60,25 @@ class Narrowed(NamedTuple):
     bits: int
     signed: bool
     valid: int
+
+
+class PairProducts(NamedTuple):
+    """A sum of 32 bits, whose products of 16-bit numbers are made and added two at a time."""
+
+    it: Instruction
+    pairs: list[tuple[tuple[Value, ...], tuple[Value, ...]]]
+    others: list[tuple[Value, int]]  # its other terms, with their factors
+    constant: int
+    words: int  # that one instruction takes
+    are_neighbours: bool  # in memory
+
+
+class Summand(NamedTuple):
+    """An idiom that the back end selects because only the total of its lanes matters."""
+
+    it: Instruction
+    idiom: Idiom
+    operands: tuple[Value, ...]
 
 
 class Resize(NamedTuple):
@@ -149,6 +169,12 @@ class Leave(NamedTuple):
     leaves_if: bool = True  # what those then are
 
 
+class AreSmall(NamedTuple):
+    """Unless all lanes of these loads fit so many bits, the next loop gets the group."""
+
+    bits: dict[Instruction, int]
+
+
 class Skippable(NamedTuple):
     """Recipes that run only if a lane is active in `node`."""
 
@@ -169,8 +195,8 @@ class Replicate(NamedTuple):
     instructions: list[Instruction]
 
 
-Operation = Uniform | Widen | Narrowed | Resize | PerLane | VectorCall | Settled
-Control = SquareRoot | Enter | Branch | Leave | Skippable | InnerLoop
+Operation = Uniform | Widen | Narrowed | PairProducts | Summand | Resize | PerLane | VectorCall | Settled
+Control = SquareRoot | Enter | Branch | Leave | AreSmall | Skippable | InnerLoop
 Recipe = Operation | Control | Induction | Carried | Position | Advance | Blend | Access | Replicate
 
 

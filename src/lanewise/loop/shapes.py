@@ -122,7 +122,7 @@ class Shapes:
 
     def _stage(self, vf: int, masked: bool = False, most: int = ANY_COUNT) -> Stage:
         floor = 16 if self.bits <= 16 or 32 * vf > self.target.vector_bits else 32
-        guesses = bool(self.premises.fixed), bool(self.premises.small)
+        guesses = bool(self.premises.fixed), self.premises.guesses_values
         plan = make_plan(self.premises, Shape(vf, floor, masked, *guesses, self.folds, most=most))
         return Stage(plan, price(plan, self.premises.session))
 

@@ -1,6 +1,7 @@
 """Thresholds, weights and offsets come as `int`, though they are mostly as small as the samples that they meet.
 
-Where that is all that keeps a loop's lanes wide, a run-time check tests it.
+Samples of 16 bits often hold only 10 or 12. Where that is all that keeps a loop's lanes wide, it is tested: for
+parameters before the loop, and for samples as each group starts.
 """
 
 from __future__ import annotations
@@ -8,18 +9,41 @@ from __future__ import annotations
 from lanewise.analysis.ranges import Range, Ranges
 from lanewise.cost.tuning import WIDER_SPEEDUP
 from lanewise.ir.function import Instruction
-from lanewise.ir.types import I32, I64
+from lanewise.ir.types import I16, I32, I64
 from lanewise.ir.values import Constant, Value
 from lanewise.loop.legality.premises import Premises
 from lanewise.loop.widths import Widths
 
 _NARROW, _MOST_GUESSES = 16, 8
 _HEADROOM = 3  # the bits by which a threshold or an offset may exceed what it meets
+_SAMPLE_BITS, _SAMPLE_GAIN = (12, 10), 1.5  # the gain is in the bits of all operations, and pays for the tests
 _ALIKE = frozenset({"icmp", "smin", "smax", "umin", "umax", "add", "sub"})
 
 
 def guess_small_values(premises: Premises) -> None:
     """Enters the guesses in `premises`, if they narrow its lanes."""
+    _guess_parameters(premises)
+    if not premises.small:
+        _guess_samples(premises)
+
+
+def _guess_samples(premises: Premises) -> None:
+    body, plain = premises.body, premises.ranges
+    loads = [it for it in body.instructions if it.op == "load" and it.type is I16 and it in body.varying]
+    is_plain = len(body.loop.exits) == 1 and premises.limits.count is not None and not body.loop.children
+    if not loads or not is_plain or not all(body.is_unconditional(it.parent) and premises.may_lead(it) for it in loads):
+        return
+    if any(user.op == "sext" for it in loads for user in it.users):  # sound and coefficients use all their bits
+        return
+    for bits in _SAMPLE_BITS:
+        ranges = Ranges(plain.module, dict.fromkeys(loads, Range(0, (1 << bits) - 1, 0)))
+        narrow, wide = Widths(body, ranges, _NARROW), Widths(body, plain, _NARROW)
+        if narrow.usual_bits() <= _NARROW and narrow.all_bits() * _SAMPLE_GAIN < wide.all_bits():
+            premises.ranges, premises.small_loads = ranges, dict.fromkeys(loads, bits)
+            return
+
+
+def _guess_parameters(premises: Premises) -> None:
     body, plain, small = premises.body, premises.ranges, dict[Value, int]()
     operands = (each for it in body.instructions for each in it.operands if each.type in (I32, I64))
     fixed = [each for each in operands if not body.loop.defines(each) or each in premises.hoisted]

@@ -21,7 +21,7 @@ from lanewise.ir.hints import RARE, SETTLED, add_loop_hints, is_open, mark_block
 from lanewise.ir.locations import locations
 from lanewise.ir.patches import draft
 from lanewise.ir.types import holds_vector
-from lanewise.loop import recipes
+from lanewise.loop import jamming, recipes
 from lanewise.loop.emit.reentry import add_reentry
 from lanewise.loop.emit.skeleton import Skeleton
 from lanewise.loop.forks import forks
@@ -58,6 +58,7 @@ def candidates(session: Session) -> Iterator[LoopCandidate]:
             try:
                 if may_copy and frequencies.forest.reducible and (loop not in theirs or theirs[loop].time):
                     _check(session, loop)
+                    yield from jamming.candidates(session, loop, frequencies, Remark("", locations=_locations(loop)))
                     yield _candidate(session, loop, frequencies)
             except Obstacle as obstacle:
                 if session.options.explain and obstacle.cause and loop not in theirs:
@@ -139,6 +140,7 @@ def _check(session: Session, loop: Loop) -> None:
 
 def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCandidate:
     """Where strides may be one element, or values small, a loop for that case comes first."""
+    tests_data = False
     stages, whole = list[tuple[Shape, int]](), scalar_time(loop, frequencies, session.target)
     for is_first in (True, False):
         with session.trial():
@@ -162,11 +164,14 @@ def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCa
                 if time < whole and (slowdown := slowdown_at_worst(plan, each, session)) > 1:
                     time = whole * slowdown
                 checks, is_simple = min(setup / trips, own / 4), _suits_llvm(plan)
+            elif tests_data:  # the test may well fail, and then this loop must hold its own
+                time = max(time, own / GUESSED_SPEEDUP)
             if (pays := own * GUESSED_SPEEDUP < scalar) or not stages:
-                is_likely = is_first or stages[0][0].unit_strides
+                is_likely = (is_first or tests_data or stages[0][0].unit_strides) and not premises.small_loads
                 found = [main, *filter(None, [shapes.tail(plan.vf) if pays and is_likely else None])]
                 stages += [it.briefly(scalar) for it in found]
-            if not premises.fixed and not premises.small:
+            tests_data = bool(premises.small_loads)
+            if not premises.fixed and not premises.guesses_values:
                 break
     vf = stages[0][0].vf
     if is_simple and session.options.loop_vectorizer_follows and not session.options.preview:
@@ -238,7 +243,7 @@ def _stage(session: Session, header: Block, shape: Shape, few: int, remark: Rema
             skeleton.emit()
             for_slp = skeleton.vector.witness.new[0] if plan.dependences.replicated else None
             mark_blocks((each for each in function.blocks if each not in known and each is not for_slp), SETTLED)
-            is_whole, is_sure = shape.most == ANY_COUNT, not plan.checks and not premises.small
+            is_whole, is_sure = shape.most == ANY_COUNT, not plan.checks and not premises.guesses_values
             is_remainder = is_whole and is_sure and not loop.children and not plan.body.side_exits
             if is_remainder or premises.reenters or (is_whole and session.options.loop_vectorizer_follows):
                 add_loop_hints(loop.latch.terminator, function.module, "isvectorized, i32 1", "unroll.runtime.disable")
@@ -252,6 +257,7 @@ def _stage(session: Session, header: Block, shape: Shape, few: int, remark: Rema
     )
     remark.guards = tuple(dict.fromkeys(each.meaning for each in plan.checks))
     remark.guards += ("its parameters are small",) * bool(premises.small)
+    remark.guards += ("its samples are small",) * bool(premises.small_loads)
     return Step(
         Reloop("loops" if remark.width else "loop-tails", (closing, patch, opening), skeleton.vector.witness), remark
     )
@@ -269,7 +275,12 @@ def _suits_llvm(plan: LoopPlan) -> bool:
         return False
     if plan.dependences.replicated or recurrences.selections or any(each.links for each in recurrences.chains):
         return False
-    if premises.limits.total.constant or premises.hoisted or premises.small or len(plan.body.instructions) > _SHORT:
+    if (
+        premises.limits.total.constant
+        or premises.hoisted
+        or premises.guesses_values
+        or len(plan.body.instructions) > _SHORT
+    ):
         return False
     found = list(recipes.flattened(plan.recipes))
     if any(isinstance(each, recipes.Narrowed) and each.it.op[1:] != "itofp" for each in found):

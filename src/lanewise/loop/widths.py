@@ -65,6 +65,10 @@ class Widths:
         work = (it for it in self._fits if not self._counts(it))
         return sum(self.narrowed[it].bits if it in self.narrowed else _operands(it)[0].type.bits for it in work)
 
+    def is_exact(self, value: Value) -> bool:
+        """Whether its lanes give all its bits."""
+        return self._form(value).valid >= value.type.bits
+
     def extended_bits(self, load: Instruction) -> int:
         """The narrowest lanes in which it is used, if that is always after an extension with zeros."""
         if not load.users or any(user.op != "zext" for user in load.users):

@@ -6,7 +6,7 @@ from lanewise.ir.changes import Reloop, Reshape, Unfold, Version
 from lanewise.ir.function import Function, Instruction
 from lanewise.ir.patches import Patch, applied, draft
 from lanewise.ir.rewrite import Rewrite
-from lanewise.ir.witnesses import CarriedLoads, Lockstep
+from lanewise.ir.witnesses import CarriedLoads, Jam, Lockstep
 from lanewise.verify.changes.entry_checks import check_entry
 from lanewise.verify.changes.overlap_checks import check_overlaps
 from lanewise.verify.changes.paths import SamePaths
@@ -35,13 +35,17 @@ def check_change(function: Function, change: Rewrite | Reshape | Unfold | Versio
 def _check_reloop(function: Function, change: Reloop) -> Verdict:
     from lanewise.verify.loops.carried.loads import check_carried_loads  # most modules have no such change
     from lanewise.verify.loops.carried.totals import check_carried_total
+    from lanewise.verify.loops.jam import check_jam
     from lanewise.verify.loops.lockstep import check_lockstep
     from lanewise.verify.loops.reentry import check_reentry
 
     (closing, patch, opening), witness = change.phases, change.witness
     with draft(function):
-        before = _same_paths(function, closing, set(witness.hoisted.values()) if isinstance(witness, Lockstep) else ())
+        group = witness.group if isinstance(witness, Jam) else witness
+        before = _same_paths(function, closing, set(group.hoisted.values()) if isinstance(group, Lockstep) else ())
         match witness:
+            case Jam():
+                verdict = check_jam(function, patch, witness, before)
             case Lockstep():
                 verdict = check_lockstep(function, patch, witness, before)
                 if witness.reenters:

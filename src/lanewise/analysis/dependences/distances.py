@@ -142,7 +142,7 @@ class Iterations:
                 ways.append((*given, *self._at_a_safe_distance(a, b, one.stride.constant, swaps)))
             elif down := self._shared_columns(one, other):
                 ways += [(*given, Within(down - step * self.vf))] * (not swaps.same)
-            else:
+            elif not self._share_a_row(a, b, one.stride):
                 given += (Within(step, 1 << 40),)
                 for first, second in (a, b), (b, a):
                     ways.append((*given, Within(second.low - first.high - step * (self.vf - 1))))
@@ -151,6 +151,12 @@ class Iterations:
         elif (a := self.footprint(one, whole=True)) and (b := self.footprint(other, whole=True)):
             ways += ranges_apart(a, b)
         return [kept for each in ways if (kept := simplified(each)) is not None]
+
+    def _share_a_row(self, a: Bounds, b: Bounds, stride: Polynomial) -> bool:
+        """Whether one lane's range starts about where another's does, and is too long for a check to pass."""
+        gaps = (b.low - a.low - stride * rows for rows in range(1 - self.vf, self.vf) if rows)
+        is_long = not (a.high - a.low).constant and not (b.high - b.low).constant
+        return is_long and not stride.constant and any(each.constant is not None for each in gaps)
 
     def _at_a_safe_distance(self, a: Bounds, b: Bounds, step: int, swaps: Swaps) -> list[Within]:
         """Two ranges that move at one pace. One test serves unless they may meet within an iteration alone."""

@@ -14,7 +14,7 @@ from lanewise.ir.function import Block, Instruction
 from lanewise.ir.operations import WRAP
 from lanewise.ir.types import I64, PTR
 from lanewise.ir.values import Value, const_int, const_vector, poison, splat, zero
-from lanewise.ir.witnesses import Lockstep
+from lanewise.ir.witnesses import SmallLoads
 from lanewise.loop import recipes
 from lanewise.loop.emit.accesses import VectorAccesses
 from lanewise.loop.emit.masks import Mask, Masks
@@ -45,7 +45,7 @@ class VectorLoop:
         self.evolution, self.header = plan.premises.evolution, before.new_block()
         self.build, self.outside = BlockBuilder(self.header), Evaluator(self.evolution, before, frozen)
         self.planned = add_phi(self.header, [(const_int(I64, 0), before.block)])  # iterations, by whole groups
-        self.witness = self._witness(total)
+        self.witness = plan.premises.witness(plan.vf, self.header, total, self.planned)
         self.values = Values(plan.body, self.build, before, self.witness)
         self.masks = Masks(self.values, give_up)
         self.memory = VectorAccesses(self.values, self._evaluator, self.outside, plan)
@@ -109,6 +109,8 @@ class VectorLoop:
                     masks.blend(phi, narrowed)
                 case recipes.Leave(fold, leaves_if):
                     self._leave(fold, leaves_if) if fold else masks.leave()
+                case recipes.AreSmall(bits):
+                    self._are_small(bits)
                 case recipes.Access(under=under):
                     self._access(recipe, masks.of[under].lanes if under else None)
                 case recipes.Enter(node):
@@ -125,15 +127,6 @@ class VectorLoop:
                     self.recurrences.following |= self.replicated.emit(instructions, ordered)
                 case _:
                     values.compute(recipe)
-
-    def _witness(self, total: Value) -> Lockstep:
-        premises, loop, evolution = self.plan.premises, self.body.loop, self.evolution
-        witness = Lockstep(self.plan.vf, (loop.latch, loop.header), (self.header, self.header), total, self.planned)
-        witness.reenters, witness.left_out, witness.hoisted = premises.reenters, premises.left_out, premises.hoisted
-        witness.fixed, witness.small = {value: number for value, (number, _) in premises.fixed.items()}, premises.small
-        witness.settled = {it: outcome for it, outcome in evolution.settled.items() if isinstance(it, Instruction)}
-        witness.unwrapped, witness.ends = list(evolution.unwrapped), premises.limits.count is not None
-        return witness
 
     def _lanes_that_exist(self) -> Instruction:
         build, vf = self.build, self.plan.vf
@@ -169,6 +162,13 @@ class VectorLoop:
         tests = tests if leaves_if else [build.operation("xor", each, splat(each.type, TRUE)) for each in tests]
         self.masks.give_up_if(Mask(None, join(build, "or", tests)))
         self.masks.leaving = []
+
+    def _are_small(self, loads: dict[Instruction, int]) -> None:
+        build, bits = self.build, min(loads.values())
+        together = join(build, "or", [build.operation("freeze", self.values.vector(each)) for each in loads])
+        test = build.compare("ugt", together, splat(together.type, const_int(together.type.scalar, (1 << bits) - 1)))
+        self.witness.small_loads = SmallLoads([*loads], bits, test)
+        self.masks.give_up_if(Mask(None, test))
 
     def _access(self, recipe: recipes.Access, mask: Value | None) -> None:
         group, way = recipe.group, recipe.way

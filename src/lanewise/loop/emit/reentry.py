@@ -19,7 +19,7 @@ _PATIENCE = 16  # groups, after a check has failed
 
 def add_reentry(skeleton: Skeleton, preheader: Block) -> None:
     plan, loop, resume, (entry,) = skeleton.plan, skeleton.loop, skeleton.resume, preheader.predecessors
-    starts, latch = skeleton.vector.recurrences.starts, loop.latch
+    starts, latch = skeleton.starts, loop.latch
     back = BlockBuilder(split_edges([latch], loop.header))
     remove_trivial_phis([back.block])
     counts = {each: plan.vf * (_PATIENCE if each is skeleton.checking.block else 1) for each in resume.predecessors}

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from functools import cache
 from itertools import groupby
 
+from lanewise.ir.builder import common_metadata
 from lanewise.ir.function import Block, Instruction
+from lanewise.ir.operations import identity
 from lanewise.ir.types import VectorType
 from lanewise.ir.values import Value
 from lanewise.ir.witnesses import Element
@@ -23,9 +25,18 @@ class ReplicatedRegion:
         self._active, self._lane = cache(masks.active), cache(masks.values.lane)
         self.guarded: dict[Block, Block] = {}  # new blocks that run for one lane, with the old ones
         self._accesses: dict[Block, int] = {}
+        self._places: dict[Instruction, list[Instruction]] = {}  # for an access of a fixed place, all of them
+        self._held: dict[Instruction, Value] = {}  # what such a place holds, by its first access
 
     def emit(self, work: list[Instruction], state: dict[Instruction, Value]) -> dict[Instruction, Value]:
         """`state` is what the ordered phis hold before the first lane. Returns what they hold after the last."""
+        for place in self.memory.plan.dependences.fixed:
+            self.witness.places.append(place.accesses)
+            if place.update:
+                self._update(place.accesses[0], place.update, place.accesses[1])
+                work = [it for it in work if it is not place.update and it not in place.accesses]
+            else:
+                self._places.update(dict.fromkeys(place.accesses, place.accesses))
         parts = [
             (key, list(listed)) for key, listed in groupby(work, lambda it: (it.parent, self._is_guarded(it, work)))
         ]
@@ -57,13 +68,44 @@ class ReplicatedRegion:
     def _run(self, listed: Iterable[Instruction], lane: int, is_active: bool) -> None:
         for each in listed:
             self.build.locate(each)
+            if each in self._places and self._stays_in_a_register(each, lane):
+                continue
             self.last[each] = copy = self._replica(each, lane, is_active)
+            if each in self._places and each.op == "load":
+                self._held[each] = copy
             if isinstance(copy, Instruction) and each.op in ("load", "store"):
                 self.witness.accesses[copy] = [Element(each, [lane])]
             elif isinstance(copy, Instruction) and (
                 each.op == "freeze" or (each.op == "phi" and self.body.operands(each)[1:])
             ):
                 self.witness.values[each] = [*self.witness.values.get(each, ()), copy]
+
+    def _stays_in_a_register(self, access: Instruction, lane: int) -> bool:
+        """False for the first load of a group, and for its last store."""
+        first, *_ = place = self._places[access]
+        if access.op == "store":
+            self._held[first] = self.value(access.operands[0], lane)
+            return (access, lane + 1) != ([it for it in place if it.op == "store"][-1], self.witness.vf)
+        if first in self._held:
+            self.last[access] = self._held[first]
+        return first in self._held
+
+    def _update(self, load: Instruction, update: Instruction, store: Instruction) -> None:
+        """If no lane runs it, the place is left alone."""
+        build, mask, op = self.build, self.masks.of[store.parent], "add" if update.op == "sub" else update.op
+        build.locate(update)
+        terms = self.masks.values.vector(update.operands[update.operands[0] is load])
+        nothing, pointer = identity(op, terms.type), self.memory.stepped_address(load, 0)
+        assert nothing and pointer
+        if is_partial := not self.body.is_unconditional(store.parent):
+            terms = build.select(active := self.masks.vector(mask), terms, nothing)
+            pointer = build.select(self.masks.any(active), pointer, self.memory.spare)
+        align, metadata = min(load.align, store.align, 64), {} if is_partial else common_metadata([load, store])
+        loaded = build.load(load.type, pointer, align, metadata)
+        stored = build.store(build.operation(update.op, loaded, build.reduce(op, terms)), pointer, align, metadata)
+        for new, old in (loaded, load), (stored, store):
+            self.witness.accesses[new] = [Element(old, range(self.witness.vf))]
+        self.witness.terms[store] = terms
 
     def _is_active(self, mask: Mask, lane: int) -> Value:
         active = self._active(mask)

@@ -13,37 +13,30 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from lanewise.analysis.arrays import object_extent
-from lanewise.analysis.evolution.checks import Within, factored, simplified
-from lanewise.analysis.evolution.evolution import Atom
-from lanewise.ir.branches import add_incoming, branch, jump, remove_trivial_phis, split_edges
+from lanewise.analysis.evolution.checks import Within, factored
+from lanewise.ir.branches import add_incoming, branch, jump
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.hints import add_loop_hints
 from lanewise.ir.types import I1, I64
 from lanewise.ir.values import Value, const_int
 from lanewise.loop import recipes
+from lanewise.loop.emit.entry import Entry
 from lanewise.loop.emit.iteration import VectorLoop
-from lanewise.loop.emit.recurrences import State
 from lanewise.loop.emit.values import BlockBuilder
 from lanewise.loop.legality.body import Obstacle
 from lanewise.loop.plan import LoopPlan
 from lanewise.session import Session
-from lanewise.transform.versioning.checks import Tester, join
+from lanewise.transform.versioning.checks import Tester
 from lanewise.vector.masks import as_bits
 
 
-class Skeleton:
+class Skeleton(Entry):
     """Up to `few` iterations are done faster by the scalar loop than by a group."""
 
     def __init__(self, plan: LoopPlan, session: Session, few: int) -> None:
-        self.plan, self.session, self.loop, self.limits = plan, session, plan.body.loop, plan.premises.limits
-        self.counting = BlockBuilder(split_edges(self.loop.entries, self.loop.header))
-        remove_trivial_phis([self.counting.block])
-        self.checking = BlockBuilder(self.counting.new_block())
-        self.before = BlockBuilder(self.checking.new_block())
-        self.few, self._freezes, self._given_up = min(few, plan.vf - 1), dict[Atom, Value](), list[Block]()
-        self.counts = Tester(plan.premises.evolution, self.counting, self._frozen)
-        self.vector = VectorLoop(plan, self.before, self.counts.integer(self.limits.total), self._frozen, self._give_up)
-        self.resume = split_edges([self.counting.block], self.loop.header)
+        super().__init__(plan.premises)
+        self.plan, self.session, self.few, self._given_up = plan, session, min(few, plan.vf - 1), list[Block]()
+        self.vector = VectorLoop(plan, self.before, self.counts.integer(self.limits.total), self.frozen, self._give_up)
 
     def emit(self) -> None:
         vector, before, vf, module = self.vector, self.before, const_int(I64, self.plan.vf), self.session.module
@@ -60,42 +53,21 @@ class Skeleton:
         self._leave(total if self.plan.shape.masked else vector.build.operation("add", vector.witness.done, vf))
         vector.erase_unused(self.session, [*self.counting.made, *self.checking.made])
 
-    def _frozen(self, value: Atom) -> Value:
-        """All checks and addresses must see the same value, even one that the old loop would not have needed."""
-        assert isinstance(value, Value)
-        if isinstance(value, Instruction) and value.block in (self.checking.block, self.before.block):
-            return value
-        if value not in self._freezes:
-            freeze = Instruction("freeze", value.type, [value])
-            self._freezes[value] = self.counting.block.insert(freeze, self.counting.block.first)
-            self.counting.made.append(freeze)
-        return self._freezes[value]
-
-    def _tester(self, build: BlockBuilder) -> Tester:
-        tester = Tester(self.plan.premises.evolution, build, self._frozen)
-        tester.reuse(self.counts)
-        return tester
-
     def _enter(self) -> None:
-        plan, counting, checking = self.plan, self.counting, self.checking
-        least = max(1 if self.limits.total.constant else plan.shape.least, 1 if plan.shape.masked else plan.vf)
-        enough = simplified((*self.limits.conditions, Within(self.limits.total - least, plan.shape.most - least)))
-        if enough is None or least >= plan.shape.most:
+        plan, total = self.plan, self.limits.total
+        least = max(1 if total.constant else plan.shape.least, 1 if plan.shape.masked else plan.vf)
+        if least >= plan.shape.most:
             raise Obstacle("no-gain", "it has too few iterations")
-        test = self.counts.holds(enough)
-        counting.block.terminator.erase()
-        counting.block.insert(branch(test, checking.block, self.resume))
-        tester = self._tester(checking)
-        tests = tester.passes(factored(plan.checks)), *self._stay_in_objects(tester), *self._are_small()
-        safe = join(checking, "and", list(tests))
-        checking.block.insert(branch(safe, self.before.block, self.resume))
-        self._hand_over(checking.block, self.vector.recurrences.starts)
+        self.enter(
+            [Within(total - least, plan.shape.most - least)],
+            lambda test: (test.passes(factored(plan.checks)), *self._stay_in_objects(test), *self._are_small()),
+        )
 
     def _are_small(self) -> Iterator[Value]:
         build, premises = self.checking, self.plan.premises
         for value, bits in premises.small.items():
             copy = premises.hoisted.get(value, value) if isinstance(value, Instruction) else value
-            shifted = build.operation("add", self._frozen(copy), const_int(value.type, 1 << bits - 1))
+            shifted = build.operation("add", self.frozen(copy), const_int(value.type, 1 << bits - 1))
             yield build.compare("ult", shifted, const_int(value.type, 1 << bits))
 
     def _may_repeat(self) -> Value | None:
@@ -104,7 +76,7 @@ class Skeleton:
         if plan.shape.masked or not plan.only_counts or self.few >= (count % plan.vf if count else plan.vf - 1):
             return None
         checks = plan.dependences.checks_for_repeats()
-        return None if checks is None else self._tester(self.before).passes(factored(checks))
+        return None if checks is None else self.tester(self.before).passes(factored(checks))
 
     def _stay_in_objects(self, test: Tester) -> list[Value]:
         """Tests for loads that run ahead. Where their range is not known yet, the loop tests each address."""
@@ -118,12 +90,6 @@ class Skeleton:
                 tests.append(test.holds((*reach.conditions, Within(reach.low - start), Within(end - reach.high))))
         return tests
 
-    def _hand_over(self, source: Block, state: State) -> None:
-        for phi, value in state.items():
-            resumed = phi.incoming(self.resume)
-            assert isinstance(resumed, Instruction)
-            add_incoming(resumed, value, source)
-
     def _give_up(self, leaving: Value | None) -> Block:
         """A loop that only searches goes on from the first lane that is `leaving`."""
         if not self._given_up:
@@ -133,7 +99,7 @@ class Skeleton:
             if leaving and is_search and tests == 1 and not self.loop.children and not self.session.layout.big_endian:
                 witness.skipped = build.operation("cttz", as_bits(build, leaving, I64), const_int(I1, 0))
                 done = build.operation("add", done, witness.skipped)
-            self._hand_over(build.block, self.vector.recurrences.scalar_state(done, False, build))
+            self.hand_over(build.block, self.vector.recurrences.scalar_state(done, False, build))
             self._given_up.append(build.block.insert(jump(self.resume)).parent)
         return self._given_up[0]
 
@@ -141,7 +107,7 @@ class Skeleton:
         build, latch, recurrences = self.vector.build, self.loop.latch, self.vector.recurrences
         state = recurrences.scalar_state(done, True, build)
         if not self.plan.shape.masked:
-            self._hand_over(build.block, state)
+            self.hand_over(build.block, state)
         if self.limits.count is None:
             build.block.insert(jump(self.resume))
             return

@@ -15,6 +15,8 @@ from lanewise.ir.witnesses import Lockstep
 from lanewise.loop import recipes
 from lanewise.loop.legality.body import Body
 from lanewise.loop.widths import UNSIGNED
+from lanewise.vector.idioms import PAIR_PRODUCTS, Idiom
+from lanewise.vector.pair_products import pair_products
 
 _NO_EFFECTS = " nounwind willreturn memory(none) "
 
@@ -56,6 +58,7 @@ class Values:
         self.hoisted = witness.hoisted
         self.made: dict[object, Value] = {}  # also masks and other things that must outlive a skipped block
         self.signed: set[Value] = set()  # those whose narrow form is to be sign-extended
+        self.idioms: list[tuple[Idiom, int, list[Instruction]]] = []  # each with its lanes, and what spells it
         self._copies: dict[tuple[Value, Type, Block], Value] = {}  # resized or spread over the lanes
 
     def wide(self, type: Type) -> Type:
@@ -120,6 +123,10 @@ class Values:
                 self._widen(it, recipe.is_regrouped)
             case recipes.Narrowed():
                 self._narrowed(it, recipe)
+            case recipes.PairProducts():
+                self._pair_products(recipe)
+            case recipes.Summand(_, idiom, operands):
+                self._summand(it, idiom, operands)
             case recipes.Resize():
                 self._resize(it)
             case recipes.PerLane():
@@ -138,6 +145,23 @@ class Values:
         wide.call, wide.metadata = None, {}
         wide.flags = it.flags - POISON_FLAGS if is_regrouped else it.flags
         self._repeat(it, wide)
+
+    def _summand(self, it: Instruction, idiom: Idiom, operands: Sequence[Value]) -> None:
+        vectors = [self.vector(each, idiom.operands.element) for each in operands]
+        known = len(self.build.made)
+        self.define(it, idiom.emit(self.build, *vectors))
+        self.idioms.append((idiom, self.vf, self.build.made[known:]))
+
+    def _pair_products(self, recipe: recipes.PairProducts) -> None:
+        build, type, element = self.build, self.wide(recipe.it.type), PAIR_PRODUCTS.operands.element
+        pairs = [[[self.vector(each, element) for each in product] for product in pair] for pair in recipe.pairs]
+        total, calls = pair_products(build, pairs, recipe.words, recipe.are_neighbours)
+        self.idioms += [(PAIR_PRODUCTS, recipe.words, [each]) for each in calls]
+        for term, factor in recipe.others:
+            scale = splat(type, const_int(type.scalar, abs(factor)))
+            scaled = self.vector(term) if abs(factor) == 1 else build.operation("mul", self.vector(term), scale)
+            total = build.operation("add" if factor > 0 else "sub", total, scaled)
+        self.define(recipe.it, build.operation("add", total, splat(type, const_int(type.scalar, recipe.constant))))
 
     def _per_lane(self, it: Instruction) -> None:
         calls = [self.build.add(it.copy([self.lane(each, lane) for each in it.operands])) for lane in range(self.vf)]

@@ -17,6 +17,7 @@ from lanewise.ir.function import Instruction
 from lanewise.loop.legality import cursors
 from lanewise.loop.legality.body import Body, Obstacle
 from lanewise.loop.legality.calls import is_square_root
+from lanewise.loop.legality.fixed_places import FixedPlace, fixed_places
 from lanewise.loop.legality.hulls import merged
 from lanewise.loop.legality.premises import Premises
 from lanewise.loop.legality.recurrences import Recurrences, inputs
@@ -78,6 +79,8 @@ class AccessPlan:
                 and not self._lanes_apart(stream)
             ):
                 self._replicate(list(stream.offsets))
+        for load in premises.small_loads:
+            self._go_first(load)
         self._pairs = [pair for pair in combinations(self.streams, 2) if iterations.may_meet(*pair, by_type=False)]
         while conflict := self._find_conflict():
             if not self._go_first(conflict[0]):
@@ -86,11 +89,14 @@ class AccessPlan:
                 )
                 self._replicate(conflict)
         self.early = {it: chain for it, chain in self.early.items() if it not in self.replicated}
+        if not self.early.keys() >= premises.small_loads.keys():
+            raise Obstacle("overlap", "one iteration may access what another writes")
         for stream, place in product(self.streams, premises.invariants):
             if iterations.may_meet(stream, place, by_type=True) and not self._keep_apart(
                 stream, place, Swaps(), self.checks
             ):
                 raise Obstacle("overlap", "a store may change what each iteration reads", *place.offsets)
+        self.fixed = [place for stream in self.streams for place in self._fixed_places(stream)]
         self.checks = list(dict.fromkeys(self.checks))
         if len(self.checks) > _MAX_CHECKS:
             raise Obstacle("overlap", "too many of its arrays may overlap")
@@ -113,6 +119,17 @@ class AccessPlan:
                 behind = (stream.offsets[stores.members[0]] - stream.offsets[first]) / step
                 count += 1 <= behind < _RECENT * self.vf and behind % self.vf != 0
         return count
+
+    def _fixed_places(self, stream: Walk) -> list[FixedPlace]:
+        """Their accesses no longer take turns with the other replicated ones, so this may add checks."""
+        is_fixed = self.iterations.constant_step(stream) == 0
+        found, checks = list(fixed_places(stream, self.body, self.replicated) if is_fixed else ()), list[Check]()
+        pairs = (pair for pair in self._pairs if found and stream in pair)
+        ordered = (pair for pair in pairs if not any(self.replicated.isdisjoint(each.offsets) for each in pair))
+        if not all(self._keep_apart(*pair, Swaps(), checks) for pair in ordered):
+            return []
+        self.checks += checks
+        return found
 
     def _keep_apart(self, one: Walk, other: Walk, swaps: Swaps, checks: list[Check]) -> bool:
         """May add to `checks`."""

@@ -16,6 +16,7 @@ from lanewise.ir.branches import add_phi
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.types import IntType
 from lanewise.ir.values import Value, const_int
+from lanewise.ir.witnesses import Lockstep
 from lanewise.loop.legality.body import Body, Obstacle
 from lanewise.loop.legality.detours import detours, is_rare
 from lanewise.loop.legality.further_loads import FurtherLoads
@@ -34,6 +35,7 @@ class Premises:
     def __init__(self, header: Block, session: Session, unit_strides: bool) -> None:
         self.session, self.unit_strides, self.ranges = session, unit_strides, Ranges(session.module)
         self.small: dict[Value, int] = {}  # invariants that are tested to fit so many bits, with a sign
+        self.small_loads: dict[Instruction, int] = {}  # likewise without a sign, tested in each group
         self.forest = form_lcssa(header)
         self.loop = whole = self.forest.innermost[header]
         if reasons := detours(whole):
@@ -53,6 +55,10 @@ class Premises:
             _forget_starts(self.loop)
             self._study()
 
+    @property
+    def guesses_values(self) -> bool:
+        return bool(self.small or self.small_loads)
+
     def may_lead(self, access: Instruction) -> bool:
         """Whether it can run as an iteration starts: its address is known then, and no exit can spare it."""
         stream = next(each for each in self.streams if access in each.offsets)
@@ -61,6 +67,16 @@ class Premises:
             stream in self.further.pages and access.block is self.loop.header
         )
         return is_known and (not self.body.side_exits or (access.op == "load" and is_readable))
+
+    def witness(self, vf: int, header: Block, total: Value, done: Value) -> Lockstep:
+        """That of a new loop, so far with the premises alone."""
+        loop, evolution = self.loop, self.evolution
+        witness = Lockstep(vf, (loop.latch, loop.header), (header, header), total, done)
+        witness.reenters, witness.left_out, witness.hoisted = self.reenters, self.left_out, self.hoisted
+        witness.fixed, witness.small = {value: number for value, (number, _) in self.fixed.items()}, self.small
+        witness.settled = {it: outcome for it, outcome in evolution.settled.items() if isinstance(it, Instruction)}
+        witness.unwrapped, witness.ends = list(evolution.unwrapped), self.limits.count is not None
+        return witness
 
     def _study(self) -> None:
         loop = self.loop

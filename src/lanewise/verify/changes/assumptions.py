@@ -45,13 +45,11 @@ def _is_wider(fact: Assumption, facts: Sequence[Assumption]) -> bool:
     )
 
 
-class _Wrapping:
-    """The operations whose results may differ from those on unbounded integers."""
-
-    def __contains__(self, it: object) -> bool:
-        if not isinstance(it, Instruction) or it.op in ("sext", "zext", "xor") or 0 < it.type.bits < 64:
-            return False
-        return it.flags.isdisjoint(("inbounds", "nsw", "disjoint"))
+def _may_wrap(it: Value, extension: str) -> bool:
+    """Whether its result may differ from that on unbounded integers."""
+    if not isinstance(it, Instruction) or it.op in ("sext", "zext", "xor") or 0 < it.type.bits < 64:
+        return False
+    return it.flags.isdisjoint(("inbounds", "nsw", "disjoint"))
 
 
 class _Facts:
@@ -60,8 +58,8 @@ class _Facts:
         self.statements, self.intervals = Statements(function), Intervals(function.module, steps=2000)
         self._origin = cache(self.statements.origin)
         self.modular, self.exact = (
-            Evolution(Atoms(), self.layout, {}, lambda value, lane: Atom((value, lane)), whole)
-            for whole in ((), _Wrapping())
+            Evolution(Atoms(), self.layout, {}, lambda value, lane: Atom((value, lane)), is_whole)
+            for is_whole in (lambda *_: False, _may_wrap)
         )
 
     def derived(self, fact: Assumption) -> Assumption | None:

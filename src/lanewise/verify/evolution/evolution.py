@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Mapping
 
 from lanewise.ir import types
 from lanewise.ir.function import Block, Instruction
@@ -23,7 +23,7 @@ Place = tuple[Value, str, int]  # a value, how it is extended to 64 bits ("" if 
 
 class Evolution:
     """`name` gives the atom of a value that is not taken apart. `loops` gives, for a header, its loop and the old one
-    whose count it shares. The values in `whole` are never taken apart."""
+    whose count it shares. A value that `is_whole` under an extension is not taken apart."""
 
     def __init__(
         self,
@@ -31,9 +31,9 @@ class Evolution:
         layout: DataLayout,
         loops: Mapping[Block, tuple[Nest, Nest]],
         name: Callable[[Value, int], Atom],
-        whole: Container[Value],
+        is_whole: Callable[[Value, str], bool] = lambda *_: False,
     ) -> None:
-        self.atoms, self.layout, self.loops, self.name, self.whole = atoms, layout, loops, name, whole
+        self.atoms, self.layout, self.loops, self.name, self.is_whole = atoms, layout, loops, name, is_whole
         self.settled: dict[Value, bool] = {}
         self.given: dict[Value, Polynomial] = {}
         self.same: Mapping[Instruction, Instruction] = {}
@@ -66,7 +66,7 @@ class Evolution:
         if place[:2] in self.unwrapped and (narrow := self.narrow_number(*place[:2])):
             return narrow[0] * narrow[2]
         if (found := self._known.get(place)) is None:
-            if tracks(value) and value not in self.whole and self._depth < _MAX_DEPTH:
+            if tracks(value) and not self.is_whole(*place[:2]) and self._depth < _MAX_DEPTH:
                 self._depth += 1
                 found = self._opened(*place)
                 self._depth -= 1

@@ -14,6 +14,7 @@ from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.facts.metadata import vouches
 from lanewise.verify.facts.objects import Objects
 from lanewise.verify.loops.dependences import Miss
+from lanewise.verify.loops.fixed_places import joined
 from lanewise.verify.loops.further_loads import FurtherLoads
 from lanewise.verify.loops.group import Group
 from lanewise.verify.semantics.lanes import Lane
@@ -122,7 +123,7 @@ class Accesses:
         is_alike = old.access_type is it.access_type.scalar and old.op == it.op.removeprefix("masked.")
         require(is_alike and group.twins[loop] is self.old.nest.level[old.parent], "an access stays what it was")
         require(it.align <= old.align and offset % it.align == 0, "an access keeps its alignment")
-        ways = []
+        ways, total = [], joined(group, old, path) if old in group.witness.terms else None
         for lane in element.lanes:
             theirs = self.old.iterations[lane].paths[old.parent]
             ways.append(both := conditions.both(theirs, path))
@@ -130,7 +131,7 @@ class Accesses:
             require(self._is_at(old, lane, pointer, offset, both), "an access keeps its address")
             if it.type is VOID:
                 self.stores.setdefault(loop, []).append((theirs, happens))
-                stored = self.old.value(old.operands[0], lane)
+                stored = total or self.old.value(old.operands[0], lane)
                 group.refines(stored, group.lanes(it.operands[0])[at], both, "a stored value")
         return conditions.some(ways)
 

@@ -59,6 +59,9 @@ class Dependences:
             it: {lane: times[cut[0]] for lane in range(self.vf) if (cut := old.elements.get((it, lane)))}
             for it in self.position
         }
+        for place in old.witness.places:  # its loads are all done by the first new access, and its stores by the last
+            done = [time for it in place for time in self.times[it].values()]
+            self.times |= {it: dict.fromkeys(range(self.vf), (min if it.op == "load" else max)(done)) for it in place}
         self._spans = {
             it: (min(at.values(), default=WORD), max(at.values(), default=-1)) for it, at in self.times.items()
         }
@@ -66,7 +69,6 @@ class Dependences:
         self._loops = {it: next((each for each in old.nest.children if each.defines(it)), None) for it in self.position}
         streams: dict[Polynomial, list[Instruction]] = {}
         for it in self.position:
-            require(it.op == "load" or len(self.times[it]) == self.vf, "no store is left out")
             streams.setdefault(old.evolution.of(it.pointer).symbolic, []).append(it)
         self.walks = [self._walk(each) for each in streams.values()]
         self._alone = {it: self._walk([it]) for it in self.position}
@@ -74,6 +76,7 @@ class Dependences:
         self._is_outside, self._shifted = cache(self._outside), cache(self._later)
 
     def check_order(self, bounds: Bounds) -> None:
+        require(all(it.op == "load" or len(at) == self.vf for it, at in self.times.items()), "no store is left out")
         for one, other in self._suspects(bounds):
             for first, second in ((one, other), (other, one))[: 1 + (one is not other)]:
                 for distance in range(self.vf):
@@ -85,6 +88,34 @@ class Dependences:
                                 is_apart or self._apart_in_lanes(a, b, distance),
                                 "accesses that change places do not overlap",
                             )
+
+    def check_skewed_order(self, bounds: Bounds, skew: int) -> None:
+        """Where a later lane overtakes just what lies further along the one inner loop than the lag between them."""
+        (inner,), order = self.old.nest.children, {it: at for at, it in enumerate(self.old.instructions)}
+        end, start = order[inner.latch.terminator], order[inner.header.start]
+        for one, other in (each for pair in self._suspects(bounds) for each in (pair, pair[::-1])):
+            for a, b, distance in product(one.accesses, other.accesses, range(1, self.vf)):
+                if order[a] >= start and order[b] < end and self._may_meet(a, b):
+                    first, second = self._alone[a], self._alone[b]
+                    gaps = self._gaps(first, second, distance, (skew * distance + inner.defines(b)) * inner.defines(a))
+                    low, high = first.high - second.low, WORD + first.low - second.high
+                    is_apart = any(self._is_outside(bounds, low, high, each) for each in gaps)
+                    require(is_apart or self._apart(bounds, first, second, ANY_DISTANCE), "rows do not overlap")
+
+    def _gaps(self, first: Walk, second: Walk, distance: int, least: int) -> Iterator[Polynomial]:
+        """Each takes in all distances from the first to the second, which is `least` or more iterations behind."""
+        (inner,), later = self.old.nest.children, self._shifted(second.stream, distance)
+        own, rest = later.split(self.atoms.number(Atom(Again(inner), inner)))
+        step = first.stream.split(self.atoms.counter(inner))[0]
+        if own in (step, Polynomial()) and self.atoms.is_fixed_in(step, self.old.nest):
+            yield from (rest - first.stream - step * least, rest - first.stream)
+        yield later - first.stream
+
+    def _may_meet(self, a: Instruction, b: Instruction) -> bool:
+        """Types say only that a load does not read what a store wrote: a store may reuse bytes of another type."""
+        origins = self.origins[a], self.origins[b]
+        is_apart = self._share_no_byte(*origins) or (b.op == "load" and self._differ(*origins))
+        return "store" in (a.op, b.op) and not is_apart
 
     def check_invariants(self, bounds: Bounds) -> None:
         for load, walk in product(self.invariants, self.walks):
@@ -123,15 +154,14 @@ class Dependences:
 
     def _swapped(self, first: Walk, second: Walk, distance: int) -> Iterator[tuple[Instruction, Instruction]]:
         """Pairs in which the first used to come before the second, so many lanes later, and may now not."""
-        origins, lanes = self.origins, self.old.iterations
+        lanes = self.old.iterations
         for a, b in product(first.accesses, second.accesses):
             take_turns = distance and self._loops[a] and self._loops[a] is self._loops[b]
             if "store" not in (a.op, b.op) or not (take_turns or self._spans[a][1] >= self._spans[b][0]):
                 continue
             if (not distance and self.position[a] >= self.position[b]) or (a is b and a in self.packed):
                 continue
-            # Types say only that a load does not read what a store wrote: a store may reuse bytes of another type.
-            if self._share_no_byte(origins[a], origins[b]) or (b.op == "load" and self._differ(origins[a], origins[b])):
+            if b in self.old.places.get(a, ()) or not self._may_meet(a, b):
                 continue
             if take_turns or any(
                 time >= self.times[b].get(at + distance, WORD)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from lanewise.ir.function import Block, Instruction
+from lanewise.ir.values import Value
 from lanewise.verify.changes.snapshots import FunctionState, State
 from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.verdict import Refuted, require
@@ -27,6 +28,11 @@ class Frame:
                 raise Refuted(f"an instruction {it.op} is added outside the new loop")
         if before.entry is not after.entry or len(old.header.branches) != 2:
             raise Refuted("a branch is added")
+
+    def resumed(self, phi: Instruction, source: Block) -> Value:
+        """What an old phi starts from, by way of a new block."""
+        value = phi.incoming(self.resume)
+        return value.incoming(source) if isinstance(value, Instruction) and value.block is self.resume else value
 
     def _stays(self, it: Instruction, was: State, now: State, old: Nest) -> bool:
         if it is old.entry.terminator:

@@ -38,7 +38,7 @@ class Group:
             require(len(twins) == len(self.twins[loop].children), "no inner loop is left out")
             self.twins.update(zip(loop.children, filter(None, twins)))
         loops = {new.header: (new, twin) for new, twin in self.twins.items() if new.parent}
-        self.evolution = Evolution(old.atoms, self.symbols.layout, loops, self._atom, self.symbols.frozen)
+        self.evolution = Evolution(old.atoms, self.symbols.layout, loops, self._atom, self.symbols.is_whole)
         self.evolution.given[self.witness.done] = old.atoms.of(Atom(old.nest, old.nest))
         self.narrowing = Narrowing(self.symbols)
         self._bits_read = cache(self.narrowing.bits_read)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from lanewise.ir.function import Block, Function, Instruction
+from lanewise.ir.function import Function, Instruction
 from lanewise.ir.patches import Patch, applied
 from lanewise.ir.types import PTR, FloatType
-from lanewise.ir.values import Value
 from lanewise.ir.witnesses import Lockstep
 from lanewise.verify.algebra.diagrams import TRUE
 from lanewise.verify.changes.snapshots import FunctionState
-from lanewise.verify.evolution.bounds import Choice, established
 from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.facts.metadata import check_operations
 from lanewise.verify.loops.accesses import ACCESSES, Accesses
@@ -17,14 +15,15 @@ from lanewise.verify.loops.calls import is_negative, is_square_root, sets_errno
 from lanewise.verify.loops.counting import Counting
 from lanewise.verify.loops.cursors import Cursors
 from lanewise.verify.loops.dependences import Dependences
+from lanewise.verify.loops.entry import check_entry
+from lanewise.verify.loops.fixed_places import check_place
 from lanewise.verify.loops.frame import Frame
 from lanewise.verify.loops.further_loads import Extent, FurtherLoads, extents_of
 from lanewise.verify.loops.group import Group
 from lanewise.verify.loops.inner_loops import InnerLoop
-from lanewise.verify.loops.limits import Limits
 from lanewise.verify.loops.lookups import looked_up
 from lanewise.verify.loops.old_lanes import OldLanes
-from lanewise.verify.loops.small_values import found_small
+from lanewise.verify.loops.small_loads import check_small_loads
 from lanewise.verify.loops.states import States
 from lanewise.verify.loops.symbols import Symbols
 from lanewise.verify.semantics.lanes import Lane
@@ -60,9 +59,7 @@ class _Induction:
     def __init__(self, old: OldLanes, frame: Frame, extents: dict[Instruction, Extent]) -> None:
         self.old, self.frame, self.conditions, self.witness = old, frame, old.conditions, old.witness
         self.group = Group(old)
-        self.visited = {frame.resume, *self.group.nest.blocks}
-        require(self.visited <= frame.blocks, "the new loop is new")
-        self.limits = Limits(self.group, self._set_up())
+        self.limits, self.visited = check_entry(self.group, frame)
         self.bounds, self.counting = self.limits.bounds, Counting(self.group, self.limits)
         self.accesses = Accesses(self.group, FurtherLoads(self.group, self.bounds, extents))
         assert isinstance(self.counting.planned, Instruction)
@@ -80,6 +77,10 @@ class _Induction:
         self.states.check_step(finishing)
         self.cursors.check_step(finishing)
         self._check_calls()
+        if self.witness.small_loads:
+            check_small_loads(group, self.witness.small_loads)
+        for place in self.witness.places:
+            check_place(group, place)
 
     def exit(self) -> None:
         """Each way out of the new loop passes one block, and no other way does."""
@@ -104,31 +105,10 @@ class _Induction:
                 ends = end.targets == (frame.exit, frame.resume) and self.counting.is_end(end.operands[0])
                 require(ends, "the old loop resumes just if iterations are left")
             if frame.resume in end.targets:
-                self.states.check_resumed({it: self._resumed(it, block) for it in self.old.nest.starts}, path, is_done)
+                self.states.check_resumed({it: frame.resumed(it, block) for it in self.old.nest.starts}, path, is_done)
             for phi in frame.exit.phis if frame.exit in end.targets else ():
                 self.states.check_result(phi.incoming(self.old.nest.latch), phi.incoming(block), path)
         require(self.visited == frame.blocks and not group.unchecked, "all new code has a part in the proof")
-
-    def _set_up(self) -> list[Choice]:
-        """Runs the blocks before the loop. Returns what their tests establish."""
-        group, frame, block, found = self.group, self.frame, self.frame.first, list[Choice]()
-        small, copies = set[tuple[Value, int]](), dict[Value, Value](self.witness.hoisted.items())
-        while block is not group.nest.header:
-            require(block in frame.blocks - self.visited and len(block.branches) == 1, "the checks form one line")
-            self.visited.add(block)
-            for it in list(block)[:-1]:
-                group.set_up(it)
-            group.branch(end := block.terminator, TRUE)
-            if end.operands:
-                starts = self.old.nest.starts
-                resumes = end.targets[1] is frame.resume and all(self._resumed(x, block) is starts[x] for x in starts)
-                require(resumes, "a failed check leads to the old loop as it was")
-                found += established(end.operands[0], group.evolution)
-                small.update(found_small(end.operands[0]))
-            block = end.targets[0]
-        guessed = {(copies.get(value, value), bits) for value, bits in self.witness.small.items()}
-        require(guessed <= small, "the checks find a value small")
-        return found
 
     def _level(self, loop: Nest, path: int) -> None:
         group, accesses, has_phis = self.group, self.accesses, {loop.header}
@@ -198,7 +178,3 @@ class _Induction:
             always = all(each.paths[call.parent] == TRUE for each in old.iterations) and len(old.nest.exits) == 1
             require(len(calls) == 1 and is_each and always and self.witness.ends, "errno ends up the same")
             require(made[0].parent in nest.nodes and nest.always_runs(made[0].parent), "errno ends up the same")
-
-    def _resumed(self, phi: Instruction, source: Block) -> Value:
-        value = phi.incoming(self.frame.resume)
-        return value.incoming(source) if isinstance(value, Instruction) and value.block is self.frame.resume else value

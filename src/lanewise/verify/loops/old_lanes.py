@@ -51,8 +51,8 @@ class OldLanes:
         if witness.reenters:  # the loop may start from any state that it can come to
             states = {start: symbols.intervals.of(phi) for phi, start in self.nest.starts.items()}
             symbols.intervals = symbols.on_entry = Intervals(symbols.module, states)
-        if witness.small:
-            symbols.intervals = Guessed(symbols.on_entry, self.nest, witness.small)
+        if witness.small or witness.small_loads:
+            symbols.intervals = Guessed(symbols.on_entry, self.nest, witness)
         self.evolution = self.new_evolution()
         for value, constant in witness.fixed.items():
             self.evolution.fix(value, constant)
@@ -78,6 +78,8 @@ class OldLanes:
         self._streams = cache(self.in_lane)
         self.stands_for: dict[Instruction, tuple[Instruction, list[range]]] = {}  # the old lanes, for each of its own
         self.elements: dict[tuple[Instruction, int], Cut] = {}  # the new access that does an old one, in a lane
+        self.places = {it: place for place in witness.places for it in place}
+        self._held: dict[Instruction, Lane] = {}  # what each of those holds by now, by its first access
         self._read_witness()
         self.cuts: dict[Cut, Lane] = {}
         self.iterations: list[Iteration] = []
@@ -92,7 +94,7 @@ class OldLanes:
             return Atom(self.symbols.outside(value)[lane].value)
 
         loops = {loop.header: (loop, loop) for loop in nest}
-        evolution = Evolution(self.atoms, self.symbols.layout, loops, name, self.symbols.frozen)
+        evolution = Evolution(self.atoms, self.symbols.layout, loops, name, self.symbols.is_whole)
         evolution.same = self.witness.hoisted
         return evolution
 
@@ -296,9 +298,14 @@ class OldLanes:
             self._define(it, lane, Lane(cut.value, cut.poison, objects.pop()) if is_join else cut)
         elif it.op in ("load", "store"):
             conditions.undefined(path, operands[-1].poison)
-            if it.op == "load":
+            first = self.places[it][0] if it in self.places and self.places[it][-1] not in self.witness.terms else None
+            if it.op == "load" and first in self._held:
+                now.values[it] = self._held[first]
+            elif it.op == "load":
                 found = now.values[it] = symbols.symbol(self.elements.get((it, lane), (it, lane)), it.type, it)
                 conditions.undefined(path, found.poison * ("noundef" in result_attributes(it, symbols.module)))
+            if first:
+                self._held[first] = now.values[it] if it.op == "load" else operands[0]
         else:
             self._define(it, lane, self._computed(it, [[each] for each in operands], path, lane))
 

@@ -1,11 +1,12 @@
-"""Invariants that a run-time check has found to be small."""
+"""Values that a run-time check has found to be small: invariants before the loop, and loads as a group starts."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from lanewise.ir.function import Instruction
 from lanewise.ir.values import ConstInt, Value
+from lanewise.ir.witnesses import Lockstep
 from lanewise.verify.evolution.counts import conjuncts
 from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.facts.intervals import Interval, Intervals
@@ -15,9 +16,12 @@ from lanewise.verify.symbolic.definitions import limits
 class Guessed(Intervals):
     """Only for one run of the loop: a value from before it may come of an earlier run, whose check has failed."""
 
-    def __init__(self, plain: Intervals, loop: Nest, small: Mapping[Value, int]) -> None:
-        super().__init__(plain.module, {value: limits(bits, True) for value, bits in small.items()})
-        self.plain, self.loop, self.small = plain, loop, small
+    def __init__(self, plain: Intervals, loop: Nest, witness: Lockstep) -> None:
+        known = {value: limits(bits, True) for value, bits in witness.small.items()}
+        if claim := witness.small_loads:
+            known |= dict.fromkeys(claim.loads, limits(claim.bits, False))
+        super().__init__(plain.module, known)
+        self.plain, self.loop, self.small = plain, loop, witness.small
 
     def of(self, value: Value) -> Interval:
         return super().of(value) if value in self.small or self.loop.defines(value) else self.plain.of(value)

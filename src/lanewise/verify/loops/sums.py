@@ -15,7 +15,7 @@ from lanewise.verify.semantics.lanes import Lane, Lanes
 from lanewise.verify.verdict import require
 
 _NEUTRAL = {"add": 0, "or": 0, "xor": 0, "umax": 0, "mul": 1, "and": -1, "umin": -1, "fadd": -0.0, "fmul": 1.0}
-_GATHERS = {  # the operation that a link stands for, and where the total may come in
+GATHERS = {  # the operation that a link stands for, and where the total may come in
     **{op: (op, (0, 1)) for op in (*_NEUTRAL, "smin", "smax")},
     **{"sub": ("add", (0,)), "fsub": ("fadd", (0,)), "fmuladd": ("fadd", (2,))},
 }
@@ -45,7 +45,7 @@ def sum_of(phi: Instruction, loop: Nest) -> Sum:
         if link.op in ("phi", "select"):
             passes = link not in loop.starts and carried == tuple(range(link.op == "select", len(link.operands)))
         else:
-            op, places = _GATHERS.get(link.op, ("", ()))
+            op, places = GATHERS.get(link.op, ("", ()))
             may_regroup = "reassoc" in link.flags or not isinstance(link.type, FloatType)
             passes = len(carried) == 1 and carried[0] in places and may_regroup
             ops.add(op)

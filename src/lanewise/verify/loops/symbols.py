@@ -32,7 +32,17 @@ class Symbols:
         self.on_entry = self.intervals  # what holds before any check
         self.instructions = Instructions(self.constants, BOTH)
         self.frozen = {it.operands[0] for it in added if it.op == "freeze"} - self.added
+        self._whole = {
+            (it.operands[0], way)
+            for it in added
+            if it.op == "freeze" and it.operands[0] in self.frozen
+            for way in ("", *(user.op for user in it.users))
+        }
         self._outside: dict[Value, Lanes] = {}
+
+    def is_whole(self, value: Value, extension: str) -> bool:
+        """Whether the new code computes with it as it is, so that no polynomial may open it."""
+        return (value, extension) in self._whole
 
     def symbol(self, name: Hashable, type: Type, range_of: Value | None = None) -> Lane:
         lane = self.problem.unknown_lane(type, "value", name)

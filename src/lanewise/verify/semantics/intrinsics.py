@@ -24,6 +24,8 @@ def pure_rule(it: Instruction) -> Rule | None:
     name = it.callee if it.op == "call" else ""
     if name.startswith(("llvm.x86.ssse3.psign.", "llvm.x86.avx2.psign.")):
         return _with_signs
+    if name in ("llvm.x86.sse2.pmadd.wd", "llvm.x86.avx2.pmadd.wd", "llvm.x86.avx512.pmaddw.d.512"):
+        return _summed_products
     return _summed_distances if name in ("llvm.x86.sse2.psad.bw", "llvm.x86.avx2.psad.bw") else None
 
 
@@ -89,3 +91,15 @@ def _summed_distances(problem: Problem, it: Instruction, operands: Sequence[Lane
             poison |= a.poison | b.poison
         found.append(Lane(reduce(lambda x, y: terms.binary("add", x, y), distances), poison))
     return found
+
+
+def _summed_products(problem: Problem, it: Instruction, operands: Sequence[Lanes]) -> Lanes:
+    """pmaddwd: each lane is the sum of two products of signed 16-bit numbers."""
+    terms = problem.terms
+    products = [
+        Lane(terms.binary("mul", *(terms.resize(each.value, 32, True) for each in (a, b))), a.poison | b.poison)
+        for a, b in zip(*operands)
+    ]
+    return [
+        Lane(terms.binary("add", a.value, b.value), a.poison | b.poison) for a, b in zip(products[::2], products[1::2])
+    ]

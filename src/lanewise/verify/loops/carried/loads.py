@@ -52,7 +52,7 @@ def _is_first(old: Value, new: Value, loop: Nest, load: Instruction) -> bool:
 class _Memory:
     def __init__(self, function: Function, loop: Nest) -> None:
         self.loop, self.layout, self.statements = loop, function.module.layout, Statements(function)
-        self.evolution = Evolution(Atoms(), self.layout, {loop.header: (loop, loop)}, self._atom, ())
+        self.evolution = Evolution(Atoms(), self.layout, {loop.header: (loop, loop)}, self._atom)
 
     def stored_before(self, load: Instruction) -> Value:
         """What the iteration before has stored where the load reads, with no store in between."""
