@@ -164,10 +164,50 @@ KINDS = {
         "void f(float *R a, long n, u8 w) { EACH for (long j = 2; j < n % 11; j++) a[j * w + i] = a[(j - 2) * w + i] / 3; }",
         "fdiv <",
     ),
+    "a total in memory": (
+        "void f(float *o, float *sum, float *a, long n) { EACH { o[i] = 1 / a[i]; *sum += a[i]; } }",
+        r"(?s)^(?!(.*?store float){4}).*fdiv <",
+    ),
+    "a count in memory": (
+        "void f(int *o, unsigned *over, int *a, long n) { EACH { int x = a[i]; if (x > 9) x = 9, ++*over; o[i] = x; } }",
+        "reduce.add",
+    ),
+    "small samples": (
+        """void f(unsigned short *R o, unsigned short *a, unsigned short *b, long n) {
+        EACH o[i] = (a[i] * 9 + b[i] * 3 + (a[i] ^ b[i]) * 3 + 8) >> 4; }""",
+        r"mul <16 x i16>",
+    ),
+    "products in pairs": (
+        "void f(int *R o, short *a, short *b, long n) { EACH o[i] = a[i] * 2217 - b[i] * 5352 + (a[i] >> 3) * 77 + i; }",
+        "pmadd.wd",
+    ),
+    "products of neighbours": (
+        "void f(unsigned *R o, short *a, short *b, long n) { EACH o[i] = a[2*i] * b[2*i] + 0u + a[2*i+1] * b[2*i+1]; }",
+        "pmadd.wd",
+    ),
     "a square root": ("void f(float *o, float *a, long n) { EACH o[i] = sqrtf(a[i] + 0.9f) / 3; }", "llvm.sqrt.v"),
     "a call that sets errno": ("void f(float *R o, float *a, long n) { EACH o[i] = 1 / expf(1 / a[i]); }", "fdiv <"),
 }
 
+# Nests, with the change that each gets. Rows are `w` long.
+NESTS = {
+    "a wavefront": (
+        """void f(float *a, long n, u8 w) { for (long i = 1; i < n % 12; i++) for (long j = 1; j < w % 20; j++)
+        a[i * 24 + j] = (a[i * 24 + j - 1] + a[(i - 1) * 24 + j + 1] + a[(i + 1) * 24 + j]) / 3; }""",
+        "jammed-rows",
+    ),
+    "a wavefront in one row": (
+        """void f(float *r, float *a, long n, u8 w) { for (long i = 0; i < n % 12; i++) { float before = r[0]; r[0] = i;
+        for (long j = 1; j < w % 20; j++) { float up = r[j]; r[j] = (r[j - 1] + up + before) / a[i]; before = up; } } }""",
+        "jammed-rows",
+    ),
+    "a block of samples": (
+        """int f(u8 *o, u8 *a, long n, u8 w) { int s = 0; for (long i = 0; i < n % 12; i++, o += 20, a += 24)
+        for (int j = 0; j < w % 20; j++) s += o[j] = (a[j] + a[j + 1] * 3 + j) >> 2; return s; }""",
+        "short-rows",
+    ),
+}
+
 
 def ir_of(clang, kind, *flags):
-    return ir_from_c(clang, HEAD + KINDS[kind][0], *FLAGS, *(flags or ["-march=x86-64-v3"]))
+    return ir_from_c(clang, HEAD + (KINDS | NESTS)[kind][0], *FLAGS, *(flags or ["-march=x86-64-v3"]))

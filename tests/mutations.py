@@ -8,7 +8,7 @@ import shutil
 import signal
 import sys
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from itertools import count
 from unittest import mock
@@ -149,7 +149,9 @@ def program(seed):
         source = CARRYING[seed // 12 % len(CARRYING)]
         return source, "restrict" not in source, "carried-loads,slp-vectorizer"
     if seed % 4 == 1:
-        source = random.Random(seed).choice([each for each, _ in kinds.KINDS.values() if "warn" not in each])
+        source = random.Random(seed).choice(
+            [each for each, _ in (kinds.KINDS | kinds.NESTS).values() if "warn" not in each]
+        )
         return kinds.HEAD + source, " *R " not in source, "iteration-lanes"
     if seed % 4 == 2:
         return *random_loop(seed, count=4), "branches-to-selects,version-blocks"
@@ -171,7 +173,9 @@ def mutants_of(clang, seed, each):
                     found.append((type(change).__name__, check_change(session.function, broken).proved, text))
         return True
 
-    with mock.patch.object(Session, "_passes_check", mutating), mock.patch("lanewise.choose.wins", return_value=True):
+    is_nest = any(each in source for each, _ in kinds.NESTS.values())  # it would get lanes, if cost did not matter
+    whatever_it_costs = nullcontext() if is_nest else mock.patch("lanewise.choose.wins", return_value=True)
+    with mock.patch.object(Session, "_passes_check", mutating), whatever_it_costs:
         support.optimize(ir, passes)
     return ir, may_overlap, found
 

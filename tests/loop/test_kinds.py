@@ -1,10 +1,13 @@
 """Each kind of loop is vectorized in its own way, with a proof, and runs as the scalar loop does."""
 
 import re
+from itertools import product
 
 import pytest
-from kinds import FLAGS, HEAD, KINDS, ir_of
+from kinds import FLAGS, HEAD, KINDS, NESTS, ir_of
 from support import assert_same_behaviour, ir_from_c, lanewise, optimize
+
+from lanewise.vector import idioms
 
 V3 = "-march=x86-64-v3"
 
@@ -35,6 +38,42 @@ def test_taken(clang, kind):
             assert_same_behaviour(ir, result.text, arguments=n, seeds=5)
     if " *R " not in source:
         assert_same_behaviour(ir, result.text, overlap=True, seeds=12)
+
+
+@pytest.mark.parametrize("kind", NESTS)
+def test_nest(clang, kind):
+    result = vectorized(ir := ir_of(clang, kind))
+    assert result.statistics["iteration-lanes", NESTS[kind][1]]
+    for n, w, overlap in product((4, 5, 11), (3, 4, 5, 8, 16, 19), (False, True)):
+        assert_same_behaviour(ir, result.text, arguments={"n": n, "w": w}, overlap=overlap, seeds=1)
+
+
+@pytest.mark.usefixtures("whatever_it_costs")
+def test_rows_that_meet_get_no_check_that_cannot_pass(clang):
+    source = "void f(int *a, long n) { for (long i = 1; i < n; i++) for (long j = 1; j < n; j++) a[i*n + j] = a[i*n - n + j] ^ a[i*n + j - 1]; }"
+    assert not any("outer" in each.message and each.kind == "loops" for each in lanes(clang, source).report.remarks)
+
+
+IDIOMS = {  # the loop, and its instruction on x86 and on AArch64
+    "float-extreme": ("float", "float", "o[i] = a[i] < b[i] ? a[i] : b[i]", "vminps", "fcmgt"),
+    "absolute-difference": ("u8", "u8", "o[i] = __builtin_abs(a[i] - b[i])", "vpminub", "uabd"),
+    "rounding-average": ("u8", "u8", "o[i] = (a[i] + b[i] + 1) >> 1", "vpavgb", "urhadd"),
+    "high-product": ("short", "short", "o[i] = a[i] * b[i] >> 16", "vpmulhw", "smull2"),
+    "saturating-pack": ("u8", "short", "o[i] = a[i] < 0 ? 0 : a[i] > 255 ? 255 : a[i]", "vpackuswb", "sqxtun"),
+    "sum-of-differences": ("int", "u8", "s += __builtin_abs(a[i] - b[i])", "vpsadbw", "uab[da]"),
+    "pair-products": ("int", "short", "o[i] = a[i] * 2217 + b[i] * 5352", r"vpunpck.wd(.|\n)*vpmaddwd", "smlal"),
+}
+
+
+@pytest.mark.parametrize("target", [V3, "--target=aarch64-linux-gnu"])
+def test_each_idiom_serves_loops(tmp_path, target):
+    assert IDIOMS.keys() == {each.name for each in idioms.IDIOMS}
+    loops = "int f{}({} *R o, {type} *a, {type} *b, long n) {{ int s = 0; EACH {}; return s; }}\n"
+    source = "".join(loops.format(at, it[0], it[2], type=it[1]) for at, it in enumerate(IDIOMS.values()))
+    (path := tmp_path / "a.c").write_text(HEAD + source)
+    text = lanewise("cc", "-O3", target, "-fno-vectorize", "-S", path, "-o", "-").stdout
+    for at, (name, each) in enumerate(IDIOMS.items()):
+        assert re.search(each[3 if target == V3 else 4], text.split(f"\nf{at}:")[1].split(".Lfunc_end")[0]), name
 
 
 REFUSED = {
@@ -77,7 +116,7 @@ def test_with_masks_a_tail_is_one_group(clang):
 def test_short_rows_get_a_loop_in_front_of_llvms(tmp_path):
     (path := tmp_path / "a.c").write_text(
         "void f(unsigned char *o, unsigned char *a, int w, int h) {"
-        " for (int y = 0; y < h; y++, o += 64, a += 64) for (int x = 0; x < w; x++) o[x] = (a[x] * 3 + a[x + 1]) >> 2; }"
+        " for (int y = 0; y < h; y++, o += 64, a += 64) if (a[63]) for (int x = 0; x < w; x++) o[x] = (a[x] * 3 + a[x + 1]) >> 2; }"
     )
     said = lanewise("cc", "-O3", V3, "-flanewise-stats", "-c", path, "-o", tmp_path / "a.o").stderr
     assert "loop-tails" in said and "left-to-llvm" in said

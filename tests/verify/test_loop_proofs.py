@@ -14,15 +14,26 @@ from lanewise.analysis.dependences import distances
 from lanewise.analysis.evolution import trips, wraparound
 from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.combine import lane_order
-from lanewise.loop import forks, plan, switches, widths
-from lanewise.loop.emit import accesses, iteration, masks, records, reentry, replication, selections, skeleton
+from lanewise.loop import forks, plan, short_rows, switches, widths
+from lanewise.loop.emit import (
+    accesses,
+    iteration,
+    jam,
+    masks,
+    records,
+    reentry,
+    replication,
+    rows,
+    selections,
+    skeleton,
+)
 from lanewise.loop.emit.recurrences import VectorRecurrences
-from lanewise.loop.legality import cursors, dependences, further_loads, instructions, recurrences, tables
+from lanewise.loop.legality import cursors, dependences, further_loads, instructions, recurrences, tables, wavefronts
 from lanewise.loop.legality.limits import Limits
 from lanewise.loop.legality.premises import Premises
 from lanewise.transform import accumulators
 from lanewise.transform.forwarding import carried_loads
-from lanewise.vector import carried_sums, lookups, scans
+from lanewise.vector import carried_sums, lookups, pair_products, scans
 
 HEAD = (
     "#define EACH for (long i = 0; i < n; i++)\n#define R restrict\nint marks[64] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 11};\n"
@@ -285,6 +296,63 @@ FAULTS |= {
         "down.magnitude() + 4 if",
         "overlap",
     ),
+    "a total that is stored too soon": (
+        *("a total in memory", replication.ReplicatedRegion._stays_in_a_register),
+        *("self.witness.vf)", "self.witness.vf - 1)", "last store"),
+    ),
+    "a total that a store may change": (
+        "a total in memory",
+        dependences.AccessPlan._keep_apart,
+        "() not in ways",
+        "False",
+        "overlap",
+    ),
+    "a count of all lanes": (
+        *("a count in memory", replication.ReplicatedRegion._update),
+        *("terms, nothing)", "terms, terms)", "lane that is off"),
+    ),
+    "samples that are too large": ("small samples", VectorLoop._are_small, "(1 << bits) - 1", "1 << bits", "tested"),
+    "a sample that is not tested": (
+        "small samples",
+        VectorLoop._are_small,
+        "for each in loads]",
+        "for each in [*loads][1:]]",
+        "tested",
+    ),
+    "a test of samples that is not heeded": ("small samples", masks.Masks.any, '"or"', '"and"', "tested"),
+    "products out of order": ("products in pairs", pair_products.pair_products, "order.index(lane)", "lane", "value"),
+    "too little skew": (
+        "a wavefront",
+        wavefronts.Wavefront._in_one_array,
+        "skew * rows",
+        "(skew + 1) * rows",
+        "overlap",
+    ),
+    "a row that runs too long": (
+        "a wavefront",
+        jam.JammedNest._inner_loop,
+        "- front.lead)",
+        "- front.lead + 1)",
+        "as often",
+    ),
+    "a row that starts from another's state": (
+        "a wavefront",
+        rows.RowCopies.value,
+        "row - 1, self.last",
+        "0, self.last",
+        "reads|carries",
+    ),
+    "a version for another width": (
+        *("a block of samples", short_rows._version),
+        *("value)), count)", "value + 1)), count)", "as often"),
+    ),
+    "a wrong counter in a row": (
+        "a block of samples",
+        short_rows._unroll,
+        "number(passes)",
+        "number(passes ^ 1)",
+        "taken for",
+    ),
     "a negative root": ("a square root", VectorLoop._square_root, '"olt"', '"ogt"', "errno"),
 }
 
@@ -325,6 +393,8 @@ def test_each_loop_is_proved(clang, loop):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_broken_change_is_dropped_and_leaves_a_remark(clang, monkeypatch, fault):
     loop, function, old, new, missed = FAULTS[fault]
+    if loop in kinds.NESTS:  # which would get lanes, if cost did not matter
+        monkeypatch.undo()
     break_function(monkeypatch, function, old, new)
     remark = next(each for each in verdicts(clang, loop) if each.kind != "split")
     assert remark.cause == "unproved" and any(word in remark.proof_detail for word in missed.split("|"))

@@ -88,17 +88,31 @@ class Lockstep:
     left_by: dict[Edge, Instruction] = field(default_factory=dict)  # the lanes that took one of its several exits
 
 
-class Jam(NamedTuple):
-    """A new nest does `vf` rows of an old one at a time, each `skew` iterations behind the one before.
+class Rows(NamedTuple):
+    """Scalar copies of some rows of a nest: of the outer loop's own code, and of the inner loop's for some passes.
 
-    A row has copies of the outer loop's own code, and passes of the inner loop's. One of those is the new inner loop.
+    An old instruction has its copy, or a value that it is known to equal.
     """
 
-    group: Lockstep  # the counts and the premises
-    skew: int
     carried: Mapping[Instruction, Instruction]  # the outer loop's phis
-    rows: Sequence[Mapping[Instruction, Instruction]]
-    passes: Sequence[Sequence[Mapping[Instruction, Instruction]]]  # by row
+    outer: Sequence[Mapping[Instruction, Value]]  # by row
+    passes: Sequence[Sequence[Mapping[Instruction, Value]]]  # by row
+    skew: int = 0  # the passes by which each row is behind the one before
+
+
+class Jam(NamedTuple):
+    """A new nest does `vf` rows of an old one at a time. One pass of each row is in the new inner loop."""
+
+    group: Lockstep  # the counts and the premises
+    rows: Rows
+
+
+class Unrolled(NamedTuple):
+    """Where a test finds that the inner loop has so many passes, a loop of one block does the whole old nest."""
+
+    back_edge: Edge
+    block: Block
+    rows: Rows
 
 
 class CarriedLoads(NamedTuple):
@@ -116,4 +130,4 @@ class CarriedTotal(NamedTuple):
     parts: Sequence[Instruction]
 
 
-Witness = Lockstep | Jam | CarriedLoads | CarriedTotal
+Witness = Lockstep | Jam | Unrolled | CarriedLoads | CarriedTotal

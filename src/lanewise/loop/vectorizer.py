@@ -21,7 +21,7 @@ from lanewise.ir.hints import RARE, SETTLED, add_loop_hints, is_open, mark_block
 from lanewise.ir.locations import locations
 from lanewise.ir.patches import draft
 from lanewise.ir.types import holds_vector
-from lanewise.loop import jamming, recipes
+from lanewise.loop import jamming, recipes, short_rows
 from lanewise.loop.emit.reentry import add_reentry
 from lanewise.loop.emit.skeleton import Skeleton
 from lanewise.loop.forks import forks
@@ -102,9 +102,19 @@ def _llvms(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCandid
     if any(each.startswith(("vectorize.", "interleave.")) for each in hints):
         time = 0.0
     remark = Remark("left to LLVM's loop vectorizer", locations=_locations(loop), width=found.vf)
-    is_row = time and not count and loop.parent and found.least > _SHORTEST_ROW and may_add_copies(session.function)
+    cases = (
+        short_rows.versions(session, loop, frequencies.evolution) if time and may_add_copies(session.function) else []
+    )
+    is_row = (
+        not cases
+        and time
+        and not count
+        and loop.parent
+        and found.least > _SHORTEST_ROW
+        and may_add_copies(session.function)
+    )
     steps = partial(_leave_to_llvm, session, loop, remark, min(found.least, _LONGEST_ROW) if is_row else 0)
-    return LoopCandidate(loop, time, found.vf, steps, remark, is_default=True)
+    return LoopCandidate(loop, time, found.vf, steps, remark, special_cases=cases, is_default=True)
 
 
 def _may_suit_llvm(loop: Loop, session: Session) -> bool:
@@ -178,7 +188,14 @@ def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCa
         remark = Remark("left to LLVM's loop vectorizer")
         return LoopCandidate(loop, time, vf, partial(_leave_to_llvm, session, loop, remark), remark)
     remark = Remark("", locations=_locations(loop), width=vf)
-    return LoopCandidate(loop, time, vf, partial(_vectorize, session, loop.header, stages, remark), remark, checks)
+    cases = (
+        short_rows.versions(session, loop, frequencies.evolution)
+        if session.options.preview or not session.options.loop_vectorizer_follows
+        else []
+    )
+    return LoopCandidate(
+        loop, time, vf, partial(_vectorize, session, loop.header, stages, remark), remark, checks, cases
+    )
 
 
 def _branches(session: Session, header: Block) -> Iterator[Step]:

@@ -6,7 +6,7 @@ from lanewise.ir.changes import Reloop, Reshape, Unfold, Version
 from lanewise.ir.function import Function, Instruction
 from lanewise.ir.patches import Patch, applied, draft
 from lanewise.ir.rewrite import Rewrite
-from lanewise.ir.witnesses import CarriedLoads, Jam, Lockstep
+from lanewise.ir.witnesses import CarriedLoads, Jam, Lockstep, Unrolled
 from lanewise.verify.changes.entry_checks import check_entry
 from lanewise.verify.changes.overlap_checks import check_overlaps
 from lanewise.verify.changes.paths import SamePaths
@@ -38,6 +38,7 @@ def _check_reloop(function: Function, change: Reloop) -> Verdict:
     from lanewise.verify.loops.jam import check_jam
     from lanewise.verify.loops.lockstep import check_lockstep
     from lanewise.verify.loops.reentry import check_reentry
+    from lanewise.verify.loops.unrolled import check_unrolled
 
     (closing, patch, opening), witness = change.phases, change.witness
     with draft(function):
@@ -46,6 +47,8 @@ def _check_reloop(function: Function, change: Reloop) -> Verdict:
         match witness:
             case Jam():
                 verdict = check_jam(function, patch, witness, before)
+            case Unrolled():
+                verdict = check_unrolled(function, patch, witness, before)
             case Lockstep():
                 verdict = check_lockstep(function, patch, witness, before)
                 if witness.reenters:

@@ -10,6 +10,7 @@ from lanewise.fuzz.source.expressions import ORDERS, convert, literal, operand, 
 from lanewise.fuzz.source.model import (
     F32,
     F64,
+    I16,
     I32,
     I64,
     INTEGERS,
@@ -210,3 +211,50 @@ def iterated_elements(scope: Scope) -> Node:
     inner = Node(op, (scope.pick((scope.number(0),) * 3 + (row,)), scope.scalar("p"), steps), name=step.name)
     work_on = block(assign(variable, cast(source, work)), inner, assign(target, convert(scope, variable, target.type)))
     return Node("up", (scope.number(0), scope.scalar("n"), work_on), name=row.name)
+
+
+def _grid(scope: Scope, short_by: int, step: Callable[[Callable[[str, Type], Node]], Node]) -> Node:
+    """Two loops over arrays whose rows have a length that is given at run time. `step` can ask for new ones."""
+    draft = scope.draft
+    row, column = draft.variable("i", draft.index), draft.variable("k", draft.index)
+
+    def element(prefix: str, type: Type) -> Node:
+        array = draft.array(prefix, type, columns="m", apart=not draft.is_numba and scope.chance(0.5))
+        return Node("load", (row, column), type, array.name)
+
+    end = apply("exact-", scope.scalar("m"), scope.number(short_by)) if short_by else scope.scalar("m")
+    along = Node("up", (scope.number(0), end, block(step(element))), name=column.name)
+    return Node("up", (scope.number(0), scope.scalar("n"), block(along)), name=row.name)
+
+
+def _beside(scope: Scope, element: Node, *offsets: int) -> Node:
+    return element._replace(args=tuple(apply("exact+", at, scope.number(by)) for at, by in zip(element.args, offsets)))
+
+
+@NESTS.add(12, share=1)
+def wavefront(scope: Scope) -> Node:
+    """Each element is made of the one before it, and of some in the rows around."""
+
+    def step(element: Callable[[str, Type], Node]) -> Node:
+        cell = element("b", type := scope.pick((F32, F64, F64, U32)))
+        others = (_beside(scope, cell, scope.pick((0, 0, 0, 2)), scope.pick((0, 1, 1, 2))) for _ in range(2))
+        total = apply(scope.pick(("+", "min")), apply("+", _beside(scope, cell, 1, 0), next(others)), next(others))
+        term = element("a", type) if scope.chance(0.5) else literal(scope, type)
+        scaled = apply("/", total, constant(type, 3)) if scope.chance(0.7) else apply("*", total, term)
+        return assign(_beside(scope, cell, 1, 1), apply("+", scaled, term))
+
+    return _grid(scope, 2, step)
+
+
+@NESTS.add(10, share=1)
+def block_of_samples(scope: Scope) -> Node:
+    """Its rows are short, as in a codec."""
+
+    def step(element: Callable[[str, Type], Node]) -> Node:
+        source, target = element("a", type := scope.pick((U8, U8, I16))), element("b", type)
+        second = scope.pick((target, _beside(scope, source, 0, 1), _beside(scope, source, 1, 0)))
+        mixed = apply(">>", apply(scope.pick("+-*"), cast(source, I32), cast(second, I32)), constant(I32, 1))
+        total = new_result(scope, I32)
+        return assign(total, apply("+", total, mixed)) if scope.chance(0.3) else assign(target, cast(mixed, type))
+
+    return _grid(scope, 0, step)

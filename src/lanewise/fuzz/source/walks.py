@@ -8,6 +8,7 @@ from functools import partial, reduce
 from lanewise.fuzz.source.drawing import Rules, Scope
 from lanewise.fuzz.source.expressions import ORDERS, convert, literal, operand, value
 from lanewise.fuzz.source.model import (
+    I16,
     I32,
     I64,
     INTEGERS,
@@ -237,3 +238,33 @@ def parameters(scope: Scope) -> Node:
     mixed = apply(scope.pick("+-"), apply(">>", apply("*", sample, weight), constant(I32, 6)), offset)
     result = apply("select", test(scope.pick(ORDERS), apply("-", sample, other), most), mixed, other)
     return assign(_element(scope, "b", U8), cast(apply("min", apply("max", result, constant(I32, 0)), most), U8))
+
+
+@WALKS.add(4, share=1)
+def totals_in_memory(scope: Scope) -> Node:
+    """One element gathers the others, in all iterations or in some; perhaps beside a second, or a store."""
+    sample = _element(scope, "a")
+
+    def gathering() -> Node:
+        place = _element(scope, "b", sample.type, scope.pick((scope.number(0, 1), scope.scalar("p"))))
+        op = scope.pick(("+", "+", "-", "*") if sample.type.is_float else ("+", "+", "-", "^", "min", "max"))
+        step = assign(place, apply(op, place, scope.pick((_mixed(scope, sample), constant(sample.type, 1)))))
+        return Node("if", (test(">", sample, constant(sample.type, 4)), block(step))) if scope.chance(0.5) else step
+
+    store = assign(_element(scope, "b", sample.type), _mixed(scope, sample))
+    return block(*scope.draft.random.sample([gathering(), gathering(), store], scope.pick((2, 2, 3))))
+
+
+@WALKS.add(4, share=1)
+def weighted_samples(scope: Scope) -> Node:
+    """A filter over 16-bit numbers, which are small in some calls only."""
+    type, stride = scope.pick((U16, U16, I16)), scope.pick((1, 1, 2))
+    sample, other = _element(scope, "a", type), _element(scope, "a", type)
+
+    def term(at: int) -> Node:
+        weight = constant(I32, scope.pick((1, 2, 3, 3, 5, -3) if type == U16 else (1, 3, -77, 9000)))
+        second = cast(_moved(scope, other, at, stride), I32) if type == I16 and scope.chance(0.4) else weight
+        return apply("*", cast(_moved(scope, sample, at, stride), I32), second)
+
+    total = apply(">>", reduce(partial(apply, "+"), map(term, range(scope.pick((2, 3, 4))))), constant(I32, 3))
+    return assign(_element(scope, "b", type), cast(apply("max", total, constant(I32, 0)), type))

@@ -81,7 +81,7 @@ def ways_apart(
     def reach(walk: Walk) -> Bounds | None:
         if walk not in starts:
             return iterations.footprint(walk, whole=True)
-        return Bounds(starts[walk], starts[walk] + total * (walk.high - walk.low), (Within(total, 1 << 48),))
+        return Bounds(starts[walk], starts[walk] + total * (walk.high - walk.low), (Within(total - 1, 1 << 48),))
 
     ours, theirs = reach(packed), reach(other)
     ways = ranges_apart(ours, theirs) if ours and theirs else []
