@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from lanewise.combine import casts, extracts, loads, reductions, scalarization, shuffles
 from lanewise.combine.candidates import EPSILON, Context, Proposal
-from lanewise.ir.function import Instruction
+from lanewise.ir.function import Block, Instruction
 from lanewise.ir.operations import OPERATIONS, REDUCTIONS
 from lanewise.ir.types import VectorType
 from lanewise.ir.values import Value
@@ -60,6 +60,7 @@ def run(session: Session) -> None:
     context = Context(session)
     reachable = set(context.dominators.order)  # elsewhere an instruction may use itself
     pending = deque(each for block in context.dominators.order for each in block if each.op in _FOLDS_OF)
+    finished = {block for loop in session.analyses.loops if "isvectorized" in loop.hints() for block in loop.blocks}
     queued, generations = set(pending), Counter[Instruction]()
     for _ in range(_VISITS_PER_INSTRUCTION * len(pending)):
         if not pending:
@@ -67,7 +68,7 @@ def run(session: Session) -> None:
         root = pending.popleft()
         queued.remove(root)
         if root.block in reachable and (root.users or root.op == "store") and generations[root] < _MAX_GENERATION:
-            touched = _fold(root, context, session, generations)
+            touched = _fold(root, context, session, generations, finished)
             affected = [each for each in touched if each.op in _FOLDS_OF and each not in queued]
             pending.extendleft(reversed(dict.fromkeys(affected)))
             queued.update(affected)
@@ -78,14 +79,17 @@ def _touches_vector(instruction: Instruction) -> bool:
 
 
 def _fold(
-    root: Instruction, context: Context, session: Session, generations: Counter[Instruction]
+    root: Instruction, context: Context, session: Session, generations: Counter[Instruction], finished: set[Block]
 ) -> list[Instruction]:
-    """Make the best fold at `root`, if one pays. Returns the instructions that are worth another look."""
+    """Make the best fold at `root`, if one pays. Returns the instructions that are worth another look.
+
+    The `finished` blocks are of vector loops, whose forms the back end knows. Being shorter is not enough there.
+    """
     best: tuple[float, float, Proposal] | None = None
     for fold in _FOLDS_OF[root.op]:
         for candidate in fold(root, context):
             before, after, shorter = context.price(candidate)
-            takes_tie = candidate.wins_ties or (shorter and not candidate.loses_ties)
+            takes_tie = candidate.wins_ties or (shorter and not candidate.loses_ties and root.block not in finished)
             pays = before - after > (-EPSILON if takes_tie else EPSILON)
             if pays and (not best or before - after > best[0] - best[1] + EPSILON):
                 best = before, after, candidate

@@ -13,6 +13,7 @@ from lanewise.ir.values import Value
 
 _IN_FLIGHT = 600  # instructions of IR, from a store to a load that no longer waits for it
 _FEWEST, _MOST = 3, 12  # iterations
+_JUST_BEFORE, _NEAR = 64, 64  # instructions; bytes from the start of an array
 _UNSEEN = 0.5  # the risk of a load that lies askew in what a callee has just written
 
 
@@ -30,7 +31,12 @@ class RecentStores:
             return float(_straddles(pieces, start, size))
         return _UNSEEN if start % size else 0.0
 
-    def waits_for_an_iteration(self, load: Instruction, start: int, size: int) -> bool:
+    def waits(self, load: Instruction, start: int, size: int) -> bool:
+        """Whether a load of `size` bytes in its place, at the offset `start` of its stream, is all but sure to wait."""
+        is_near = self._waits_in_its_block(load, start, size) or self._follows_an_indexed_store(load, size)
+        return is_near or self._waits_for_an_iteration(load, start, size)
+
+    def _waits_for_an_iteration(self, load: Instruction, start: int, size: int) -> bool:
         """Whether it straddles the stores of the last iterations. The shorter those are, the more are on their way."""
         loop = self.evolution.forest.innermost.get(load.parent)
         if not loop or (step := self.evolution.stride(load.pointer, loop)) is None:
@@ -50,7 +56,7 @@ class RecentStores:
         count, rest = divmod(written.offset - read.offset, step)
         return count if 0 < count <= _MOST and not rest else 0
 
-    def waits_in_its_block(self, load: Instruction, start: int, size: int) -> bool:
+    def _waits_in_its_block(self, load: Instruction, start: int, size: int) -> bool:
         """Whether a store just before it, in its block, writes a part of those bytes.
 
         Stores that write them all between them are taken to become one, after the load.
@@ -61,6 +67,20 @@ class RecentStores:
             shared = range(max(first, start), min(first + it.access_type.bits // 8, start + size))
             written.update((byte, it) for byte in shared if it.block is load.block)
         return len(written) < size and any(it.order < load.order for it in written.values())
+
+    def _follows_an_indexed_store(self, load: Instruction, size: int) -> bool:
+        """Whether a store just before it writes one element of the array that it reads, chosen at run time."""
+        own, it = self.addresses.of(load.pointer), load.previous
+        for _ in range(_JUST_BEFORE):
+            if it and it.op == "store" and it.access_type.bits < 8 * size:
+                other = self.addresses.of(it.pointer)
+                is_indexed = other.base is own.base and len(other.terms) == len(own.terms) + 1
+                if is_indexed and own.terms.items() <= other.terms.items() and 0 <= own.offset - other.offset < _NEAR:
+                    return it.access_type.bits // 8 in (
+                        scale for term, scale in other.terms.items() if term not in own.terms
+                    )
+            it = it and it.previous
+        return False
 
     @cached_property
     def _stores(self) -> dict[Stream, list[Instruction]]:

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from lanewise.cost.targets.interface import Cost
+from lanewise.cost.tuning import STALL
 from lanewise.ir import types
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Block, Instruction
@@ -56,12 +58,36 @@ def _inserts(graph: Graph, lanes: Lanes, element: Type, block: Block) -> Node:
             return made
 
         cost = graph.target.gather(type, [_kind(lane, element, block) for lane in lanes])
+        if _waits(graph, lanes, element, block):
+            cost = cost.then(Cost(0, 0, STALL, STALL * graph.target.issue_width))
         needs = [graph.scalars.of(value, block) for value in values]
         node = Node(type, block, graph.choice(cost, block, needs, build, "gather"), lanes)
         graph.hold(node, set(values))
         return node
 
     return graph.shared(("gather", lanes, element, block), make)
+
+
+def _waits(graph: Graph, lanes: Lanes, element: Type, block: Block) -> bool:
+    """The back end makes one load of neighbours that fill 128 bits, or the vector; even just after a store."""
+    count, size, address = (
+        max(min(len(lanes), 128 // (element.bits or 64)), 2),
+        element.bits // 8,
+        graph.context.aliasing.address,
+    )
+    for part in (lanes[at : at + count] for at in range(0, len(lanes), count)):
+        loads = [it for it in part if isinstance(it, Instruction) and _is_lone_load(it, element, block)]
+        if len(loads) == count:
+            first = address(loads[0])
+            if all(
+                (it.stream, it.offset) == (first.stream, first.offset + at * size)
+                for at, it in enumerate(map(address, loads))
+            ):
+                if graph.context.regions.recent_stores.waits(
+                    min(loads, key=lambda it: it.order), first.offset, count * size
+                ):
+                    return True
+    return False
 
 
 def _kind(lane: Value | None, element: Type, block: Block) -> str:

@@ -98,7 +98,7 @@ def _stall(graph: Graph, group: LoadGroup, start: int, end: int) -> Cost:
     stores = graph.context.regions.recent_stores
     reading = [it for offset, loads in group.loads.items() if start <= offset < start + size for it in loads]
     first = min(reading, key=lambda it: it.order, default=group.first)
-    if stores.waits_for_an_iteration(first, start, size) or stores.waits_in_its_block(first, start, size):
+    if stores.waits(first, start, size):
         return Cost(0, 0, STALL, STALL * graph.target.issue_width)
     risk = stores.risk(group.first, start, size)
     return Cost(0, 0, _HIDDEN_STALL * risk, _HIDDEN_STALL * risk)

@@ -1,11 +1,12 @@
-"""A loop runs no faster than its longest loop-carried chain, however few operations it has."""
+"""A loop runs no faster than its longest loop-carried chain, nor a long block than its critical path."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from lanewise.analysis.loops import Loop
 from lanewise.cost.estimate import Estimate
 from lanewise.cost.targets.interface import Target
-from lanewise.cost.tuning import HIDDEN
+from lanewise.cost.tuning import HIDDEN, WINDOW
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.hints import is_rare
 from lanewise.ir.types import FloatType, VectorType
@@ -16,10 +17,40 @@ _MAX_SIZE, _TEMPORARIES = 2000, 2
 
 
 def latency_penalty(graph: Graph, plan: Plan, since: Mark) -> float:
-    """What must be added to the plan's cost for it to stand for the time of the loops that it changes."""
+    """What must be added to the plan's cost for it to stand for the time of the code that it changes."""
     touched = plan.touched(since)
     loops = {graph.context.regions.loop(node.block): None for node in touched if type(node) is Pack and node.refs}
-    return sum(_penalty(graph, plan, loop, touched) for loop in loops if loop and not loop.children)
+    carried = sum(_penalty(graph, plan, loop, touched) for loop in loops if loop and not loop.children)
+    blocks: dict[Block, list[Node]] = {}
+    for node in touched:
+        blocks.setdefault(node.block, []).append(node)
+    return max(carried, sum(_path_penalty(graph, plan, *each) for each in blocks.items() if len(each[1]) > WINDOW))
+
+
+def _path_penalty(graph: Graph, plan: Plan, block: Block, touched: list[Node]) -> float:
+    """A shorter block's path is hidden behind the code around it."""
+    target, frequency = graph.target, graph.context.regions.frequency(block)
+    scalars, live = [it for it in touched if isinstance(it, Scalar)], [it for it in touched if it.refs]
+
+    def path(nodes: Sequence[Node], choice_of: Callable[[Node], Choice]) -> float:
+        ready, inside = dict[Node, float](), set(nodes)
+        outside = {need for node in nodes for need in choice_of(node).needs if need not in inside}
+        outside.update(node for node in nodes if isinstance(node, Scalar) and node.instruction.op == "phi")
+        for node, choice in _in_order({block}, [*nodes], outside, choice_of):
+            ready[node] = choice.latency + max((ready.get(need, 0.0) for need in choice.needs), default=0.0)
+        return max(ready.values(), default=0.0)
+
+    work = sum(target.cost(it).weight for it in block)
+    change = (
+        sum(plan.current(it).cost for it in live) - sum(graph.scalars.original(it).cost for it in scalars)
+    ) / frequency
+    before = Estimate(work, path(scalars, partial(_original, graph))).time(target)
+    after = Estimate(work + change, path(live, plan.current)).time(target)
+    return frequency * max(after - before - change, 0.0) * (1 if after > before else HIDDEN)
+
+
+def _original(graph: Graph, node: Node) -> Choice:
+    return graph.scalars.original(node) if isinstance(node, Scalar) else node.choice
 
 
 def _penalty(graph: Graph, plan: Plan, loop: Loop, touched: list[Node]) -> float:
@@ -36,9 +67,7 @@ def _penalty(graph: Graph, plan: Plan, loop: Loop, touched: list[Node]) -> float
         change - sum(graph.scalars.original(node).cost for node in inside if isinstance(node, Scalar))
     ) / frequency
 
-    def original(node: Node) -> Choice:
-        return graph.scalars.original(node) if isinstance(node, Scalar) else node.choice
-
+    original = partial(_original, graph)
     carried = [node for node in phis if node.refs and node.choice.kind == "scalar"]
     carried += [node for node in inside if node.refs and node.choice.kind == "phi" and node.block is loop.header]
     target, trips = graph.target, frequencies.trips(loop)
