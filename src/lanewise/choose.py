@@ -120,7 +120,11 @@ class _Nests:
             remark.cost_before = self.chosen[loop.header][0].remark.cost_before
         else:
             stands = wins(
-                candidate.time + self.session.options.slp_threshold, remark.cost_before, with_slp, entries, True
+                candidate.time + self.session.options.slp_threshold,
+                remark.cost_before,
+                lambda: with_slp() / RIVAL_SPEEDUP,
+                entries,
+                True,
             )
         if stands:
             self.chosen.setdefault(loop.header, []).append(candidate)

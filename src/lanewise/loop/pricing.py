@@ -32,6 +32,7 @@ _SIZE_TEST = 3
 class Price(NamedTuple):
     each: float  # for one lane of an iteration
     checks: float  # for each run of the loop
+    ends: float  # likewise: what its first group needs, and joining the lanes after its last
 
 
 def price(plan: LoopPlan, session: Session, skips: bool = False) -> Price:
@@ -58,8 +59,10 @@ def price(plan: LoopPlan, session: Session, skips: bool = False) -> Price:
         before, total, given_up = BlockBuilder(scratch.add_block()), Argument(I64, "total"), ending(scratch.add_block())
         vector = VectorLoop(plan, before, total, as_it_is, lambda _: given_up)
         vector.emit(total)
-        ending(vector.build.block)
         vector.erase_unused(session)
+        vector.recurrences.scalar_state(total, True, after := BlockBuilder(vector.build.block))
+        ending(after.block)
+        ends = sum(session.target.cost(it).weight for it in before.block) + _joining_time(after.made, session.target)
         for idiom, lanes, spelling in vector.values.idioms:
             costs.update(dict.fromkeys(spelling, FREE) | {spelling[-1]: idiom.cost(session.target, lanes)})
         likely = {each.predecessors[0].successors[skips] for each in vector.masks.likely}
@@ -69,7 +72,13 @@ def price(plan: LoopPlan, session: Session, skips: bool = False) -> Price:
         each = (time(frequencies.forest.innermost[vector.header]) + stalls) / plan.vf
     ways = (conditions for check in factored(plan.checks) for conditions in check.alternatives)
     others = _EXTENT_TEST * len(plan.ahead) + _SIZE_TEST * len(plan.premises.small)
-    return Price(each, sum(Check((each,)).weight for each in ways) + others)
+    return Price(each, sum(Check((each,)).weight for each in ways) + others, ends)
+
+
+def _joining_time(instructions: list[Instruction], target: Target) -> float:
+    """They form a chain, of which half is taken to be hidden behind the code that follows."""
+    vectors = (it for it in instructions if any(each.type.count > 1 for each in it.operands))
+    return sum(max(cost.weight, cost.latency * target.issue_width / 4) for cost in map(target.cost, vectors))
 
 
 def scalar_time(loop: Loop, frequencies: Frequencies, target: Target) -> float:

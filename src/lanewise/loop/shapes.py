@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from lanewise.analysis.dependences.distances import size_of
 from lanewise.analysis.tables import table_of
-from lanewise.cost.tuning import LONG_TRIPS, TAIL_SPEEDUP, WIDER_SPEEDUP
+from lanewise.cost.frequencies import Frequencies
+from lanewise.cost.tuning import LONG_TRIPS, TAIL_SPEEDUP, WAY_IN, WIDER_SPEEDUP
 from lanewise.loop import recipes
 from lanewise.loop.legality.body import Obstacle
 from lanewise.loop.legality.premises import Premises
 from lanewise.loop.plan import ANY_COUNT, LoopPlan, Shape, make_plan
-from lanewise.loop.pricing import Price, price
+from lanewise.loop.pricing import Price, price, scalar_time
 from lanewise.loop.widths import Widths
 
 _MAX_VF, _SHORTEST_TAIL = 64, 4
@@ -27,8 +28,11 @@ class Stage(NamedTuple):
 
     def briefly(self, scalar: float) -> tuple[Shape, int]:
         """Its shape, and the most iterations that are quicker in the scalar loop than as one group."""
-        (each, checks), shape = self.price, self.plan.shape
-        least = (shape.vf * each + checks) / scalar if shape.masked else checks / max(scalar - each, 1)
+        premises = self.plan.premises
+        foreseen = scalar_time(premises.loop, Frequencies(premises.evolution, predicts=True), premises.session.target)
+        (each, checks, ends), shape = self.price, self.plan.shape
+        fixed = checks + ends + WAY_IN
+        least = (shape.vf * each + fixed) / foreseen if shape.masked else fixed / max(foreseen - each, scalar / 8)
         return shape._replace(least=int(least) + 1), int(shape.vf * each / scalar)
 
 
@@ -92,7 +96,7 @@ class Shapes:
         """A group under a mask is taken to be half full."""
         with suppress(Obstacle):
             stage = self._stage(vf, masked, most)
-            each, checks = stage.price
+            each, checks, _ = stage.price
             return stage if (each + checks / vf) * (1 + masked) * TAIL_SPEEDUP < self.scalar else None
         return None
 

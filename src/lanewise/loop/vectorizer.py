@@ -24,6 +24,7 @@ from lanewise.ir.types import holds_vector
 from lanewise.loop import jamming, recipes, short_rows
 from lanewise.loop.emit.reentry import add_reentry
 from lanewise.loop.emit.skeleton import Skeleton
+from lanewise.loop.few_iterations import divert_few_iterations
 from lanewise.loop.forks import forks
 from lanewise.loop.legality.body import Obstacle
 from lanewise.loop.legality.detours import detours
@@ -163,7 +164,7 @@ def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCa
                 if not stages:
                     raise
                 break
-            (each, setup), plan = main.price, main.plan
+            (each, setup, _), plan = main.price, main.plan
             trips = shapes.count or max(USUAL_TRIPS, 4 * plan.vf)
             own = each + ((shapes.count or 0) % plan.vf * (scalar - each) + setup) / trips
             if plan.dependences.replicated:  # it does lane by lane what a branch may skip, and must win even so
@@ -231,6 +232,7 @@ def _for_short_rows(session: Session, loop: Loop, row: int) -> list[tuple[Shape,
 
 def _vectorize(session: Session, header: Block, stages: list[tuple[Shape, int]], remark: Remark) -> Iterator[Step]:
     """Each stage goes in front of the scalar loop, so after those before it. If a later one fails, they stay."""
+    divert_few_iterations(session, header, min(max(it.least, 1 if it.masked else it.vf) for it, _ in stages))
     yield from _branches(session, header)
     for at, (shape, few) in enumerate(stages):
         try:

@@ -4,8 +4,10 @@ from collections.abc import Container
 
 from lanewise.ir.changes import Reloop, Reshape, Unfold, Version
 from lanewise.ir.function import Function, Instruction
+from lanewise.ir.groups import GROUP
 from lanewise.ir.patches import Patch, applied, draft
 from lanewise.ir.rewrite import Rewrite
+from lanewise.ir.values import ConstInt, Value
 from lanewise.ir.witnesses import CarriedLoads, Jam, Lockstep, Unrolled
 from lanewise.verify.changes.entry_checks import check_entry
 from lanewise.verify.changes.overlap_checks import check_overlaps
@@ -15,7 +17,9 @@ from lanewise.verify.changes.rewrites import check_rewrite
 from lanewise.verify.changes.snapshots import FunctionState
 from lanewise.verify.changes.switches import check_switch
 from lanewise.verify.changes.unfolds import check_unfold
-from lanewise.verify.verdict import Verdict, concluded
+from lanewise.verify.verdict import Verdict, concluded, require
+
+_NEVER_POISON = ("add", "sub", "mul", "zext", "sext", "ptrtoint", "icmp")
 
 
 def check_change(function: Function, change: Rewrite | Reshape | Unfold | Version | Reloop) -> Verdict:
@@ -90,4 +94,15 @@ def _check_version(function: Function, change: Version) -> Verdict:
     with applied(function, change.patch):
         paths = SamePaths(before, FunctionState(function), change.branch, change.copies)
         paths.compare()
+        if change.copies and all(
+            it.metadata.get(GROUP) == old.metadata.get(GROUP) for old, it in change.copies.items()
+        ):
+            require(all(_is_defined(each, change.patch) for each in change.branch.operands), "the check is not poison")
+            return Verdict("proved")
         return (check_overlaps if change.copies else check_entry)(function, change.branch, paths)
+
+
+def _is_defined(value: Value, patch: Patch) -> bool:
+    if isinstance(value, Instruction) and value in patch.added and not value.flags and value.op in _NEVER_POISON:
+        return all(_is_defined(each, patch) for each in value.operands)
+    return isinstance(value, ConstInt) or value.op == "freeze"

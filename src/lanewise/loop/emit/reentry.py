@@ -13,7 +13,7 @@ from lanewise.ir.values import const_int
 from lanewise.loop.emit.skeleton import Skeleton
 from lanewise.loop.emit.values import BlockBuilder
 
-_WARM_UP = 8  # elements; most searches end sooner than the checks would pay
+WARM_UP = 8  # elements; most searches end sooner than the checks would pay
 _PATIENCE = 16  # groups, after a check has failed
 
 
@@ -28,7 +28,7 @@ def add_reentry(skeleton: Skeleton, preheader: Block) -> None:
     ):
         add_incoming(start, phi.incoming(back.block), back.block)
     if plan.body.side_exits:
-        counts[entry] = max(_WARM_UP // max((len(each.members) for each in plan.dependences.groups), default=1), 1)
+        counts[entry] = max(WARM_UP // max((len(each.members) for each in plan.dependences.groups), default=1), 1)
         for phi, start in zip(starts, preheader_phis):
             add_incoming(next(it for it in resume.phis if it is phi.incoming(resume)), start.operands[0], entry)
             start.rewire(start.operands[1:], start.targets[1:])

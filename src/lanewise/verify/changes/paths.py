@@ -52,7 +52,7 @@ class SamePaths:
             if not self._is_real(it):
                 continue
             old = before.states[self.originals.get(it, it)]
-            marks = SCOPES if self.marks_body else (GROUP,) * (it in self.originals)
+            marks = SCOPES if self.marks_body else (GROUP, "llvm.loop") * (it in self.originals)
             if it.op == "phi":  # its operands count on the edges that they come by
                 new = new._replace(operands=old.operands)
             if not old.does_the_same(new, marks):
