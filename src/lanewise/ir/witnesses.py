@@ -115,6 +115,13 @@ class Unrolled(NamedTuple):
     rows: Rows
 
 
+class Peeled(NamedTuple):
+    """Copies of a loop's first iterations stand before it."""
+
+    back_edge: Edge
+    iterations: Sequence[Mapping[Instruction, Instruction]]
+
+
 class CarriedLoads(NamedTuple):
     """A loop of one block stays, with a phi in the place of each of these loads."""
 
@@ -130,4 +137,4 @@ class CarriedTotal(NamedTuple):
     parts: Sequence[Instruction]
 
 
-Witness = Lockstep | Jam | Unrolled | CarriedLoads | CarriedTotal
+Witness = Lockstep | Jam | Unrolled | Peeled | CarriedLoads | CarriedTotal

@@ -1,4 +1,8 @@
-"""A short loop that runs a few times is as quick as its vector loops' tests. So one test sends it to a plain copy."""
+"""A short loop that runs a few times is over as soon as its vector loops' tests would be. So it does without them.
+
+Where its count tells, one test sends it to a plain copy. A search, which may end at any time, starts with copies of its
+first iterations.
+"""
 
 from __future__ import annotations
 
@@ -6,21 +10,22 @@ from lanewise.analysis.evolution.checks import Within
 from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.analysis.evolution.trips import trips_of
 from lanewise.analysis.loops import Loop
-from lanewise.ir.branches import add_incoming, branch
+from lanewise.ir.branches import add_incoming, branch, redirect
 from lanewise.ir.builder import Builder
-from lanewise.ir.changes import Version
+from lanewise.ir.changes import Reloop, Version
 from lanewise.ir.cloning import clone_blocks, copied
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.hints import SETTLED, add_loop_hints, mark_blocks
 from lanewise.ir.locations import locations
-from lanewise.ir.patches import draft
-from lanewise.loop.emit.reentry import WARM_UP
+from lanewise.ir.patches import Patch, draft
+from lanewise.ir.witnesses import Peeled
 from lanewise.loop.legality.lcssa import form_lcssa, is_plain
 from lanewise.report.records import Remark
 from lanewise.session import Session
 from lanewise.transform.versioning.checks import Tester
 
 _MAX_INSTRUCTIONS = 60  # beside a longer body, the tests count for little
+_MAX_PEELED = 160  # instructions
 
 
 def divert_few_iterations(session: Session, header: Block, least: int) -> None:
@@ -31,7 +36,6 @@ def divert_few_iterations(session: Session, header: Block, least: int) -> None:
         return
     if loop.children or len(loop.instructions()) > _MAX_INSTRUCTIONS:
         return
-    least += WARM_UP * (len(loop.exits) > 1)
     with draft(function) as patch:
         forest = form_lcssa(header)
         loop = forest.innermost[header]
@@ -52,6 +56,35 @@ def divert_few_iterations(session: Session, header: Block, least: int) -> None:
         add_loop_hints(copies[loop.latch.terminator], session.module, "isvectorized, i32 1", "unroll.runtime.disable")
     remark = Remark(f"fewer than {least} iterations go to a scalar copy", locations=locations([header.terminator]))
     session.commit(Version("few-iterations", patch, test, copies), remark)
+
+
+def peel(session: Session, header: Block, wanted: int) -> None:
+    function, loop = session.function, session.analyses.loops.innermost[header]
+    if loop.children or not (count := min(wanted, _MAX_PEELED // len(loop.instructions()))):
+        return
+    with draft(function):
+        with draft(function) as closing:
+            loop = form_lcssa(header).innermost[header]
+        closing.apply()
+        with draft(function) as patch:
+            witness = Peeled((loop.latch, header), [_peel_one(loop) for _ in range(count)])
+        patch.apply()
+    remark = Remark(f"its first {count} iterations come before any test", locations=locations([header.terminator]))
+    session.commit(Reloop("peeled", (closing, patch, Patch()), witness), remark)
+
+
+def _peel_one(loop: Loop) -> dict[Instruction, Instruction]:
+    (before,), header, copies = loop.entries, loop.header, _copy(loop)
+    first, end = copies[header.terminator].parent, copies[loop.latch.terminator]
+    redirect(before.terminator, header, first)
+    redirect(end, first, header)
+    end.update(metadata={kind: node for kind, node in end.metadata.items() if kind != "llvm.loop"})
+    for phi in header.phis:
+        following = phi.incoming(loop.latch)
+        copies[phi].rewire([phi.incoming(before)], [before])
+        phi.rewire([copied(following, copies), following], [end.parent, loop.latch])
+    mark_blocks({it.parent for it in copies.values()}, SETTLED)
+    return copies
 
 
 def _copy(loop: Loop) -> dict[Instruction, Instruction]:

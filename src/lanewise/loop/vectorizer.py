@@ -24,7 +24,7 @@ from lanewise.ir.types import holds_vector
 from lanewise.loop import jamming, recipes, short_rows
 from lanewise.loop.emit.reentry import add_reentry
 from lanewise.loop.emit.skeleton import Skeleton
-from lanewise.loop.few_iterations import divert_few_iterations
+from lanewise.loop.few_iterations import divert_few_iterations, peel
 from lanewise.loop.forks import forks
 from lanewise.loop.legality.body import Obstacle
 from lanewise.loop.legality.detours import detours
@@ -42,6 +42,7 @@ from lanewise.transform.versioning.checks import may_add_copies
 
 _SHORT, _MAX_INSTRUCTIONS = 40, 2500
 _SHORTEST_ROW, _LONGEST_ROW = 4, 16  # iterations
+_WARM_UP = 8  # elements
 _LEFT = "left-to-llvm"
 
 
@@ -174,7 +175,7 @@ def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCa
                 time = own * (whole / scalar if is_partial else 1)
                 if time < whole and (slowdown := slowdown_at_worst(plan, each, session)) > 1:
                     time = whole * slowdown
-                checks, is_simple = min(setup / trips, own / 4), _suits_llvm(plan)
+                checks, is_simple, warm_up = min(setup / trips, own / 4), _suits_llvm(plan), _warm_up(plan)
             elif tests_data:  # the test may well fail, and then this loop must hold its own
                 time = max(time, own / GUESSED_SPEEDUP)
             if (pays := own * GUESSED_SPEEDUP < scalar) or not stages:
@@ -195,8 +196,15 @@ def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCa
         else []
     )
     return LoopCandidate(
-        loop, time, vf, partial(_vectorize, session, loop.header, stages, remark), remark, checks, cases
+        loop, time, vf, partial(_vectorize, session, loop.header, stages, warm_up, remark), remark, checks, cases
     )
+
+
+def _warm_up(plan: LoopPlan) -> int:
+    """The iterations in which most searches end, sooner than their checks would pay."""
+    if not plan.premises.reenters or not plan.body.side_exits or plan.premises.left_out:
+        return 0
+    return max(_WARM_UP // max((len(each.members) for each in plan.dependences.groups), default=1), 1)
 
 
 def _branches(session: Session, header: Block) -> Iterator[Step]:
@@ -230,10 +238,15 @@ def _for_short_rows(session: Session, loop: Loop, row: int) -> list[tuple[Shape,
         return [it.briefly(scalar) for it in Shapes(premises, scalar).short_rows(row)]
 
 
-def _vectorize(session: Session, header: Block, stages: list[tuple[Shape, int]], remark: Remark) -> Iterator[Step]:
+def _vectorize(
+    session: Session, header: Block, stages: list[tuple[Shape, int]], warm_up: int, remark: Remark
+) -> Iterator[Step]:
     """Each stage goes in front of the scalar loop, so after those before it. If a later one fails, they stay."""
-    divert_few_iterations(session, header, min(max(it.least, 1 if it.masked else it.vf) for it, _ in stages))
+    if not warm_up:
+        divert_few_iterations(session, header, min(max(it.least, 1 if it.masked else it.vf) for it, _ in stages))
     yield from _branches(session, header)
+    if warm_up:
+        peel(session, header, warm_up)
     for at, (shape, few) in enumerate(stages):
         try:
             step = _stage(session, header, shape, few, Remark("", locations=remark.locations) if at else remark)

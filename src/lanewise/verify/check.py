@@ -8,7 +8,7 @@ from lanewise.ir.groups import GROUP
 from lanewise.ir.patches import Patch, applied, draft
 from lanewise.ir.rewrite import Rewrite
 from lanewise.ir.values import ConstInt, Value
-from lanewise.ir.witnesses import CarriedLoads, Jam, Lockstep, Unrolled
+from lanewise.ir.witnesses import CarriedLoads, Jam, Lockstep, Peeled, Unrolled
 from lanewise.verify.changes.entry_checks import check_entry
 from lanewise.verify.changes.overlap_checks import check_overlaps
 from lanewise.verify.changes.paths import SamePaths
@@ -41,6 +41,7 @@ def _check_reloop(function: Function, change: Reloop) -> Verdict:
     from lanewise.verify.loops.carried.totals import check_carried_total
     from lanewise.verify.loops.jam import check_jam
     from lanewise.verify.loops.lockstep import check_lockstep
+    from lanewise.verify.loops.peeled import check_peeled
     from lanewise.verify.loops.reentry import check_reentry
     from lanewise.verify.loops.unrolled import check_unrolled
 
@@ -53,6 +54,8 @@ def _check_reloop(function: Function, change: Reloop) -> Verdict:
                 verdict = check_jam(function, patch, witness, before)
             case Unrolled():
                 verdict = check_unrolled(function, patch, witness, before)
+            case Peeled():
+                verdict = check_peeled(function, patch, witness, before)
             case Lockstep():
                 verdict = check_lockstep(function, patch, witness, before)
                 if witness.reenters:

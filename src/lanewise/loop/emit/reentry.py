@@ -6,33 +6,24 @@ latch:   if (--left) goto header; else goto the vector loop's checks
 
 from __future__ import annotations
 
-from lanewise.ir.branches import add_incoming, add_phi, branch, redirect, remove_trivial_phis, split_edges
+from lanewise.ir.branches import add_incoming, add_phi, branch, remove_trivial_phis, split_edges
 from lanewise.ir.function import Block
 from lanewise.ir.types import I32
 from lanewise.ir.values import const_int
 from lanewise.loop.emit.skeleton import Skeleton
 from lanewise.loop.emit.values import BlockBuilder
 
-WARM_UP = 8  # elements; most searches end sooner than the checks would pay
 _PATIENCE = 16  # groups, after a check has failed
 
 
 def add_reentry(skeleton: Skeleton, preheader: Block) -> None:
-    plan, loop, resume, (entry,) = skeleton.plan, skeleton.loop, skeleton.resume, preheader.predecessors
+    plan, loop, resume = skeleton.plan, skeleton.loop, skeleton.resume
     starts, latch = skeleton.starts, loop.latch
     back = BlockBuilder(split_edges([latch], loop.header))
     remove_trivial_phis([back.block])
     counts = {each: plan.vf * (_PATIENCE if each is skeleton.checking.block else 1) for each in resume.predecessors}
-    for phi, start in zip(
-        starts, preheader_phis := [each for it in starts.values() for each in preheader.phis if each is it]
-    ):
-        add_incoming(start, phi.incoming(back.block), back.block)
-    if plan.body.side_exits:
-        counts[entry] = max(WARM_UP // max((len(each.members) for each in plan.dependences.groups), default=1), 1)
-        for phi, start in zip(starts, preheader_phis):
-            add_incoming(next(it for it in resume.phis if it is phi.incoming(resume)), start.operands[0], entry)
-            start.rewire(start.operands[1:], start.targets[1:])
-        redirect(entry.terminator, preheader, resume)
+    for phi, first in starts.items():
+        add_incoming(next(it for it in preheader.phis if it is first), phi.incoming(back.block), back.block)
     allowed = add_phi(resume, [(const_int(I32, count), source) for source, count in counts.items()])
     left = add_phi(loop.header, [(allowed, resume)])
     add_incoming(left, fewer := back.operation("sub", left, const_int(I32, 1)), back.block)

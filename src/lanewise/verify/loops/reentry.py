@@ -29,22 +29,15 @@ def check_reentry(function: Function, patch: Patch, opening: Patch, witness: Loc
     opening.apply()
     after = FunctionState(function)
     back = _glue(before, after, (old.header, old.entry))
-    starts_scalar = source in resume.predecessors
     targets = {old.latch.terminator: {old.header: back}}
-    targets[source.terminator] = {old.entry: resume} if starts_scalar else {}
     incoming: dict[Value, dict[Block, Value]] = {}
     for phi, start in old.starts.items():
         assert isinstance(start, Instruction)
-        first, resumed = {source: before.states[start].operands[0]}, phi.incoming(resume)
         incoming[phi] = {
             resume: before.states[phi].operands[before.states[phi].targets.index(resume)],
             back: old.nexts[phi],
         }
-        incoming[start] = {back: old.nexts[phi]} | ({} if starts_scalar else first)
-        require(isinstance(resumed, Instruction) and resumed.block is resume and resumed not in incoming, "phis resume")
-        assert isinstance(resumed, Instruction)
-        incoming[resumed] = dict(zip(before.states[resumed].targets, before.states[resumed].operands))
-        incoming[resumed] |= first if starts_scalar else {}
+        incoming[start] = {back: old.nexts[phi], source: before.states[start].operands[0]}
     for it, was in before.states.items():
         if it in incoming:
             stays = dict(zip(it.targets, it.operands)) == incoming[it] and len(it.targets) == len(incoming[it])
