@@ -166,7 +166,7 @@ KINDS = {
     ),
     "a total in memory": (
         "void f(float *o, float *sum, float *a, long n) { EACH { o[i] = 1 / a[i]; *sum += a[i]; } }",
-        r"(?s)^(?!(.*?store float){4}).*fdiv <",
+        r"(?s)^(?!(.*?store float){6}).*fdiv <",
     ),
     "a count in memory": (
         "void f(int *o, unsigned *over, int *a, long n) { EACH { int x = a[i]; if (x > 9) x = 9, ++*over; o[i] = x; } }",

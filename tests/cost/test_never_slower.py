@@ -87,3 +87,23 @@ def test_rows_that_one_instruction_sums_are_not_transposed(clang):
     for (; h > 0; h--, a += w, b += w) for (int x = 0; x < 16; x++) s += __builtin_abs(a[x] - b[x]); return s; }"""
     found = result(clang, source, "-march=znver5")[1]
     assert not found.statistics["iteration-lanes", "loops"] and "psad" in found.text
+
+
+def test_a_long_chain_of_vectors_loses_to_scalar_code_that_overlaps(clang):
+    mix = "for (int k = 0; k < 4; k++) a[k] += b[k], b[k] = (b[k] ^ a[(k + 1) % 4]) * 3 + (b[k] >> 7);"
+    source = f"""void f(unsigned long *restrict a, unsigned long *restrict b) {{ {mix * 24} }}"""
+    assert "add <4" not in result(clang, source, "-march=znver5")[1].text
+    assert "add <4" in result(clang, source.replace(mix * 22, ""), "-march=znver5")[1].text
+
+
+def test_no_vector_is_loaded_over_an_element_that_was_just_stored(clang):
+    source = "void f(float *a, float *restrict o, long at) { a[at] += 1; for (int i = 0; i < 8; i++) o[i] = a[i] * 3; }"
+    assert not result(clang, source)[1].changed
+    assert result(clang, source.replace("a[at] += 1;", ""))[1].changed
+
+
+def test_a_few_iterations_pass_one_test(clang):
+    ir, found = result(clang, "void f(int *o, int *a, long n) { for (long i = 0; i < n; i++) o[i] = a[i] / 7; }")
+    assert found.statistics["iteration-lanes", "few-iterations"]
+    for n in (0, 1, 3, 8, 30):
+        assert_same_behaviour(ir, found.text, arguments={"n": n}, overlap=True, seeds=2)

@@ -27,7 +27,7 @@ def changes(clang, tmp_path, source, *flags, threshold=0):
     settings = {"preview": options.preview, "loop_vectorizer_follows": options.loop_vectorizer_follows}
     ir = ir_from_c(clang, source, *FLAGS, "-fno-discard-value-names", *flags)
     result = optimize(ir, slp_threshold=threshold, **settings)
-    return [(each.kind, each.cause) for each in result.report.remarks], (ir, result)
+    return [(each.kind, each.cause) for each in result.report.remarks if each.kind != "few-iterations"], (ir, result)
 
 
 @pytest.mark.parametrize(

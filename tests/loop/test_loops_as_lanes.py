@@ -93,7 +93,9 @@ def test_every_distance_between_two_arrays(clang):
 
 def test_a_value_from_the_iteration_before_is_shuffled_in(clang):
     text = lanes(clang, TAKEN["values from earlier iterations"].replace("*o", "*R o"))[1].text
-    assert text.count("fdiv <8 x float>") == text.count("fdiv float") == 2
+    assert (
+        text.count("fdiv <8 x float>") == 2 and text.count("fdiv float") == 4
+    )  # in the remainder, and for few iterations
 
 
 @pytest.mark.parametrize(("target", "steps_back"), [("o", True), ("a", False)])

@@ -14,7 +14,7 @@ from lanewise.analysis.dependences import distances
 from lanewise.analysis.evolution import trips, wraparound
 from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.combine import lane_order
-from lanewise.loop import forks, plan, short_rows, switches, widths
+from lanewise.loop import few_iterations, forks, plan, short_rows, switches, widths
 from lanewise.loop.emit import (
     accesses,
     iteration,
@@ -353,6 +353,20 @@ FAULTS |= {
         "number(passes ^ 1)",
         "taken for",
     ),
+    "a first iteration that is done twice": (
+        "a search",
+        few_iterations._peel_one,
+        "copied(following, copies)",
+        "copies[phi]",
+        "reads",
+    ),
+    "a copy that gives the other loop's result": (
+        "sum",
+        few_iterations._copy,
+        "copied(phi.incoming(block), copies)",
+        "phi.incoming(block)",
+        "themselves",
+    ),
     "a negative root": ("a square root", VectorLoop._square_root, '"olt"', '"ogt"', "errno"),
 }
 
@@ -383,6 +397,7 @@ def break_function(monkeypatch, function, old, new):
 @pytest.fixture(autouse=True)
 def whatever_it_costs(monkeypatch):
     monkeypatch.setattr("lanewise.choose.wins", lambda *_, **__: True)
+    monkeypatch.setattr("lanewise.loop.jamming.candidates", lambda *_: ())  # which would then beat the lanes
 
 
 @pytest.mark.parametrize("loop", [each for each in SOURCES if each != "dividing"])

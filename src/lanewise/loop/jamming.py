@@ -30,7 +30,7 @@ _ROWS, _MAX_INSTRUCTIONS = 4, 1200  # more rows would want more registers for th
 
 
 def candidates(session: Session, loop: Loop, frequencies: Frequencies, remark: Remark) -> Iterator[LoopCandidate]:
-    if not is_straight(loop):
+    if not is_straight(loop) or frequencies.trips(loop) < 2 * _ROWS:
         return
     (inner,), target = loop.children, session.target
     estimate, trips = iteration_estimate(inner, frequencies, target), frequencies.trips(inner)

@@ -57,18 +57,22 @@ def candidates(session: Session) -> Iterator[LoopCandidate]:
         for loop in reversed(list(root.nest())):
             if loop in theirs:
                 yield theirs[loop]
-            try:
-                if may_copy and frequencies.forest.reducible and (loop not in theirs or theirs[loop].time):
-                    _check(session, loop)
-                    yield from jamming.candidates(session, loop, frequencies, Remark("", locations=_locations(loop)))
-                    yield _candidate(session, loop, frequencies)
-            except Obstacle as obstacle:
-                if session.options.explain and obstacle.cause and loop not in theirs:
-                    message, culprits = (
-                        f"the loop's iterations are not lanes: {obstacle}",
-                        locations(list(obstacle.culprits)),
-                    )
-                    session.decline(Remark(message, obstacle.cause, _locations(loop), culprits))
+            if may_copy and frequencies.forest.reducible and (loop not in theirs or theirs[loop].time):
+                yield from _ours(session, loop, frequencies, explains=loop not in theirs)
+
+
+def _ours(session: Session, loop: Loop, frequencies: Frequencies, explains: bool) -> Iterator[LoopCandidate]:
+    is_open_to_us = False
+    try:
+        _check(session, loop)
+        is_open_to_us = True
+        yield _candidate(session, loop, frequencies)
+    except Obstacle as obstacle:
+        if session.options.explain and obstacle.cause and explains:
+            message, culprits = f"the loop's iterations are not lanes: {obstacle}", locations([*obstacle.culprits])
+            session.decline(Remark(message, obstacle.cause, _locations(loop), culprits))
+    if is_open_to_us:
+        yield from jamming.candidates(session, loop, frequencies, Remark("", locations=_locations(loop)))
 
 
 def hand_over(session: Session) -> bool:

@@ -47,7 +47,7 @@ def analyse(ir: str, name: str, options: Options, wanted: Callable[[FunctionFind
         if remark.kind == "left-to-llvm":
             for line in (each._replace(column=0) for each in report.located(remark.locations)):
                 function.vector_lines[line] = max(remark.width, function.vector_lines.get(line, 0))
-        elif remark.kind in ("plan", "loops", "branches") or (remark.cause and not remark.kind):
+        elif remark.kind in ("plan", "loops", "jammed-rows", "branches") or (remark.cause and not remark.kind):
             function.findings.append(Finding(remark, report.located(remark.locations), report.located(remark.culprits)))
         elif not remark.cause and not remark.guards:
             function.folds[remark.pass_name, remark.proof] += 1
