@@ -185,6 +185,20 @@ KINDS = {
         "void f(unsigned *R o, short *a, short *b, long n) { EACH o[i] = a[2*i] * b[2*i] + 0u + a[2*i+1] * b[2*i+1]; }",
         "pmadd.wd",
     ),
+    "clamped pixels": (
+        """void f(u8 *R o, int *a, long n) { EACH for (int k = 0; k < 4; k++) {
+        int v = (a[i] >> 20) * (k + 1) >> 2; o[4 * i + k] = k == 3 ? 255 : v < 0 ? 0 : v > 255 ? 255 : v; } }""",
+        "packuswb",
+    ),
+    "clamped sound": (
+        """void f(short *R o, int *a, int *b, long n) { EACH for (int k = 0; k < 2; k++) {
+        int v = (k ? a : b)[i] >> 15; o[2 * i + k] = v < -32768 ? -32768 : v > 32767 ? 32767 : v; } }""",
+        "packssdw",
+    ),
+    "a load that is made again": (
+        "void f(u8 *o, u8 *a, long n) { EACH o[2 * i] = a[i] * 3 + 1, o[2 * i + 1] = a[i] * 3 - 1; }",
+        r"(?s)^(?!(.*?mul <32 x i8>){2}).*store <32 x i8>",
+    ),
     "a square root": ("void f(float *o, float *a, long n) { EACH o[i] = sqrtf(a[i] + 0.9f) / 3; }", "llvm.sqrt.v"),
     "a call that sets errno": ("void f(float *R o, float *a, long n) { EACH o[i] = 1 / expf(1 / a[i]); }", "fdiv <"),
 }

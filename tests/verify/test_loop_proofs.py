@@ -33,7 +33,7 @@ from lanewise.loop.legality.limits import Limits
 from lanewise.loop.legality.premises import Premises
 from lanewise.transform import accumulators
 from lanewise.transform.forwarding import carried_loads
-from lanewise.vector import carried_sums, lookups, pair_products, scans
+from lanewise.vector import carried_sums, lookups, pair_products, saturation, scans
 
 HEAD = (
     "#define EACH for (long i = 0; i < n; i++)\n#define R restrict\nint marks[64] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 11};\n"
@@ -366,6 +366,17 @@ FAULTS |= {
         "copied(phi.incoming(block), copies)",
         "phi.incoming(block)",
         "themselves",
+    ),
+    "packs that are taken to keep their order": (
+        "clamped pixels",
+        saturation.saturated,
+        "128 // wide",
+        "256 // wide",
+        "stored value",
+    ),
+    "a load that a store has changed": (
+        *("a load that is made again", dependences.AccessPlan._keep_apart),
+        *("() not in ways", "False", "overlap"),
     ),
     "a negative root": ("a square root", VectorLoop._square_root, '"olt"', '"ogt"', "errno"),
 }

@@ -6,6 +6,8 @@ first iterations.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from lanewise.analysis.evolution.checks import Within
 from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.analysis.evolution.trips import trips_of
@@ -21,20 +23,19 @@ from lanewise.ir.patches import Patch, draft
 from lanewise.ir.witnesses import Peeled
 from lanewise.loop.legality.lcssa import form_lcssa, is_plain
 from lanewise.report.records import Remark
-from lanewise.session import Session
+from lanewise.session import Session, Step
 from lanewise.transform.versioning.checks import Tester
 
-_MAX_INSTRUCTIONS = 60  # beside a longer body, the tests count for little
 _MAX_PEELED = 160  # instructions
 
 
-def divert_few_iterations(session: Session, header: Block, least: int) -> None:
-    """No vector loop takes fewer than `least` iterations."""
+def few_iterations(session: Session, header: Block, least: int, most: int) -> Iterator[Step]:
+    """No vector loop takes fewer than `least` iterations. A body of over `most` instructions gets no copy."""
     function, loop = session.function, session.analyses.loops.innermost[header]
     trips = trips_of(session.analyses.evolution, loop)
     if not trips or trips.distance.constant is not None or least < 3 or not is_plain(loop):
         return
-    if loop.children or len(loop.instructions()) > _MAX_INSTRUCTIONS:
+    if loop.children or len(loop.instructions()) > most:
         return
     with draft(function) as patch:
         forest = form_lcssa(header)
@@ -52,10 +53,9 @@ def divert_few_iterations(session: Session, header: Block, least: int) -> None:
         before.terminator.erase()
         for it in build.made:
             before.insert(it)
-        mark_blocks({it.parent for it in copies.values()}, SETTLED)
         add_loop_hints(copies[loop.latch.terminator], session.module, "isvectorized, i32 1", "unroll.runtime.disable")
     remark = Remark(f"fewer than {least} iterations go to a scalar copy", locations=locations([header.terminator]))
-    session.commit(Version("few-iterations", patch, test, copies), remark)
+    yield Step(Version("few-iterations", patch, test, copies), remark)
 
 
 def peel(session: Session, header: Block, wanted: int) -> None:

@@ -1,4 +1,7 @@
-"""The idioms that add up neighbours. The back end finds the others in a loop's lanes by itself."""
+"""The idioms that reach across lanes: sums of neighbours, and clamps that pack records.
+
+The back end finds the others in a loop's lanes by itself.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ from collections.abc import Container, Mapping
 
 from lanewise.cost.targets.selection import named_features
 from lanewise.ir.function import Instruction
-from lanewise.ir.types import I16, I32
+from lanewise.ir.types import I8, I16, I32
 from lanewise.ir.values import Value, const_int
 from lanewise.loop import recipes
 from lanewise.loop.legality.dependences import InterleaveGroup
@@ -14,6 +17,7 @@ from lanewise.loop.widths import Widths
 from lanewise.session import Session
 from lanewise.vector.idioms import PAIR_PRODUCTS, matches
 from lanewise.vector.pair_products import words_for
+from lanewise.vector.saturation import LIMITS, register_for
 from lanewise.vector.sums import flatten, is_sum
 
 
@@ -37,6 +41,44 @@ class Idioms:
         is_part = it.has_one_use and all(is_sum(user) and user not in self.totals for user in it.users)
         is_root = is_sum(it) and not is_part and it not in self.widths.narrowed
         return self._pair_products(it) if is_root else self._summand(it)
+
+    def saturation(self, stores: InterleaveGroup) -> recipes.Saturation | None:
+        """For whole records, most of whose fields are clamped."""
+        values, session = [each.operands[0] for each in stores.members], self.session
+        if len(values) != abs(stores.factor) or len(values) < 2 or stores.others or values[0].type not in (I8, I16):
+            return None
+        depths = [self._clamps(each, *LIMITS[each.type.bits]) for each in values]
+        sources = [recipes.below(each, depth) for each, depth in zip(values, depths) if depth]
+        if 2 * len(sources) <= len(values):
+            return None
+        bits = 32 if any(max(self.widths.lane_bits(it), self.ranges.of(it).signed_bits) > 16 for it in sources) else 16
+        register = register_for(
+            min(self.vf * bits, session.target.vector_bits), named_features(session.function, session.options)
+        )
+        fits = all(self.ranges.of(each).signed_bits <= bits <= each.type.bits for each in sources)
+        return recipes.Saturation(depths, bits, register) if register and fits and bits > values[0].type.bits else None
+
+    def _clamps(self, value: Value, low: int, high: int) -> int:
+        """Through how many instructions it is a number's low bits, once that is clamped to these limits; else 0."""
+        if not isinstance(value, Instruction) or value.op != "trunc" or value not in self.body.varying:
+            return 0
+        found, depth, known = value.operands[0], 1, self.ranges.of(value.operands[0])
+        while isinstance(found, Instruction) and found in self.body.varying and found.has_one_use and depth < 3:
+            limit, is_positive = (
+                found.operands[1:],
+                self.ranges.of(found.operands[0]).low >= 0 if found.operands else False,
+            )
+            wanted = (
+                low
+                if found.op == "smax"
+                else high
+                if found.op == "smin" or (found.op == "umin" and is_positive)
+                else None
+            )
+            if wanted is None or limit != [const_int(found.type, wanted)]:
+                break
+            found, depth = found.operands[0], depth + 1
+        return depth if depth > 1 and low <= known.low and known.high <= high else 0
 
     def _summand(self, it: Instruction) -> recipes.Summand | None:
         """The back end looks for it in loops that read their total in one place."""

@@ -162,6 +162,12 @@ class _Planner:
         self.given.update(it for each in plan.recurrences.cursors for it in each.links)
         self.untested: list[Block] = []  # those with side exits, since the last test for them
         loads: dict[Value, InterleaveGroup] = {it: group for group in plan.dependences.groups for it in group.members}
+        repeats = (each for group in plan.dependences.groups for each in group.repeats.items())
+        self.twins, self._computed = (
+            {it: first for first, later in repeats for it in later},
+            dict[object, Instruction](),
+        )
+        loads |= {it: loads[first] for it, first in self.twins.items()}
         self.idioms = Idioms(self.premises.session, self.widths, plan.vf, plan.recurrences.regrouped, loads)
         self.folder = Folder(
             self.body, loads, lambda it: None if it in self.given or it in kept else self._operation(it)
@@ -218,10 +224,12 @@ class _Planner:
         for it in (each for each in block if each.op not in ("phi", "br") and each not in self.replicated):
             if group := self.groups.get(self.body.position[it]):
                 found.append(self._access(group, block))
+            elif it in self.twins:
+                found.append(recipes.Same(it, self.twins[it]))
             elif it.op == "call" and is_square_root(it):
                 found.append(recipes.SquareRoot(it))
             elif it.op not in ("load", "store") and it not in self.early and it not in self.given:
-                found.append((None if it in self.kept else self.idioms.recipe(it)) or self._operation(it))
+                found.append(self._once((None if it in self.kept else self.idioms.recipe(it)) or self._operation(it)))
         if not all(isinstance(each, recipes.Operation) and is_speculatable(each.it) for each in found):
             yield from self._leave()
         yield from [recipes.Skippable(block, found)] if self._is_worth_skipping(block, found) else found
@@ -240,6 +248,19 @@ class _Planner:
         )
         is_heavy = self.body.is_partial(block) and sum(self.target.cost(it).weight for it in block) > _HEAVY
         return is_heavy or (bool(effects) and not (is_light and self.body.is_lanes_only(block)))
+
+    def _once(self, recipe: recipes.Operation) -> recipes.Operation:
+        it = recipe.it
+        if self.twins and isinstance(recipe, recipes.Widen | recipes.Narrowed | recipes.Resize) and it not in self.kept:
+            operands = (
+                self.twins.get(each) or self.premises.hoisted.get(each, each) if isinstance(each, Instruction) else each
+                for each in it.operands
+            )
+            key = it.block, it.op, it.type, it.flags, it.predicate, it.element_type, type(recipe), recipe[1:], *operands
+            if it.op != "freeze" and (first := self._computed.setdefault(key, it)) is not it:
+                self.twins[it] = first
+                return recipes.Same(it, first)
+        return recipe
 
     def _operation(self, it: Instruction) -> recipes.Operation:
         if it in self.premises.evolution.settled:
@@ -300,4 +321,7 @@ class _Planner:
             bits = 0 if group.others else min((self.widths.bits_before(each) for each in stored), default=0)
         is_integer = isinstance(first.access_type, IntType) and not self.premises.session.layout.big_endian
         run = min(bits // first.access_type.bits, factor & -factor) if is_integer else 1
-        return recipes.Access(group, "whole", under, max(run, 1), fold)
+        is_open = first.op == "store" and self.kept.isdisjoint(each.operands[0] for each in group.members)
+        return recipes.Access(
+            group, "whole", under, max(run, 1), fold, self.idioms.saturation(group) if is_open else None
+        )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from lanewise.analysis.evolution.polynomials import Polynomial
@@ -87,6 +87,13 @@ class Resize(NamedTuple):
     it: Instruction
 
 
+class Same(NamedTuple):
+    """It repeats an earlier instruction, once the loads that are made again are seen through."""
+
+    it: Instruction
+    first: Instruction
+
+
 class PerLane(NamedTuple):
     """A call, once for each lane."""
 
@@ -133,6 +140,19 @@ class Fold(NamedTuple):
     leaves: dict[Value, Bundle]
 
 
+class Saturation(NamedTuple):
+    """The fields of a record are clamped and packed by the same instructions."""
+
+    depths: Sequence[int]  # how far below each stored value its clamps begin; 0 if it has none
+    bits: int  # of the lanes there
+    register: int
+
+
+def below(value: Value, depth: int) -> Value:
+    """By way of first operands."""
+    return below(value.operands[0], depth - 1) if depth and isinstance(value, Instruction) else value
+
+
 class Access(NamedTuple):
     """uniform    one load for all lanes
     whole      whole vectors and a transpose
@@ -148,6 +168,7 @@ class Access(NamedTuple):
     under: Block | None  # whose mask it has
     run: int = 1  # so many neighbours are taken apart in place, as the parts of a wider lane
     fold: Fold | None = None  # of the stored values
+    saturation: Saturation | None = None
 
 
 class Enter(NamedTuple):
@@ -195,7 +216,7 @@ class Replicate(NamedTuple):
     instructions: list[Instruction]
 
 
-Operation = Uniform | Widen | Narrowed | PairProducts | Summand | Resize | PerLane | VectorCall | Settled
+Operation = Uniform | Widen | Narrowed | PairProducts | Summand | Resize | Same | PerLane | VectorCall | Settled
 Control = SquareRoot | Enter | Branch | Leave | AreSmall | Skippable | InnerLoop
 Recipe = Operation | Control | Induction | Carried | Position | Advance | Blend | Access | Replicate
 

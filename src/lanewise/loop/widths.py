@@ -65,6 +65,9 @@ class Widths:
         work = (it for it in self._fits if not self._counts(it))
         return sum(self.narrowed[it].bits if it in self.narrowed else _operands(it)[0].type.bits for it in work)
 
+    def lane_bits(self, value: Value) -> int:
+        return self._form(value).bits
+
     def is_exact(self, value: Value) -> bool:
         """Whether its lanes give all its bits."""
         return self._form(value).valid >= value.type.bits

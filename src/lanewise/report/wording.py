@@ -34,6 +34,7 @@ def details(finding: Finding) -> Iterator[tuple[str, str]]:
         yield "packs", _packs(remark)
     if remark.cost_after and remark.cause not in ("call", "errno", "dependence"):
         vectors = "as vectors" if remark.cause != "overlap" else "as vectors if nothing overlapped"
+        vectors = "side by side" if remark.kind == "jammed-rows" else vectors
         each_time = ", each iteration" * (remark.frequency > 1)
         yield "cost", f"{remark.cost_before:.4g} as scalars, {remark.cost_after:.4g} {vectors}{each_time}"
     if remark.proof:

@@ -12,7 +12,9 @@ CALL = Cost(10, 5, 20, 10)
 _BRANCH = Cost(1, 0.5, 1, 1)
 _JOINED_BY = {reduction: op for op, reduction in REDUCTIONS.items()}
 _NO_CODE = frozenset({"phi", "freeze", "alloca", "extractvalue", "insertvalue", "unreachable"})
-_SHUFFLE_CALL = re.compile(r"llvm\.(x86\.\w+\.(pshuf|perm)|aarch64\.neon\.tbl|experimental\.vector\.compress)")
+_SHUFFLE_CALL = re.compile(
+    r"llvm\.(x86\.\w+\.(pack|pmadd|pshuf|perm)|aarch64\.neon\.tbl|experimental\.vector\.compress)"
+)
 _MARKERS = ("llvm.lifetime.", "llvm.assume", "llvm.experimental.noalias.", "llvm.invariant.", "llvm.sideeffect")
 
 

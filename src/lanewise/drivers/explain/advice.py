@@ -159,7 +159,8 @@ def _still_missed(finding: Finding, after: FunctionFindings) -> Remark | None:
 
 
 def _gains(function: FunctionFindings, finding: Finding) -> list[Finding]:
-    return [each for each in function.findings if not each.remark.cause and each.lines & finding.lines]
+    vectors = (each for each in function.findings if not each.remark.cause and each.remark.kind != "jammed-rows")
+    return [each for each in vectors if each.lines & finding.lines]
 
 
 def _improvement(case: Case, after: FunctionFindings) -> tuple[int, float, float] | None:

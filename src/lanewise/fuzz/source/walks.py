@@ -268,3 +268,18 @@ def weighted_samples(scope: Scope) -> Node:
 
     total = apply(">>", reduce(partial(apply, "+"), map(term, range(scope.pick((2, 3, 4))))), constant(I32, 3))
     return assign(_element(scope, "b", type), cast(apply("max", total, constant(I32, 0)), type))
+
+
+@WALKS.add(4, share=1)
+def clamped_records(scope: Scope) -> Node:
+    """Each field is made of the same samples, which a store may have changed, and is clamped to its type or nearly."""
+    type, fields = scope.pick((U8, U8, I16)), scope.pick((2, 3, 4, 6))
+    first, second = (cast(_element(scope, "a", scope.pick((U8, I16))), I32) for _ in range(2))
+    target, (low, high) = _element(scope, "b", type), (0, 255) if type == U8 else (-32768, 32767)
+
+    def field(at: int) -> Node:
+        total = apply("-", apply("*", first, constant(I32, scope.pick((1, 3, 70)))), second)
+        clamped = apply("min", apply("max", total, constant(I32, low)), constant(I32, high - scope.chance(0.1)))
+        return assign(_moved(scope, target, at, fields), cast(scope.pick((clamped,) * 7 + (first,)), type))
+
+    return block(*map(field, range(fields)))

@@ -73,7 +73,7 @@ class VectorAccesses:
         return group.stream in pages and group.members[0].op == "load" and not self.plan.shape.masked
 
     def _metadata(self, group: InterleaveGroup, members: Sequence[Instruction]) -> dict[str, str]:
-        others = (it for each in members for it in group.others.get(each, ()))
+        others = (it for each in members for it in group.also_does(each))
         return {} if self._is_paged(group) else common_metadata([*members, *others])
 
     def _pointer(self, group: InterleaveGroup, offset: int) -> Value:
@@ -97,9 +97,7 @@ class VectorAccesses:
     def _did(self, group: InterleaveGroup, elements: Sequence[Element | None], new: Instruction | None = None) -> None:
         """Say what a new access does; by default, the one that was just emitted."""
         new = new or next(it for it in reversed(self.build.made) if it.align)
-        self.values.witness.accesses[new] = [
-            it and it._replace(others=group.others.get(it.access, ())) for it in elements
-        ]
+        self.values.witness.accesses[new] = [it and it._replace(others=group.also_does(it.access)) for it in elements]
 
     def _fields(self, group: InterleaveGroup) -> dict[int, Instruction]:
         offsets = group.stream.offsets
@@ -124,7 +122,7 @@ class VectorAccesses:
 
         if first.op == "store":
             stored = [self._stored(fields[at]) if at in fields else None for at in range(factor)]
-            for index, chunk in enumerate(self.records.joined(stored, type, recipe.run, group.factor < 0, recipe.fold)):
+            for index, chunk in enumerate(self.records.joined(stored, type, recipe)):
                 if any(elements(at := index * chunk.type.count, count := chunk.type.count)):
                     lanes = None if mask is None and len(fields) == factor else chunk_mask(at, count)
                     store_lanes(build, chunk, count, build.offset(start, at * size), align, metadata, lanes)

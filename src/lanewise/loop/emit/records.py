@@ -12,7 +12,8 @@ from lanewise.ir.types import Type
 from lanewise.ir.values import Value, poison
 from lanewise.ir.witnesses import Element
 from lanewise.loop.emit.values import Values
-from lanewise.loop.recipes import Bundle, Fold
+from lanewise.loop.recipes import Access, Bundle, Fold, Saturation, below
+from lanewise.vector.saturation import saturated
 from lanewise.vector.shuffles import assemble
 from lanewise.vector.transposes import deinterleave, interleave, pack, span, unpack
 
@@ -35,13 +36,11 @@ class Records:
             self.values.made[load] = self.build.shuffle(found[at], None, range(vf)[:: 1 if loaded.factor > 0 else -1])
             self.loaded[load] = loaded, at
 
-    def joined(
-        self, stored: Sequence[Value | None], type: Type, run: int, backwards: bool, fold: Fold | None
-    ) -> list[Value]:
+    def joined(self, stored: Sequence[Value | None], type: Type, recipe: Access) -> list[Value]:
         """The vectors to store, in the order of memory. A field may be missing."""
-        if not fold:
-            return self._joined(self.values, stored, type, run, backwards)
-        return [chunk for each in self.slices(fold) for chunk in self._joined(each, fold.roots, type, run, False)]
+        if not (fold := recipe.fold):
+            return self._joined(self.values, stored, type, recipe, recipe.group.factor < 0)
+        return [chunk for each in self.slices(fold) for chunk in self._joined(each, fold.roots, type, recipe, False)]
 
     def slices(self, fold: Fold) -> Iterator[Values]:
         """The stand-ins of a fold, for one part of its lanes after another. Each part is a power of two."""
@@ -75,14 +74,29 @@ class Records:
         return units if run == 1 else [field for each in units for field in unpack(self.build, each, run)]
 
     def _joined(
-        self, values: Values, stored: Sequence[Value | None], type: Type, run: int, backwards: bool
+        self, values: Values, stored: Sequence[Value | None], type: Type, recipe: Access, backwards: bool
     ) -> list[Value]:
-        run, order = min(run, len(stored) & -len(stored)), range(values.vf)[:: -1 if backwards else 1]
+        run, order = min(recipe.run, len(stored) & -len(stored)), range(values.vf)[:: -1 if backwards else 1]
+        if recipe.saturation and stored[1:]:
+            return self._saturated(values, [*filter(None, stored)], recipe.saturation, order)
         wide = types.integer(type.bits * run) if run > 1 else type
         form = values.untruncated if run > 1 else values.vector
         fields = [self.build.shuffle(form(it, wide) if it else poison(values.wide(wide)), None, order) for it in stored]
         units = [pack(self.build, fields[at : at + run]) for at in range(0, len(fields), run)] if run > 1 else fields
         return interleave(self.build, units, run)
+
+    def _saturated(self, values: Values, stored: list[Value], saturation: Saturation, order: range) -> list[Value]:
+        build, wide, bits = self.build, types.integer(saturation.bits), stored[0].type.bits
+        vectors = [
+            values.vector(below(it, depth), wide)
+            if depth
+            else build.resize(values.vector(it), values.wide(wide), bits > 8)
+            for it, depth in zip(stored, saturation.depths)
+        ]
+        fields = saturated(build, vectors, bits, saturation.register)
+        picks, size = [each[lane] for lane in order for each in fields], saturation.register // bits
+        size = min(size, len(picks) & -len(picks))
+        return [assemble(build.shuffle, picks[at : at + size]) for at in range(0, len(picks), size)]
 
     def _place(self, bundle: Bundle, backwards: bool) -> tuple[Loaded, int] | None:
         """Where its loads are one field of shorter records: theirs, and that field."""

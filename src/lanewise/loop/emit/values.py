@@ -129,6 +129,9 @@ class Values:
                 self._summand(it, idiom, operands)
             case recipes.Resize():
                 self._resize(it)
+            case recipes.Same(_, first):
+                self.made[it] = self.made[first]
+                self.signed.update([it] * (first in self.signed))
             case recipes.PerLane():
                 self._per_lane(it)
             case recipes.VectorCall():

@@ -40,7 +40,13 @@ class InterleaveGroup:
     others: Mapping[Instruction, Sequence[Instruction]] = field(
         default_factory=dict
     )  # by store: the same on other paths
+    repeats: Mapping[Instruction, Sequence[Instruction]] = field(
+        default_factory=dict
+    )  # by load: later ones of its place
     position: int = 0  # in the body; or before it, or after it
+
+    def also_does(self, member: Instruction) -> Sequence[Instruction]:
+        return self.others.get(member) or self.repeats.get(member, ())
 
 
 class AccessPlan:
@@ -187,6 +193,7 @@ class AccessPlan:
         self.groups = [group for stream in self.streams for group in self._grouped(stream)]
         self._moved = {each: group.position for group in self.groups for each in group.members}
         self._moved |= {it: group.position for group in self.groups for each in group.others.values() for it in each}
+        self._moved |= {it: group.position for group in self.groups for each in group.repeats.values() for it in each}
         self._moved |= {each: 3 * len(self.body.instructions) + self.body.position[each] for each in self.replicated}
         for stream in (each for each in self.streams if each.writes):
             if late := next(self._out_of_order(stream), None):
@@ -264,7 +271,8 @@ class AccessPlan:
         alike: dict[object, list[Instruction]] = {}
         seen: Counter[object] = Counter()  # a second access to a place joins the other second ones
         others = self._alternatives(stream)
-        hidden = self.replicated.union(*others.values())
+        repeats = self._repeats(stream)
+        hidden = self.replicated.union(*others.values(), *repeats.values())
         for each, offset in stream.offsets.items():
             if each not in hidden:
                 leader = body.loop.header if each.parent in self.free_blocks else body.leader[each.parent]
@@ -281,6 +289,7 @@ class AccessPlan:
                 it in self.safe or body.is_unconditional(it.parent) for it in group.members
             )
             group.position = min(positions) if first.op == "load" else max(positions)
+            group.repeats = {it: repeats[it] for it in group.members if it in repeats}
             if first in others:
                 group.others, group.needs_mask = {it: others[it] for it in group.members}, False
                 group.position += len(body.instructions)
@@ -292,6 +301,19 @@ class AccessPlan:
                     raise Obstacle("unsupported", "an inner loop stores before the iteration is known to finish", first)
                 group.position += len(body.instructions)
         return groups
+
+    def _repeats(self, stream: Walk) -> dict[Instruction, list[Instruction]]:
+        """Loads that are made again after a store, by the first of them, where whole ranges are checked anyway."""
+        rivals = (one if other is stream else other for one, other in self._pairs if stream in (one, other))
+        if stream.writes or stream not in self.places or any(each.stride in (stream.stride, None) for each in rivals):
+            return {}
+        places: dict[object, list[Instruction]] = {}
+        for it, offset in stream.offsets.items():
+            if it not in self.replicated and it not in self.early and self.body.is_top_level(it):
+                places.setdefault((offset, it.type, it.block, all(user.op == "zext" for user in it.users)), []).append(
+                    it
+                )
+        return {each[0]: each[1:] for each in places.values() if each[1:]}
 
     def _alternatives(self, stream: Walk) -> dict[Instruction, list[Instruction]]:
         """Stores of one place of which each iteration makes just one, by the last of them. They become one store."""

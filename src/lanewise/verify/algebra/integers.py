@@ -383,7 +383,7 @@ class Integers:
         args = list({each: None for operand in operands for each in (operand.args if operand.op == op else (operand,))})
         pick = min if op == "min" else max
         low, high = pick([each.low for each in args]), pick([each.high for each in args])
-        best = next(each for each in args if (each.high == high if op == "min" else each.low == low))
+        best = min(args, key=lambda each: (each.high, each.low) if op == "min" else (-each.low, -each.high))
         args = [each for each in args if each is best or (each.low < high if op == "min" else each.high > low)]
         if len(args) == 1:
             return args[0]

@@ -154,6 +154,8 @@ class Normaliser:
             0,
             term.bits if term.op in ("ctlz", "cttz", "ctpop") else (1 << term.bits) - 1,
         )
+        if term.op == "lshr":  # by any amount, it is no more than it was
+            high = min(high, self.form(term.args[0], False).high)
         return self.integers.make("term", tuple(args), data, low, high)
 
     def _defined(self, term: Term) -> Form:

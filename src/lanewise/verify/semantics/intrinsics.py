@@ -16,6 +16,7 @@ from lanewise.verify.symbolic.terms import ALWAYS, Term
 Rule = Callable[[Problem, Instruction, Sequence[Lanes]], Lanes]
 _BUFFER_LOAD = re.compile(r"llvm\.amdgcn\.((raw|struct|s)\.(?:ptr\.)?|)(t?buffer\.load(?:\.format)?)\.")
 _IMAGE_LOAD = re.compile(r"(llvm\.amdgcn\.image\.(?:load|sample|getlod|getresinfo)\..*?)\.(?:v\d+)?[a-z]+\d+(?:\.|$)")
+_PACK = re.compile(r"llvm\.x86\.(sse2|avx2|avx512)\.pack(ssdw|uswb)(\.128|\.512)?")
 _VOLATILE, _SWIZZLED = 1 << 31, 0b1001000  # in the last argument
 
 
@@ -26,6 +27,8 @@ def pure_rule(it: Instruction) -> Rule | None:
         return _with_signs
     if name in ("llvm.x86.sse2.pmadd.wd", "llvm.x86.avx2.pmadd.wd", "llvm.x86.avx512.pmaddw.d.512"):
         return _summed_products
+    if _PACK.fullmatch(name):
+        return _packed
     return _summed_distances if name in ("llvm.x86.sse2.psad.bw", "llvm.x86.avx2.psad.bw") else None
 
 
@@ -102,4 +105,14 @@ def _summed_products(problem: Problem, it: Instruction, operands: Sequence[Lanes
     ]
     return [
         Lane(terms.binary("add", a.value, b.value), a.poison | b.poison) for a, b in zip(products[::2], products[1::2])
+    ]
+
+
+def _packed(problem: Problem, it: Instruction, operands: Sequence[Lanes]) -> Lanes:
+    """packssdw, packuswb: each 128 bits get the lanes of those of the first operand and then of the second, clamped."""
+    terms, bits = problem.terms, it.type.scalar.bits
+    (low, high), step = (0, 255) if bits == 8 else (-32768, 32767), 64 // bits
+    lanes = (lane for at in range(0, len(operands[0]), step) for each in operands for lane in each[at : at + step])
+    return [
+        Lane(terms.extract(terms.by("smin", terms.by("smax", x.value, low), high), 0, bits), x.poison) for x in lanes
     ]
