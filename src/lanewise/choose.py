@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from itertools import combinations
+from math import inf
 
 from lanewise.analysis.loops import Loop
 from lanewise.candidates import Candidate, LoopCandidate, Withdrawn
@@ -73,6 +74,8 @@ def choose_loops(session: Session, candidates: Iterable[LoopCandidate]) -> None:
     nests = _Nests(session)
     for candidate in list(candidates):
         nests.consider(candidate)
+    for steps in (each for header, each in nests.refusals.items() if header not in nests.chosen):
+        _made(session, steps())
     for ranked in reversed(nests.chosen.values()):  # an inner loop still serves the outer one's remainder
         loop = ranked[-1].loop
         for case in ranked[-1].special_cases if not loop.parent or loop.parent.header not in nests.chosen else ():
@@ -98,6 +101,7 @@ class _Nests:
     def __init__(self, session: Session) -> None:
         self.session, self.frequencies = session, session.frequencies
         self.chosen: dict[Block, list[LoopCandidate]] = {}  # by header; each beats the one before
+        self.refusals: dict[Block, Callable[[], Iterable[Step]]] = {}  # of defaults that lose to the scalar loop
 
     def consider(self, candidate: LoopCandidate) -> None:
         loop, remark = self.frequencies.forest.innermost[candidate.loop.header], candidate.remark
@@ -111,6 +115,9 @@ class _Nests:
 
         if candidate.is_default:
             scalar = remark.cost_before
+            if candidate.refusal and wins(scalar, candidate.time, lambda: inf, entries, is_guess=True):
+                self.refusals[loop.header] = candidate.refusal
+                return
             stands = (
                 not wins(rival := with_slp(), candidate.time, lambda: scalar, entries, is_guess=True) or rival == scalar
             )

@@ -94,3 +94,11 @@ def test_the_preview_leaves_the_alignment_of_globals_alone(clang, tmp_path):
     ir += "define <8 x double> @g() {\n  %x = load <8 x double>, ptr @t, align 16\n  ret <8 x double> %x\n}\n"
     previewed = following(compile_job([clang], [*FLAGS, str(path)]), Options()).preview(ir)
     assert Module(previewed).variable("@t").align == 16
+
+
+def test_a_loop_is_kept_from_llvm_where_its_gathers_are_slower_than_scalar_code(clang, tmp_path):
+    source = (
+        "void f(long *restrict o, long *a, unsigned *k, long n) { for (long i = 0; i < n; i++) o[k[i]] = a[k[n - i]]; }"
+    )
+    assert changes(clang, tmp_path, source, "-march=znver5")[0] == [("kept-scalar", "")]
+    assert "scatter" not in lanewise("cc", "-O3", "-march=znver5", "-S", tmp_path / "a.c", "-o", "-").stdout

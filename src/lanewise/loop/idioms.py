@@ -15,7 +15,8 @@ from lanewise.loop import recipes
 from lanewise.loop.legality.dependences import InterleaveGroup
 from lanewise.loop.widths import Widths
 from lanewise.session import Session
-from lanewise.vector.idioms import PAIR_PRODUCTS, matches
+from lanewise.vector import patterns
+from lanewise.vector.idioms import PAIR_PRODUCTS, clamps, matches
 from lanewise.vector.pair_products import words_for
 from lanewise.vector.saturation import LIMITS, register_for
 from lanewise.vector.sums import flatten, is_sum
@@ -47,8 +48,8 @@ class Idioms:
         values, session = [each.operands[0] for each in stores.members], self.session
         if len(values) != abs(stores.factor) or len(values) < 2 or stores.others or values[0].type not in (I8, I16):
             return None
-        depths = [self._clamps(each, *LIMITS[each.type.bits]) for each in values]
-        sources = [recipes.below(each, depth) for each, depth in zip(values, depths) if depth]
+        found = [self._clamp(each, *LIMITS[each.type.bits]) for each in values]
+        sources = [patterns.operand(pattern, each) for each, pattern in zip(values, found) if pattern]
         if 2 * len(sources) <= len(values):
             return None
         bits = 32 if any(max(self.widths.lane_bits(it), self.ranges.of(it).signed_bits) > 16 for it in sources) else 16
@@ -56,29 +57,19 @@ class Idioms:
             min(self.vf * bits, session.target.vector_bits), named_features(session.function, session.options)
         )
         fits = all(self.ranges.of(each).signed_bits <= bits <= each.type.bits for each in sources)
-        return recipes.Saturation(depths, bits, register) if register and fits and bits > values[0].type.bits else None
+        return recipes.Saturation(found, bits, register) if register and fits and bits > values[0].type.bits else None
 
-    def _clamps(self, value: Value, low: int, high: int) -> int:
-        """Through how many instructions it is a number's low bits, once that is clamped to these limits; else 0."""
-        if not isinstance(value, Instruction) or value.op != "trunc" or value not in self.body.varying:
-            return 0
-        found, depth, known = value.operands[0], 1, self.ranges.of(value.operands[0])
-        while isinstance(found, Instruction) and found in self.body.varying and found.has_one_use and depth < 3:
-            limit, is_positive = (
-                found.operands[1:],
-                self.ranges.of(found.operands[0]).low >= 0 if found.operands else False,
-            )
-            wanted = (
-                low
-                if found.op == "smax"
-                else high
-                if found.op == "smin" or (found.op == "umin" and is_positive)
-                else None
-            )
-            if wanted is None or limit != [const_int(found.type, wanted)]:
-                break
-            found, depth = found.operands[0], depth + 1
-        return depth if depth > 1 and low <= known.low and known.high <= high else 0
+    def _clamp(self, value: Value, low: int, high: int) -> str:
+        """The pattern by which it is some number, clamped to these limits; empty if there is none."""
+        both = [f"(trunc {each})" for each in clamps(low, high)]
+        both += [f"(select (slt a 0) 0 (trunc (umin a {high})))"] * (not low)
+        below, above = f"(trunc (smax a {low}))", f"(trunc (smin|umin a {high}))"
+        for pattern in (*both, below, above) if value in self.body.varying else ():
+            if patterns.match(patterns.parse(pattern), value, bound := dict[str, Value]()):
+                known = self.ranges.of(bound["a"])
+                if pattern in both or (known.high <= high if pattern is below else known.low >= 0):
+                    return pattern
+        return ""
 
     def _summand(self, it: Instruction) -> recipes.Summand | None:
         """The back end looks for it in loops that read their total in one place."""

@@ -143,14 +143,9 @@ class Fold(NamedTuple):
 class Saturation(NamedTuple):
     """The fields of a record are clamped and packed by the same instructions."""
 
-    depths: Sequence[int]  # how far below each stored value its clamps begin; 0 if it has none
-    bits: int  # of the lanes there
+    patterns: Sequence[str]  # of each field's clamp; empty if it has none
+    bits: int  # of the lanes that are clamped
     register: int
-
-
-def below(value: Value, depth: int) -> Value:
-    """By way of first operands."""
-    return below(value.operands[0], depth - 1) if depth and isinstance(value, Instruction) else value
 
 
 class Access(NamedTuple):

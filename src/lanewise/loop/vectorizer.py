@@ -115,7 +115,16 @@ def _llvms(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCandid
     if may_copy and not cases and not is_row and sum(it.op == "store" for it in loop.instructions()) > 1:
         cases = [Candidate(loop.instructions(), partial(few_iterations, session, loop.header, found.least, _LONG_BODY))]
     steps = partial(_leave_to_llvm, session, loop, remark, min(found.least, _LONGEST_ROW) if is_row else 0)
-    return LoopCandidate(loop, time, found.vf, steps, remark, special_cases=cases, is_default=True)
+    return LoopCandidate(
+        loop,
+        time,
+        found.vf,
+        steps,
+        remark,
+        special_cases=cases,
+        refusal=partial(_keep_scalar, session, loop),
+        is_default=True,
+    )
 
 
 def _may_suit_llvm(loop: Loop, session: Session) -> bool:
@@ -227,6 +236,13 @@ def _leave_to_llvm(session: Session, loop: Loop, remark: Remark, row: int = 0) -
     with draft(session.function) as patch:
         mark_blocks(loop.blocks, SETTLED)  # vectors in it would put LLVM off
     yield Step(Hint(_LEFT, patch), remark)
+
+
+def _keep_scalar(session: Session, loop: Loop) -> Iterator[Step]:
+    with draft(session.function) as patch:
+        add_loop_hints(loop.latches[0].terminator, session.module, "isvectorized, i32 1")
+    remark = Remark("kept from LLVM's loop vectorizer, whose loop would be slower", locations=_locations(loop))
+    yield Step(Hint("kept-scalar", patch), remark)
 
 
 def _for_short_rows(session: Session, loop: Loop, row: int) -> list[tuple[Shape, int]]:

@@ -89,7 +89,7 @@ def _is_wider(type: Type, other: Type) -> bool:
     return isinstance(type, IntType) and isinstance(other, IntType) and type.bits > other.bits
 
 
-def _clamps(low: int, high: int) -> tuple[str, ...]:
+def clamps(low: int, high: int) -> tuple[str, ...]:
     upper = "smin|umin" if low >= 0 else "smin"
     return f"({upper} (smax a {low}) {high})", f"(smax (smin a {high}) {low})"
 
@@ -171,7 +171,7 @@ IDIOMS: tuple[Idiom, ...] = (
     *(
         Idiom(  # packus, packss, sqxtun, sqxtn
             "saturating-pack",
-            patterns=_clamps(*limits),
+            patterns=clamps(*limits),
             exact_in=wide,
             operands=Fit(wide, "sext"),
             result=type,

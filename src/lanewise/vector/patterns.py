@@ -80,6 +80,13 @@ def match(pattern: Term, value: Value, bound: Bindings) -> bool:
     return all(match(term, operand, bound) for term, operand in zip(pattern.operands, operands))
 
 
+def operand(text: str, value: Value) -> Value:
+    """The `a` of a value that is known to match."""
+    bound: Bindings = {}
+    match(parse(text), value, bound)
+    return bound["a"]
+
+
 def _match_sum(pattern: Apply, value: Instruction, bound: Bindings) -> bool:
     terms, constant = flatten(value, value.parent)
     wanted = [each for each in pattern.operands if not isinstance(each, int)]

@@ -10,6 +10,7 @@ class Core(NamedTuple):
     scalar_registers: int
     issue_width: int = 4
     double_pumped: bool = False  # a 512-bit operation holds its 256-bit unit for two cycles
+    gathered_lane: float = 3  # the weight of each lane of a gather or a scatter. Zen 5 takes 1.4 cycles for one
 
     @property
     def architecture(self) -> str:
@@ -35,12 +36,20 @@ _AMD = ("znver", "bdver", "btver")
 # A CPU belongs to the first family of its architecture that it fits.
 FAMILIES = (
     Family(
-        "x86-avx512-zen5", _AVX512._replace(issue_width=6), "znver5", "znver4", ("avx512f",), ("znver5",), clocked=True
+        "x86-avx512-zen5",
+        _AVX512._replace(issue_width=6, gathered_lane=8),
+        "znver5",
+        "znver4",
+        ("avx512f",),
+        ("znver5",),
+        clocked=True,
     ),
-    Family("x86-avx512-amd", _AVX512._replace(double_pumped=True), "znver4", "znver4", ("avx512f",), _AMD),
+    Family(
+        "x86-avx512-amd", _AVX512._replace(double_pumped=True, gathered_lane=5), "znver4", "znver4", ("avx512f",), _AMD
+    ),
     Family("x86-avx512-icelake", _AVX512, "icelake-server", "icelake-server", ("avx512f", "avx512vbmi")),
     Family("x86-avx512-skylake", _AVX512, "skylake-avx512", "skylake-avx512", ("avx512f",)),
-    Family("x86-avx2-amd", _AVX, "znver3", "znver3", ("avx2",), _AMD),
+    Family("x86-avx2-amd", _AVX._replace(gathered_lane=5), "znver3", "znver3", ("avx2",), _AMD),
     Family("x86-avx2-intel", _AVX, "x86-64-v3", "skylake", ("avx2",)),
     Family("x86-avx", _AVX, "x86-64-v2", "skylake", ("avx",), features="+avx,-slow-unaligned-mem-32"),
     Family("x86-sse4", _SSE, "x86-64-v2", "skylake", ("sse4.1",)),

@@ -155,7 +155,7 @@ def _effect(target: Target, instruction: Instruction) -> Cost:
 
 
 def _lane_by_lane(target: Target, type: Type) -> Cost:
-    return target.load(type.scalar).times(3 * type.count + 2)
+    return target.load(type.scalar).times(target.gathered_lane * type.count + 2)
 
 
 def _is_extended(value: Value) -> bool:

@@ -54,6 +54,7 @@ class Target(ABC):
     vector_registers: int
     scalar_registers: int
     issue_width: float  # the weight that the core gets through in a cycle
+    gathered_lane: float = 3  # the weight of each lane of a gather or a scatter
 
     def has_add_subtract(self, type: Type) -> bool:
         """Whether one instruction subtracts in the even lanes of this float vector and adds in the odd ones."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 from lanewise.cost.targets import addressing, shuffles
+from lanewise.cost.targets.families import FAMILIES
 from lanewise.cost.targets.instructions import CALL, instruction_cost
 from lanewise.cost.targets.interface import FREE, AddressMode, Cost, Operand, Target
 from lanewise.cost.targets.tables import Table
@@ -35,6 +36,7 @@ class TabledTarget(Target):
         self.vector_registers = table.vector_registers if word_bits == 64 else 8
         self.scalar_registers = table.scalar_registers if word_bits == 64 else 7
         self.issue_width = table.issue_width
+        self.gathered_lane = next(each.core.gathered_lane for each in FAMILIES if each.name == table.name)
         self._table, self._word_bits = table, word_bits
         # NEON has half registers, and fills them by giving short vectors wider lanes.
         self._narrowest = 64 if architecture == "aarch64" else 128

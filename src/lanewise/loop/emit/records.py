@@ -12,7 +12,8 @@ from lanewise.ir.types import Type
 from lanewise.ir.values import Value, poison
 from lanewise.ir.witnesses import Element
 from lanewise.loop.emit.values import Values
-from lanewise.loop.recipes import Access, Bundle, Fold, Saturation, below
+from lanewise.loop.recipes import Access, Bundle, Fold, Saturation
+from lanewise.vector import patterns
 from lanewise.vector.saturation import saturated
 from lanewise.vector.shuffles import assemble
 from lanewise.vector.transposes import deinterleave, interleave, pack, span, unpack
@@ -88,10 +89,10 @@ class Records:
     def _saturated(self, values: Values, stored: list[Value], saturation: Saturation, order: range) -> list[Value]:
         build, wide, bits = self.build, types.integer(saturation.bits), stored[0].type.bits
         vectors = [
-            values.vector(below(it, depth), wide)
-            if depth
+            values.vector(patterns.operand(clamp, it), wide)
+            if clamp
             else build.resize(values.vector(it), values.wide(wide), bits > 8)
-            for it, depth in zip(stored, saturation.depths)
+            for it, clamp in zip(stored, saturation.patterns)
         ]
         fields = saturated(build, vectors, bits, saturation.register)
         picks, size = [each[lane] for lane in order for each in fields], saturation.register // bits

@@ -109,14 +109,16 @@ class Premises:
         evolution, found = self.evolution, {}
         counts = (trips_of(evolution, each) for each in self.loop.nest())
         lengths = {each for trips in counts if trips for each in evolution.inputs(trips.distance)}
+        in_bytes = int("lanewise-arrays" in self.session.function.attributes)  # as NumPy's are
         accesses = (each for each in self.loop.instructions() if each.op in ("load", "store"))
         for walk in Iterations(self.loop, 1, evolution, self.aliasing, self.ranges).walks(accesses, ()):
+            size = walk.high - walk.low
             match walk.stride.terms if walk.stride and len(set(walk.offsets.values())) == 1 else ():
-                case [((index,), scale)] if scale == walk.high - walk.low and (term := evolution.term_of(index)):
+                case [((index,), scale)] if scale in (size, in_bytes) and (term := evolution.term_of(index)):
                     if isinstance(term[0].type, IntType) and term[0] not in lengths and not self.loop.defines(term[0]):
-                        found[term[0]] = 1, Within(evolution.of(term[0]) - 1, 1)
-        for value in found:
-            evolution.equate(value, const_int(value.type, 1))
+                        found[term[0]] = size // scale, Within(evolution.of(term[0]) - size // scale, 1)
+        for value, (stride, _) in found.items():
+            evolution.equate(value, const_int(value.type, stride))
         return found
 
     def _up_to_invariants(self) -> list[Polynomial]:

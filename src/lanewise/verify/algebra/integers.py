@@ -377,6 +377,15 @@ class Integers:
         if a.is_truth and b.is_truth and "const" in (a.op, b.op):
             truth, fixed, other = (truth, a, b) if a.op == "const" else (self.negation(truth), b, a)
             return self.any((truth, other)) if fixed.data else self.all((self.negation(truth), other))
+        if truth.op == "ge" and b is self.zero and a.op == "min" and a.low >= 0:  # x < 0 ? 0 : min(x, top)
+            (x,), tops = truth.args, [each for each in a.args if each.op == "const"]
+            others = [
+                each.args[0] if each.op == "wrap" and x.high <= each.high else each
+                for each in a.args
+                if each not in tops
+            ]
+            if len(tops) == 1 and others == [x]:
+                return self.extreme("min", (self.extreme("max", (x, b)), *tops))
         return self.make("ite", (truth, a, b), None, min(a.low, b.low), max(a.high, b.high))
 
     def extreme(self, op: str, operands: Iterable[Form]) -> Form:
