@@ -6,7 +6,7 @@ FUZZ ?= --jobs 2
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 RUN := $(VENV)/bin/python
 
-.PHONY: bytecode run test coverage lint hooks pins fuzz bench bench-compile wheel
+.PHONY: bytecode run test coverage lint hooks pins fuzz bench bench-estimate bench-compile wheel
 
 run: bytecode $(VENV)/.installed  # vectorize a bundled kernel, check it and time it
 	$(RUN) -m lanewise demo
@@ -50,6 +50,10 @@ bench: bytecode $(VENV)/.installed-dev  # the speed of our code
 	$(RUN) bench/programs/run.py
 	$(RUN) bench/numba/run.py --decorator lanewise:njit
 	$(RUN) bench/numba/run.py --decorator lanewise:njit --kernels bench/numba/more
+
+bench-estimate: bytecode $(VENV)/.installed-dev  # each change's predicted gain, beside the measured one
+	mkdir -p build
+	$(RUN) bench/changes/run.py --most 2 --chart build/cost-model.png
 
 bench-compile: bytecode $(VENV)/.installed  # the speed of lanewise itself
 	$(RUN) bench/compile/run.py

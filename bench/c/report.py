@@ -1,27 +1,12 @@
 #!/usr/bin/env python3
-"""Turn the results of `run.py --gcc --json` into the table and the chart of docs/performance.md.
-
-Also says how well the cost model's predicted gains track the measured ones.
-"""
+"""Turn the results of `run.py --gcc --json` into the table and the chart of docs/performance.md."""
 
 import argparse
 import json
-import math
-import subprocess
 from pathlib import Path
-from statistics import correlation, geometric_mean, median
+from statistics import geometric_mean
 
 from matplotlib.figure import Figure
-from run import FLAGS, HERE, parse
-
-from lanewise.cost.estimate import region_time
-from lanewise.cost.targets.selection import target_for
-from lanewise.ir.module import Module
-from lanewise.llvm import exchange
-from lanewise.options import Options
-from lanewise.pipeline import passes_named
-from lanewise.report.records import Report
-from lanewise.session import Session
 
 Times = dict[str, dict[str, float]]  # for each kernel, each contender's nanoseconds
 COLUMNS = {"scalar": "Scalar", "gcc": "gcc", "hand": "By hand", "candidate": "lanewise"}
@@ -56,37 +41,6 @@ def chart(times: Times, path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
-def predicted_gain(kernel: str, march: str) -> float:
-    """The weight of the scalar code over that of ours, with loops counted as the vectorizer counts them."""
-
-    def weight(session: Session) -> float:
-        return region_time(session.function.instructions(), session.frequencies, session.target)
-
-    (source,) = (each for each in HERE.glob(f"{kernel}.c*"))
-    scalar = ["-fno-slp-vectorize", "-mllvm", "-opt-disable=loop-unroll", f"-march={march}", "-S", "-emit-llvm", "-o-"]
-    module = Module(exchange.read(subprocess.check_output(["clang-22", *FLAGS, *parse(source).flags, *scalar, source])))
-    options, before, after = Options(verify=False), 0.0, 0.0
-    for function in map(module.parse, module.function_names):
-        session = Session(function, target_for(function, options), options, Report())
-        before += weight(session)
-        for _, run in passes_named(None):
-            run(session)
-        after += weight(session)
-    return before / after
-
-
-def prediction(times: Times, march: str) -> str:
-    predicted = [math.log(predicted_gain(kernel, march)) for kernel in times]
-    measured = [math.log(row["scalar"] / row["candidate"]) for row in times.values()]
-    errors = sorted(math.exp(abs(one - other)) for one, other in zip(predicted, measured))
-    losses = [kernel for kernel, one, other in zip(times, predicted, measured) if one > 0 and other < math.log(0.95)]
-    return (
-        f"predicted against measured gain over scalar code: log correlation {correlation(predicted, measured):.2f}; "
-        f"off by {median(errors):.2f}x at the median, {errors[len(errors) * 9 // 10]:.2f}x at the 90th percentile; "
-        f"a gain predicted but over 5% lost: {', '.join(losses) or 'none'}"
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
@@ -94,7 +48,7 @@ def main() -> None:
     arguments = parser.parse_args()
     results = json.loads(arguments.results.read_text())
     times = {kernel: row["ns"] for kernel, row in results["kernels"].items()}
-    print(table(times), prediction(times, results["march"]), sep="\n\n")
+    print(table(times))
     if arguments.chart:
         chart(times, arguments.chart)
 
