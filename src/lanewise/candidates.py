@@ -37,6 +37,8 @@ class LoopCandidate:
     steps: Callable[[], Iterator[Step]]
     remark: Remark
     checks: float = 0.0  # the part of that time which its run-time checks take
-    special_cases: Sequence[Candidate] = ()  # scalar versions for some of its counts, which pay through SLP
+    special_cases: Sequence[
+        Candidate
+    ] = ()  # versions of the loop around it for some of its counts, which pay through SLP
     refusal: Callable[[], Iterator[Step]] | None = None  # keeps a default from happening
     is_default: bool = False  # it is what happens without us, so it is the rivals that have to win

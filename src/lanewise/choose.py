@@ -12,7 +12,7 @@ from math import inf
 from lanewise.analysis.loops import Loop
 from lanewise.candidates import Candidate, LoopCandidate, Withdrawn
 from lanewise.cost.estimate import iteration_time, region_time
-from lanewise.cost.tuning import GUESSED_GAIN, GUESSED_SPEEDUP, LEAST_GAIN, LEAST_PART, RIVAL_SPEEDUP
+from lanewise.cost.tuning import GUESSED_GAIN, GUESSED_SPEEDUP, LEAST_GAIN, LEAST_PART, RIVAL_SPEEDUP, TAIL_SPEEDUP
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.groups import mark_groups
 from lanewise.ir.hints import is_rare
@@ -78,7 +78,7 @@ def choose_loops(session: Session, candidates: Iterable[LoopCandidate]) -> None:
         _made(session, steps())
     for ranked in reversed(nests.chosen.values()):  # an inner loop still serves the outer one's remainder
         loop = ranked[-1].loop
-        for case in ranked[-1].special_cases if not loop.parent or loop.parent.header not in nests.chosen else ():
+        for case in ranked[-1].special_cases if loop.parent and loop.parent.header not in nests.chosen else ():
             _try_special_case(session, case)
         any(_made(session, candidate.steps()) for candidate in reversed(ranked))
 
@@ -87,12 +87,12 @@ def _try_special_case(session: Session, case: Candidate) -> None:
     """Its rival is a vector loop that runs once, or not at all. So SLP has to gain much on its scalar code."""
     known = set(session.function.blocks)
     with session.trial() as trial:
-        if not _made(session, case.steps()) or not trial.steps:
+        if not _made(session, case.steps()):
             return
         block = max((each for each in session.function.blocks if each not in known), key=lambda it: len([*it]))
         _assume_apart(session, block)
         work = region_time(block, session.frequencies, session.target)
-        if (work - slp.gain(session, [*block])) * GUESSED_SPEEDUP >= work:
+        if (work - slp.gain(session, [*block])) * TAIL_SPEEDUP >= work:
             return
     session.keep(trial)
 

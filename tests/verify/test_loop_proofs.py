@@ -192,7 +192,7 @@ FAULTS |= {
         "()",
         "invariant",
     ),
-    "a stride that is not tested": ("a stride of one", Premises._unit_strides, "- 1, 1)", "- 1, 2)", "fix"),
+    "a stride that is not tested": ("a stride of one", Premises._unit_strides, "- size // scale, 1)", "- 1, 2)", "fix"),
     "a load past its page": (
         "a search",
         further_loads.FurtherLoads.checks,

@@ -6,8 +6,6 @@ first iterations.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from lanewise.analysis.evolution.checks import Within
 from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.analysis.evolution.trips import trips_of
@@ -23,19 +21,20 @@ from lanewise.ir.patches import Patch, draft
 from lanewise.ir.witnesses import Peeled
 from lanewise.loop.legality.lcssa import form_lcssa, is_plain
 from lanewise.report.records import Remark
-from lanewise.session import Session, Step
+from lanewise.session import Session
 from lanewise.transform.versioning.checks import Tester
 
+_MAX_INSTRUCTIONS = 60  # beside a longer body, the tests count for little
 _MAX_PEELED = 160  # instructions
 
 
-def few_iterations(session: Session, header: Block, least: int, most: int) -> Iterator[Step]:
-    """No vector loop takes fewer than `least` iterations. A body of over `most` instructions gets no copy."""
+def divert_few_iterations(session: Session, header: Block, least: int) -> None:
+    """No vector loop takes fewer than `least` iterations."""
     function, loop = session.function, session.analyses.loops.innermost[header]
     trips = trips_of(session.analyses.evolution, loop)
     if not trips or trips.distance.constant is not None or least < 3 or not is_plain(loop):
         return
-    if loop.children or len(loop.instructions()) > most:
+    if loop.children or len(loop.instructions()) > _MAX_INSTRUCTIONS:
         return
     with draft(function) as patch:
         forest = form_lcssa(header)
@@ -55,7 +54,7 @@ def few_iterations(session: Session, header: Block, least: int, most: int) -> It
             before.insert(it)
         add_loop_hints(copies[loop.latch.terminator], session.module, "isvectorized, i32 1", "unroll.runtime.disable")
     remark = Remark(f"fewer than {least} iterations go to a scalar copy", locations=locations([header.terminator]))
-    yield Step(Version("few-iterations", patch, test, copies), remark)
+    session.commit(Version("few-iterations", patch, test, copies), remark)
 
 
 def peel(session: Session, header: Block, wanted: int) -> None:

@@ -11,7 +11,7 @@ from lanewise.analysis.effects import Effect, effects
 from lanewise.analysis.evolution.trips import constant_count
 from lanewise.analysis.loops import Loop, has_cycle
 from lanewise.analysis.readable import is_sanitized
-from lanewise.candidates import Candidate, LoopCandidate, Withdrawn
+from lanewise.candidates import LoopCandidate, Withdrawn
 from lanewise.cost.frequencies import Frequencies
 from lanewise.cost.tuning import GUESSED_SPEEDUP, USUAL_TRIPS
 from lanewise.ir.branches import remove_trivial_phis
@@ -24,7 +24,7 @@ from lanewise.ir.types import holds_vector
 from lanewise.loop import jamming, recipes, short_rows
 from lanewise.loop.emit.reentry import add_reentry
 from lanewise.loop.emit.skeleton import Skeleton
-from lanewise.loop.few_iterations import few_iterations, peel
+from lanewise.loop.few_iterations import divert_few_iterations, peel
 from lanewise.loop.forks import forks
 from lanewise.loop.legality.body import Obstacle
 from lanewise.loop.legality.detours import detours
@@ -42,7 +42,6 @@ from lanewise.transform.versioning.checks import may_add_copies
 
 _SHORT, _MAX_INSTRUCTIONS = 40, 2500
 _SHORTEST_ROW, _LONGEST_ROW = 4, 16  # iterations
-_SHORT_BODY, _LONG_BODY = 60, 400  # instructions: up to which a copy pays by itself, and through SLP
 _WARM_UP = 8  # elements
 _LEFT = "left-to-llvm"
 
@@ -112,8 +111,6 @@ def _llvms(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCandid
     may_copy = time and not count and may_add_copies(session.function)
     cases = short_rows.versions(session, loop, frequencies.evolution) if may_copy else []
     is_row = may_copy and not cases and loop.parent and found.least > _SHORTEST_ROW
-    if may_copy and not cases and not is_row and sum(it.op == "store" for it in loop.instructions()) > 1:
-        cases = [Candidate(loop.instructions(), partial(few_iterations, session, loop.header, found.least, _LONG_BODY))]
     steps = partial(_leave_to_llvm, session, loop, remark, min(found.least, _LONGEST_ROW) if is_row else 0)
     return LoopCandidate(
         loop,
@@ -259,7 +256,7 @@ def _vectorize(
     """Each stage goes in front of the scalar loop, so after those before it. If a later one fails, they stay."""
     if not warm_up:
         least = min(max(it.least, 1 if it.masked else it.vf) for it, _ in stages)
-        all(session.commit(*step) for step in few_iterations(session, header, least, _SHORT_BODY))
+        divert_few_iterations(session, header, least)
     yield from _branches(session, header)
     if warm_up:
         peel(session, header, warm_up)
