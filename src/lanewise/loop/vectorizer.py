@@ -254,9 +254,8 @@ def _vectorize(
     session: Session, header: Block, stages: list[tuple[Shape, int]], warm_up: int, remark: Remark
 ) -> Iterator[Step]:
     """Each stage goes in front of the scalar loop, so after those before it. If a later one fails, they stay."""
-    if not warm_up:
-        least = min(max(it.least, 1 if it.masked else it.vf) for it, _ in stages)
-        divert_few_iterations(session, header, least)
+    least = min(max(it.least, 1 if it.masked else it.vf) for it, _ in stages)
+    divert_few_iterations(session, header, warm_up + least)
     yield from _branches(session, header)
     if warm_up:
         peel(session, header, warm_up)

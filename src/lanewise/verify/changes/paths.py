@@ -52,6 +52,8 @@ class SamePaths:
             if not self._is_real(it):
                 continue
             old = before.states[self.originals.get(it, it)]
+            if new == old and new.next in before.states and self._frame.isdisjoint((it, new.next)):
+                continue  # it reads the same, and the same instruction follows
             marks = SCOPES if self.marks_body else (GROUP, "llvm.loop") * (it in self.originals)
             if it.op == "phi":  # its operands count on the edges that they come by
                 new = new._replace(operands=old.operands)

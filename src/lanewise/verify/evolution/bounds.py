@@ -7,7 +7,7 @@ narrow atoms, and strides times counts. Its range is the sum of theirs.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from lanewise.ir.function import Instruction
@@ -147,11 +147,11 @@ class Bounds:
 
     def _spans_of(self, value: Polynomial, parts: int) -> list[Interval]:
         """Intervals, each of which holds a number that is congruent to it."""
-        key = value.symbolic, parts
+        key, offset = (value.symbolic, parts), value.offset
         if key not in self._spans:
             self._spans[key] = []
             self._spans[key] = list(dict.fromkeys((a, b) for a, b in self._sums(*key) if b - a < WORD))
-        return [(low + value.offset, high + value.offset) for low, high in self._spans[key]]
+        return [(low + offset, high + offset) for low, high in self._spans[key]]
 
     def _sums(self, value: Polynomial, parts: int) -> Iterator[Interval]:
         if not value.terms:
@@ -159,7 +159,7 @@ class Bounds:
             return
         fewest = min(value.terms, key=lambda each: len(self._tested.get(each, ())))
         ways = {
-            (tested * (factor // own), _scaled(interval, factor // own), parts - 1): None
+            (*_times(tested, interval, factor // own), parts - 1): None
             for monomial, factor in (value.terms.items() if parts and fewest in self._tested else ())
             for tested, interval in self._tested[monomial]
             if factor % (own := tested.terms[monomial]) == 0
@@ -190,6 +190,11 @@ def _common(first: Interval, second: Interval) -> Interval | None:
         if (offset := (start - low) % WORD) <= high - low and offset + end - start < WORD:
             return low + offset, min(high, low + offset + end - start)
     return None
+
+
+@lru_cache(4096)
+def _times(value: Polynomial, interval: Interval, factor: int) -> tuple[Polynomial, Interval]:
+    return value * factor, _scaled(interval, factor)
 
 
 def _scaled(interval: Interval, factor: int) -> Interval:

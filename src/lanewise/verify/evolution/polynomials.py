@@ -45,6 +45,8 @@ class Polynomial:
         return Polynomial([*self.terms.items(), *[(monomial, -factor) for monomial, factor in _terms(other)]])
 
     def __mul__(self, other: Polynomial | int) -> Polynomial:
+        if isinstance(other, int):
+            return self if other == 1 else Polynomial([(monomial, x * other) for monomial, x in self.terms.items()])
         return Polynomial([(tuple(sorted(a + b)), x * y) for a, x in self.terms.items() for b, y in _terms(other)])
 
     @property
@@ -57,7 +59,7 @@ class Polynomial:
 
     @property
     def symbolic(self) -> Polynomial:
-        return self - self.offset if self.offset else self
+        return Polynomial([each for each in self.terms.items() if each[0]]) if () in self.terms else self
 
     @property
     def atoms(self) -> set[int]:
