@@ -91,9 +91,9 @@ def test_rows_that_one_instruction_sums_are_not_transposed(clang):
 
 def test_a_long_chain_of_vectors_loses_to_scalar_code_that_overlaps(clang):
     mix = "for (int k = 0; k < 4; k++) a[k] += b[k], b[k] = (b[k] ^ a[(k + 1) % 4]) * 3 + (b[k] >> 7);"
-    source = f"""void f(unsigned long *restrict a, unsigned long *restrict b) {{ {mix * 24} }}"""
+    source = f"""void f(unsigned long *restrict a, unsigned long *restrict b) {{ {mix * 48} }}"""
     assert "add <4" not in result(clang, source, "-march=znver5")[1].text
-    assert "add <4" in result(clang, source.replace(mix * 22, ""), "-march=znver5")[1].text
+    assert "add <4" in result(clang, source.replace(mix * 46, ""), "-march=znver5")[1].text
 
 
 def test_no_vector_is_loaded_over_an_element_that_was_just_stored(clang):

@@ -1,7 +1,7 @@
 """A short loop that runs a few times is over as soon as its vector loops' tests would be. So it does without them.
 
-Where its count tells, one test sends it to a plain copy. A search, which may end at any time, also starts with copies of
-its first iterations.
+Where its count tells, one test sends it to a plain copy. A search, which may end at any time, also starts with copies
+of its first iterations.
 """
 
 from __future__ import annotations

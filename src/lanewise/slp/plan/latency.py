@@ -24,11 +24,11 @@ def latency_penalty(graph: Graph, plan: Plan, since: Mark) -> float:
     blocks: dict[Block, list[Node]] = {}
     for node in touched:
         blocks.setdefault(node.block, []).append(node)
-    return max(carried, sum(_path_penalty(graph, plan, *each) for each in blocks.items() if len(each[1]) > WINDOW))
+    return max(carried, sum(_path_penalty(graph, plan, *each) for each in blocks.items() if len(each[1]) > 2 * WINDOW))
 
 
 def _path_penalty(graph: Graph, plan: Plan, block: Block, touched: list[Node]) -> float:
-    """A shorter block's path is hidden behind the code around it."""
+    """The path of a block that is not much longer than the core's window is hidden behind the code around it."""
     target, frequency = graph.target, graph.context.regions.frequency(block)
     scalars, live = [it for it in touched if isinstance(it, Scalar)], [it for it in touched if it.refs]
 
@@ -44,6 +44,8 @@ def _path_penalty(graph: Graph, plan: Plan, block: Block, touched: list[Node]) -
     change = (
         sum(plan.current(it).cost for it in live) - sum(graph.scalars.original(it).cost for it in scalars)
     ) / frequency
+    if work + change < 2 * WINDOW:
+        return 0.0
     before = Estimate(work, path(scalars, partial(_original, graph))).time(target)
     after = Estimate(work + change, path(live, plan.current)).time(target)
     return frequency * max(after - before - change, 0.0) * (1 if after > before else HIDDEN)
