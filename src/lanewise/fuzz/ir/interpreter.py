@@ -178,6 +178,8 @@ class Interpreter:
             result = fit(MEANINGS["fma" if op == "fmuladd" and self._fused else op](source, target, *values), target)
         if self._repairs and isinstance(target, FloatType):
             self._check_predictable(op, values, result)
+            if op == "fneg" and not result and not self._exact and each.operands[0].op in ("fmuladd", "fma"):
+                raise Undefined("a fused sum of zero is negated")  # AArch64's fnmadd may give the other zero
         broken = [flag for flag in each.flags if breaks(flag, op, source, target, values, result)]
         if op in PARTIAL and is_out_of_domain(op, source, target, values):
             broken.append("")
