@@ -199,6 +199,23 @@ KINDS = {
         "void f(u8 *o, u8 *a, long n) { EACH o[2 * i] = a[i] * 3 + 1, o[2 * i + 1] = a[i] * 3 - 1; }",
         r"(?s)^(?!(.*?mul <32 x i8>){2}).*store <32 x i8>",
     ),
+    "an index that halves the count": (
+        "void f(short *o, u8 *a, u8 *b, long n) { EACH o[i] = a[i] * b[i / 2]; }",
+        r"shufflevector <(8|16) x i8> .* <i32 0, i32 0, i32 1, i32 1,",
+    ),
+    "a key that repeats": (
+        "void f(u8 *o, u8 *key, long n) { EACH o[i] ^= key[i % 4]; }",
+        r"shufflevector <4 x i8> .* <i32 0, i32 1, i32 2, i32 3, i32 0,",
+    ),
+    "a bitmap": (
+        "void f(float *o, u8 *bits, long n) { EACH o[i] = bits[i >> 3] >> (i & 7) & 1 ? o[i] : 2; }",
+        "load <[12] x i8>",
+    ),
+    "short rows in one vector": (
+        """void f(u8 *o, short *a, long n, u8 s) { _Pragma("nounroll") EACH for (int k = 0; k < 4; k++)
+        o[i * (s % 8 + 4) + k] = (a[i * 12 + k] ^ 77) / 5; }""",
+        r"(?s)load <4 x i16>.*<16 x i16>.*store <4 x i8>",
+    ),
     "a square root": ("void f(float *o, float *a, long n) { EACH o[i] = sqrtf(a[i] + 0.9f) / 3; }", "llvm.sqrt.v"),
     "a call that sets errno": ("void f(float *R o, float *a, long n) { EACH o[i] = 1 / expf(1 / a[i]); }", "fdiv <"),
 }

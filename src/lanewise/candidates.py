@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from lanewise.analysis.loops import Loop
 from lanewise.ir.function import Instruction
@@ -27,6 +28,13 @@ class Candidate:
     parameters: tuple[int, ...] = ()
 
 
+class SpecialCase(NamedTuple):
+    """A version of the loop around a loop, for one count of the inner one. It pays through SLP."""
+
+    trips: int
+    steps: Callable[[], Iterator[Step]]
+
+
 @dataclass
 class LoopCandidate:
     """A way to run a loop with vectors, and its price."""
@@ -37,8 +45,7 @@ class LoopCandidate:
     steps: Callable[[], Iterator[Step]]
     remark: Remark
     checks: float = 0.0  # the part of that time which its run-time checks take
-    special_cases: Sequence[
-        Candidate
-    ] = ()  # versions of the loop around it for some of its counts, which pay through SLP
+    special_cases: Sequence[SpecialCase] = ()
+    least: int = 1  # the fewest iterations for which it uses vectors
     refusal: Callable[[], Iterator[Step]] | None = None  # keeps a default from happening
     is_default: bool = False  # it is what happens without us, so it is the rivals that have to win

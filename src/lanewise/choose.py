@@ -10,16 +10,24 @@ from itertools import combinations
 from math import inf
 
 from lanewise.analysis.loops import Loop
-from lanewise.candidates import Candidate, LoopCandidate, Withdrawn
+from lanewise.candidates import Candidate, LoopCandidate, SpecialCase, Withdrawn
 from lanewise.cost.estimate import iteration_time, region_time
-from lanewise.cost.tuning import GUESSED_GAIN, GUESSED_SPEEDUP, LEAST_GAIN, LEAST_PART, RIVAL_SPEEDUP, TAIL_SPEEDUP
+from lanewise.cost.tuning import (
+    GUESSED_GAIN,
+    GUESSED_SPEEDUP,
+    LEAST_GAIN,
+    LEAST_PART,
+    RIVAL_SPEEDUP,
+    ROW_OVERHEAD,
+)
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.groups import mark_groups
 from lanewise.ir.hints import is_rare
 from lanewise.ir.values import Value
 from lanewise.report.records import Remark
-from lanewise.session import Session, Step
+from lanewise.session import Session, Step, Trial
 from lanewise.slp import vectorizer as slp
+from lanewise.transform.versioning import blocks
 
 _NEAR_IDEAL = 0.7  # of its VF: SLP does not beat a loop's vectors that give this speedup, and is not asked
 
@@ -57,9 +65,14 @@ def _try(session: Session, candidate: Candidate) -> None:
     if wins(needed, before, lambda: before - slp.gain(session, region) / runs, 1, candidate.removes_branches):
         if candidate.remark:
             candidate.remark.cost_before, candidate.remark.cost_after = before, after
-        for remark in (step.remark for step in trial.steps if step.remark):
-            remark.guards, remark.parameters = candidate.guards, candidate.parameters
-        session.keep(trial)
+        _keep(session, trial, candidate)
+
+
+def _keep(session: Session, trial: Trial, checked: Candidate | None) -> None:
+    """`checked` names the run-time checks that the trial's changes stand behind."""
+    for remark in (step.remark for step in trial.steps if step.remark):
+        remark.guards, remark.parameters = (checked.guards, checked.parameters) if checked else ((), ())
+    session.keep(trial)
 
 
 def _made(session: Session, steps: Iterable[Step]) -> bool:
@@ -79,22 +92,29 @@ def choose_loops(session: Session, candidates: Iterable[LoopCandidate]) -> None:
     for ranked in reversed(nests.chosen.values()):  # an inner loop still serves the outer one's remainder
         loop = ranked[-1].loop
         for case in ranked[-1].special_cases if loop.parent and loop.parent.header not in nests.chosen else ():
-            _try_special_case(session, case)
+            _try_special_case(session, case, ranked[-1])
         any(_made(session, candidate.steps()) for candidate in reversed(ranked))
 
 
-def _try_special_case(session: Session, case: Candidate) -> None:
-    """Its rival is a vector loop that runs once, or not at all. So SLP has to gain much on its scalar code."""
+def _try_special_case(session: Session, case: SpecialCase, rival: LoopCandidate) -> None:
+    """It takes its rows from the vector loop, so it is kept only with its own vectors."""
     known = set(session.function.blocks)
+
+    def added() -> list[Instruction]:
+        return [it for block in session.function.blocks if block not in known and not is_rare(block) for it in block]
+
     with session.trial() as trial:
         if not _made(session, case.steps()):
             return
-        block = max((each for each in session.function.blocks if each not in known), key=lambda it: len([*it]))
-        _assume_apart(session, block)
-        work = region_time(block, session.frequencies, session.target)
-        if (work - slp.gain(session, [*block])) * TAIL_SPEEDUP >= work:
+        row = max({it.parent: None for it in added()}, key=lambda block: len([*block]))
+        runs = session.frequencies.of(row)
+        scalar = region_time(row, session.frequencies, session.target) / runs
+        if (checked := next(blocks.of_block(session, row), None)) and not _made(session, checked.steps()):
             return
-    session.keep(trial)
+        after = (region_time(added(), session.frequencies, session.target) - slp.vectorize(session, added())) / runs
+    one_vector = rival.time * max(rival.vf, case.trips) + ROW_OVERHEAD if case.trips >= rival.least else inf
+    if after < min(scalar / GUESSED_SPEEDUP, one_vector):
+        _keep(session, trial, checked)
 
 
 class _Nests:

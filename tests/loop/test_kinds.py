@@ -8,6 +8,8 @@ from kinds import FLAGS, HEAD, KINDS, NESTS, ir_of
 from support import assert_same_behaviour, ir_from_c, lanewise, optimize
 
 from lanewise.vector import idioms
+from lanewise.verify import check
+from lanewise.verify.verdict import Verdict
 
 V3 = "-march=x86-64-v3"
 
@@ -52,6 +54,29 @@ def test_nest(clang, kind):
 def test_rows_that_meet_get_no_check_that_cannot_pass(clang):
     source = "void f(int *a, long n) { for (long i = 1; i < n; i++) for (long j = 1; j < n; j++) a[i*n + j] = a[i*n - n + j] ^ a[i*n + j - 1]; }"
     assert not any("outer" in each.message and each.kind == "loops" for each in lanes(clang, source).report.remarks)
+
+
+def test_a_version_for_short_rows_goes_if_its_vectors_are_not_proved(clang, monkeypatch):
+    real = check.check_change
+    monkeypatch.setattr(check, "check_change", lambda f, it: Verdict("undecided") if it.kind == "plan" else real(f, it))
+    result = optimize(ir_of(clang, "a block of samples"), "iteration-lanes")
+    assert result.statistics["verify", "dropped-unproved"] and not result.statistics["iteration-lanes", "short-rows"]
+
+
+def test_a_clip_by_an_unsigned_comparison_is_proved_in_narrow_lanes(clang):
+    source = """void f(u8 *R o, u8 *a) { for (int i = 0; i < 16; i++) {
+        int v = (a[i] + a[i + 5] - 5 * (a[i + 1] + a[i + 4]) + 20 * (a[i + 2] + a[i + 3]) + 16) >> 5;
+        o[i] = v & ~255 ? -v >> 31 : v; } }"""
+    ir = ir_from_c(clang, HEAD + source.replace("for", '_Pragma("unroll") for'), *FLAGS, V3)
+    assert "icmp ugt <16 x i16>" in optimize(ir, "slp-vectorizer").text
+
+
+@pytest.mark.usefixtures("whatever_it_costs")
+def test_the_stride_of_written_rows_is_not_taken_for_one_element(clang):
+    source = (
+        "void f(u8 *o, u8 *a, long n, long w, long s) { EACH for (long j = 0; j < w; j++) o[i * s + j] = a[j] / 3; }"
+    )
+    assert not any("strides" in it for each in lanes(clang, source).report.remarks for it in each.guards)
 
 
 IDIOMS = {  # the loop, and its instruction on x86 and on AArch64

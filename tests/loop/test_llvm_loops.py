@@ -18,6 +18,7 @@ PLAIN = "void f(float *o, float *a, long n) { for (long i = 0; i < n; i++) o[i] 
 ASKED = PLAIN.replace("for", '_Pragma("clang loop vectorize_width(4)") for')
 RECORDS = """void f(short *restrict o, short *a, int n) {
     for (int i = 0; i < n; i += 2) { o[i] += a[i] >> 3; o[i + 1] += a[i + 1] >> 3; } }"""
+KEYED = "void f(char *o, char *key, long n) { for (long i = 0; i < n; i++) o[i] ^= key[i & 3]; }"  # LLVM's check fails
 CHEAP = -20  # a threshold under which our own plan wins
 
 
@@ -38,6 +39,7 @@ def changes(clang, tmp_path, source, *flags, threshold=0):
         (PLAIN, ("-fno-vectorize",), 0, "loops"),
         (PLAIN, ("-m32",), CHEAP, "left-to-llvm"),
         (ASKED, (), CHEAP, "left-to-llvm"),
+        (KEYED, (), 0, "loops"),
     ],
 )
 def test_who_gets_the_loop(clang, tmp_path, source, flags, threshold, kind):

@@ -1,5 +1,7 @@
 """A run-time overlap test in front of a vector copy, with the scalar order as the fallback."""
 
+from contextlib import nullcontext
+
 import pytest
 from support import assert_same_behaviour, optimize
 from unrolled import each, kernel
@@ -33,9 +35,26 @@ def test_dead_code_in_a_block_whose_addresses_move_ahead_of_the_check():
     assert_same_behaviour(ir, result.text, arguments={"d": 3})
 
 
-def test_the_checks_of_one_store_share_their_constant():
+def test_a_check_is_a_subtraction_and_a_comparison():
     text = versioned(kernel("void (ptr %out, ptr %a, ptr %b)", DIVIDE)).text
-    assert (text.count("= icmp"), text.count("= sub i64"), text.count("= add i64")) == (2, 2, 1)
+    assert (text.count("= icmp"), text.count("= sub i64"), text.count("= add i64")) == (2, 2, 0)
+
+
+def test_the_checks_of_one_array_share_their_constant():
+    copy = "%x$ = load float, %a[$(i + 9)]; %y$ = fdiv float 1.0, %x$; store float %y$, %out[$]; store float %y$, %b[$]"
+    text = versioned(kernel("void (ptr %out, ptr %a, ptr %b)", each(8, copy))).text
+    assert (text.count("= icmp"), text.count("= sub i64"), text.count("= add i64")) == (3, 3, 2)
+
+
+@pytest.mark.parametrize(
+    ("distance", "is_taken"), [(-8, True), (-1, True), (0, True), (1, False), (7, False), (8, True)]
+)
+def test_work_in_place_takes_the_vectors(distance, is_taken):
+    """Each element is read before any store comes to it. To tell which copy ran, the fallback is spoilt."""
+    ir = kernel("void (ptr %a, ptr noalias %b, i64 %d)", "%out = getelementptr float, ptr %a, i64 %d", DIVIDE)
+    spoilt = versioned(ir).text.replace("fdiv float", "fadd float")
+    with nullcontext() if is_taken else pytest.raises(AssertionError):
+        assert_same_behaviour(ir, spoilt, arguments={"d": distance})
 
 
 @pytest.mark.parametrize("distance", [-9, -8, -7, -1, 0, 1, 7, 8, 9])

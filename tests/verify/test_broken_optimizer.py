@@ -16,9 +16,12 @@ from lanewise.analysis.evolution.polynomials import collected
 from lanewise.cli.main import main
 from lanewise.ir import types
 from lanewise.ir.function import Instruction
-from lanewise.ir.rewrite import Rewrite
+from lanewise.ir.groups import mark_groups
+from lanewise.ir.module import Module
+from lanewise.ir.rewrite import Disjoint, Rewrite
 from lanewise.ir.values import poison, zero
 from lanewise.session import Session
+from lanewise.verify.changes.assumptions import derived
 from lanewise.verify.changes.reproducer import reproducer
 
 APART = "void (ptr noalias %out, ptr noalias %a, ptr noalias %b)"
@@ -216,6 +219,17 @@ GUARD_FAULTS = {
     "a byte short below": lambda value, low, high: outside(value, low + 1, high),
     "a sum for a difference": lambda value, *ends: outside(collected((each, 1) for each, _ in value.terms), *ends),
 }
+
+
+def test_a_one_way_mark_does_not_let_a_store_pass_an_earlier_load():
+    ir = kernel("void (ptr %out, ptr %a)", "%x = load i32, %a[0]; store i32 1, %out[0]; %y = load i32, %a[1]")
+    function = Module(optimize(ir, "").text).parse("f")
+    before, store, after = (it for it in function.instructions() if it.op in ("load", "store"))
+    mark_groups([[store], [before, after]], (), [(0, 1)])
+    claims = [
+        Disjoint(*sides, "guard") for load in (after, before) for sides in [((store,), (load,)), ((load,), (store,))]
+    ]
+    assert derived(function, claims) == claims[:1]
 
 
 @pytest.mark.parametrize("place", GUARDED)

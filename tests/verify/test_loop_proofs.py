@@ -11,7 +11,7 @@ import pytest
 from support import ir_from_c, optimize
 
 from lanewise.analysis.dependences import distances
-from lanewise.analysis.evolution import trips, wraparound
+from lanewise.analysis.evolution import periods, trips, wraparound
 from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.combine import lane_order
 from lanewise.loop import few_iterations, forks, plan, short_rows, switches, widths
@@ -377,6 +377,22 @@ FAULTS |= {
     "a load that a store has changed": (
         *("a load that is made again", dependences.AccessPlan._keep_apart),
         *("() not in ways", "False", "overlap"),
+    ),
+    "a wrong place in the period": (
+        *("a key that repeats", periods.low_bits),
+        *("(each, mask)", "(each, mask >> 1)", "address"),
+    ),
+    "a period that a group steps back into": (
+        *("an index that halves the count", dependences.AccessPlan.checks_for_repeats),
+        *("or self.periodic ", "", "address|repeated"),
+    ),
+    "a range that is too short for its index": (
+        *("an index that halves the count", periods.count_divisor),
+        *("return (1 << amount)", "return (2 << amount)", "overlap"),
+    ),
+    "rows that change places": (
+        *("short rows in one vector", Memory.joined_rows),
+        *("concatenate(build, moves)", "concatenate(build, moves[::-1])", "value|operand"),
     ),
     "a negative root": ("a square root", VectorLoop._square_root, '"olt"', '"ogt"', "errno"),
 }

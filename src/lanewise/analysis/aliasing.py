@@ -56,6 +56,10 @@ class Aliasing:
             self._places[first, second] = self._reason(first, second)
         return self._places[first, second]
 
+    def is_unseen(self, stored: Place, loaded: Place) -> bool:
+        """Whether a run-time check shows that loads at one place read nothing that was stored at another before."""
+        return loaded.group in self.function.groups_unseen.get(stored.group, ())
+
     def _reason(self, first: Place, second: Place) -> str | None:
         ones, others = self.objects(first.stream[0]), self.objects(second.stream[0])
         if ones and others and all(self._distinct(one, other) for one in ones for other in others):

@@ -2,6 +2,7 @@
 
 # How often code runs, where the IR does not say.
 USUAL_TRIPS = 16  # between the 4 or 8 of a codec's block and the long loops, where any such count decides the same
+BLOCK_ROWS = 4  # of a block whose rows are short: at this height, checks of whole ranges must have paid
 LONG_TRIPS = 256  # of a loop whose width is being chosen: a row of an image, or a block of samples
 MOST_RUNS = float(1 << 18)  # of a block in one call; beyond this, sums of prices would lose their last digits
 RARE_SHARE = 1 / 64  # of a fallback, and the least of any block: its code still has to be weighed
@@ -13,6 +14,7 @@ FORK = 1.0  # beyond its instruction, for a branch that goes both ways: a core t
 MISPREDICTION = 1.5  # cycles for each run of a branch on data: 15 for a miss, in one run of ten
 STALL = 15  # cycles, for a vector load that straddles a recent store; such stalls do not overlap
 WAY_IN = 12  # into a vector loop and out of it: its count, its jumps and the registers that it saves
+ROW_OVERHEAD = 40  # of a row that vector loops take in one pass: the ways in and out of each, and their checks
 WINDOW = 100  # the operations that a core keeps waiting, while it runs the code after a short loop
 SHARPNESS = 4  # of the maximum of work and chain: where the two are close, each delays the other
 HIDDEN = 0.6  # of work saved in the shadow of a chain, the part that gains nothing; some cores have shorter chains

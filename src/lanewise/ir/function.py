@@ -307,6 +307,7 @@ class Function:
         self.attributes: dict[str, str] = {}  # {"nounwind": "", "memory": "read", "target-cpu": "znver4"}
         self.added_attributes: dict[str, str] = {}  # string attributes that replace those it came with
         self.groups_apart: dict[str, set[str]] = {}  # see `groups.py`
+        self.groups_unseen: dict[str, set[str]] = {}
         self.journal: list[Edit] | None = None  # the inverse of each edit
         self.edits = 0  # grows with each change, undoing included
         self.branch_edits = 0  # the same, for the changes to edges

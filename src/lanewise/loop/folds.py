@@ -37,7 +37,7 @@ class Folder:
         self._shapes: dict[Value, _Shape] = {}
 
     def of_stores(self, group: InterleaveGroup) -> Fold | None:
-        values, factor = [each.operands[0] for each in group.members], abs(group.factor)
+        values, factor = [each.operands[0] for each in group.members], abs(group.factor) or len(group.members)
         if len(values) == factor and self._is_plain(group.members[0]):
             for fields in (each for each in range(1, factor) if factor % each == 0):
                 bundles = [tuple(values[at::fields]) for at in range(fields)]

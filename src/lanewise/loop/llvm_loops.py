@@ -80,7 +80,8 @@ class Preview:
                 if "isvectorized" not in loop.hints():
                     stay_scalar.add(position)
                 elif not any(holds_vector(it.type) for it in loop.instructions()):
-                    stay_scalar.update([position] * (_step(loop) > 1 and not found[position].vf))  # only interleaved
+                    is_whole = _step(loop) > 1 or _starts_at_zero(loop)  # only interleaved, or its check never passes
+                    stay_scalar.update([position] * (is_whole and not found[position].vf))
                 elif vf := _step(loop):
                     time, least = iteration_time(loop, frequencies, target, lambda _: 0.0) / vf, found[position].least
                     widest = max(found[position], LlvmLoop(vf, time))
@@ -104,3 +105,11 @@ def _step(loop: Loop) -> int:
         case [Instruction(op="add", operands=[_, ConstInt(value=step)]), *_]:
             return step
     return 0
+
+
+def _starts_at_zero(loop: Loop) -> bool:
+    """No vector code hands it its counter."""
+    starts = (
+        value for phi in loop.header.phis[:1] for value, at in zip(phi.operands, phi.targets) if at in loop.entries
+    )
+    return any(isinstance(each, ConstInt) and not each.value for each in starts)

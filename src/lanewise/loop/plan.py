@@ -44,8 +44,10 @@ class Shape(NamedTuple):
     unit_strides: bool = False
     small_values: bool = False
     folds: bool = True  # like statements become one
+    joins_rows: bool = False  # each iteration is a short row, and a vector holds several
     least: int = 1  # the count from which its checks pay
     most: int = ANY_COUNT  # the count from which it leaves the whole loop to others
+    is_periodic: bool = False  # its price rests on where its count starts
 
 
 @dataclass
@@ -89,7 +91,7 @@ def make_plan(premises: Premises, shape: Shape) -> LoopPlan:
         body = Body(body.loop, body.forest, body.side_exits, masked=True)
     recurrences = classify(premises, body, shape.vf)
     while True:
-        dependences = AccessPlan(premises, body, recurrences, shape.vf)
+        dependences = AccessPlan(premises, body, recurrences, shape.vf, shape.joins_rows)
         if not dependences.replicated.isdisjoint(recurrences.early):
             recurrences = recurrences.without_early()
         elif not dependences.replicated.isdisjoint(
@@ -301,13 +303,21 @@ class _Planner:
             size, has_repeats = size_of(first), len(set(places)) < vf
             span = (max(places) - min(places)) // size + 1
             needs_mask = is_masked or (first.op == "store" and span > vf)
-            if span <= 2 * vf and not any(each % size for each in places):
+            most = len(set(places)) if stream in self.plan.dependences.periodic else 2 * vf  # its gaps may not be there
+            if span <= most and not any(each % size for each in places):
                 if not needs_mask or (masks_pay < 2 * vf and not has_repeats):
                     return recipes.Access(group, "permuted", under)
         is_whole = bool(group.factor)
         if is_masked or (first.op == "store" and len(group.members) < abs(group.factor)):
             is_whole = is_whole and masks_pay * abs(group.factor) < 2 * vf * len(group.members)
-        return self._whole(group, under) if is_whole else recipes.Access(group, "rows", under)
+        if is_whole:
+            return self._whole(group, under)
+        if self.plan.shape.joins_rows and len(group.members) > 1:
+            if is_masked or group.others or len(group.members).bit_count() > 1:
+                raise Obstacle("no-gain", "its rows take several pieces each")
+            if first.op == "load" or (fold := self.folder.of_stores(group)):
+                return recipes.Access(group, "joined rows", under, fold=None if first.op == "load" else fold)
+        return recipes.Access(group, "rows", under)
 
     def _whole(self, group: InterleaveGroup, under: Block | None) -> recipes.Access:
         first, factor = group.members[0], abs(group.factor)

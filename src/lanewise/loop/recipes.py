@@ -151,15 +151,16 @@ class Saturation(NamedTuple):
 class Access(NamedTuple):
     """uniform    one load for all lanes
     whole      whole vectors and a transpose
-    permuted   a whole vector and a shuffle, where constant tables give the addresses
+    permuted   a whole vector and a shuffle, where constant tables or a periodic index give the addresses
     looked up  a shuffle of a small constant table
     packed     the active lanes side by side, at a cursor
     rows       a short row for each lane
-    tested     the same, once each address has been tested against its object's extent
+    joined rows  the same, side by side in the order of memory
+    tested     rows, once each address has been tested against its object's extent
     """
 
     group: InterleaveGroup
-    way: Literal["uniform", "whole", "permuted", "looked up", "packed", "rows", "tested"]
+    way: Literal["uniform", "whole", "permuted", "looked up", "packed", "rows", "joined rows", "tested"]
     under: Block | None  # whose mask it has
     run: int = 1  # so many neighbours are taken apart in place, as the parts of a wider lane
     fold: Fold | None = None  # of the stored values

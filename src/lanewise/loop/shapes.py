@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from math import inf
 from typing import NamedTuple
 
 from lanewise.analysis.dependences.distances import size_of
@@ -16,8 +17,9 @@ from lanewise.loop.legality.premises import Premises
 from lanewise.loop.plan import ANY_COUNT, LoopPlan, Shape, make_plan
 from lanewise.loop.pricing import Price, price, scalar_time
 from lanewise.loop.widths import Widths
+from lanewise.vector.elements import power_of_two
 
-_MAX_VF, _SHORTEST_TAIL = 64, 4
+_MAX_VF, _SHORTEST_TAIL, _MOST_ROWS = 64, 4, 4
 _MAX_LANES_OF_WORK = 6000  # instructions times lanes, beyond which a wider loop is not worth its proof
 _MAX_TAIL = 200  # instructions
 
@@ -31,9 +33,9 @@ class Stage(NamedTuple):
         premises = self.plan.premises
         foreseen = scalar_time(premises.loop, Frequencies(premises.evolution, predicts=True), premises.session.target)
         (each, checks, ends), shape = self.price, self.plan.shape
-        fixed = checks + ends + WAY_IN
+        fixed, is_periodic = checks + ends + WAY_IN, bool(self.plan.dependences.periodic)
         least = (shape.vf * each + fixed) / foreseen if shape.masked else fixed / max(foreseen - each, scalar / 8)
-        return shape._replace(least=int(least) + 1), int(shape.vf * each / scalar)
+        return shape._replace(least=int(least) + 1, is_periodic=is_periodic), int(shape.vf * each / scalar)
 
 
 class Shapes:
@@ -49,6 +51,8 @@ class Shapes:
     def main(self) -> Stage:
         """From a register's worth of the usual lanes: wider for as long as that gains, or narrower if it must be."""
         vf, count = self.natural, self.count
+        if rows := self._joined_rows():
+            return rows
         if self.premises.reenters:  # a search that looks at several elements at a time would run far past its end
             steps = (
                 abs(each.stride.offset) // size_of(next(iter(each.offsets)))
@@ -100,6 +104,22 @@ class Shapes:
             return stage if (each + checks / vf) * (1 + masked) * TAIL_SPEEDUP < self.scalar else None
         return None
 
+    def _joined_rows(self) -> Stage | None:
+        """A block of samples, whose rows fill only a part of a vector. Such blocks are seldom high."""
+        premises = self.premises
+        if premises.loop.children or len(premises.loop.blocks) > 1 or self.bits > 32:
+            return None
+        for stream in premises.streams:
+            stores = [it for it in stream.offsets if it.op == "store"]
+            if stream.stride and len(stores) >= _SHORTEST_TAIL and size_of(stores[0]) <= 2:
+                vf = min(self.natural // power_of_two(len(stores)), _MOST_ROWS, self.count or _MOST_ROWS)
+                if vf.bit_count() > 1 or vf < 2 or abs(stream.stride.constant or inf) <= stream.high - stream.low:
+                    return None
+                with suppress(Obstacle):
+                    stage = self._stage(vf, joins_rows=True)
+                    return stage if stage.plan.folds else None
+        return None
+
     def _tabled(self) -> Stage | None:
         """A short loop that reads constant tables, as a single group."""
         count, module = self.count or 0, self.premises.session.module
@@ -124,10 +144,10 @@ class Shapes:
             most = min(_MAX_VF, _MAX_LANES_OF_WORK // len(body.instructions), count or _MAX_VF)
             yield from (each for each in (2 * plan.vf, 4 * plan.vf) if each <= most)
 
-    def _stage(self, vf: int, masked: bool = False, most: int = ANY_COUNT) -> Stage:
+    def _stage(self, vf: int, masked: bool = False, most: int = ANY_COUNT, joins_rows: bool = False) -> Stage:
         floor = 16 if self.bits <= 16 or 32 * vf > self.target.vector_bits else 32
         guesses = bool(self.premises.fixed), self.premises.guesses_values
-        plan = make_plan(self.premises, Shape(vf, floor, masked, *guesses, self.folds, most=most))
+        plan = make_plan(self.premises, Shape(vf, floor, masked, *guesses, self.folds, joins_rows, most=most))
         return Stage(plan, price(plan, self.premises.session))
 
     def _time(self, stage: Stage) -> float:

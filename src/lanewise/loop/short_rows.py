@@ -13,7 +13,7 @@ from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.analysis.evolution.polynomials import number
 from lanewise.analysis.evolution.trips import constant_count, trips_of
 from lanewise.analysis.loops import Loop
-from lanewise.candidates import Candidate, Withdrawn
+from lanewise.candidates import SpecialCase, Withdrawn
 from lanewise.ir.branches import add_incoming, branch, remove_trivial_phis, split_edges
 from lanewise.ir.changes import Reloop
 from lanewise.ir.function import Block, Instruction
@@ -34,7 +34,7 @@ _WIDTHS, _MAX_INSTRUCTIONS = (4, 8, 16), 640
 _SAMPLE = 2  # bytes
 
 
-def versions(session: Session, inner: Loop, evolution: Evolution) -> list[Candidate]:
+def versions(session: Session, inner: Loop, evolution: Evolution) -> list[SpecialCase]:
     nest = inner.parent
     if not nest or inner.children or not is_plain(nest) or not is_straight(nest):
         return []
@@ -44,9 +44,7 @@ def versions(session: Session, inner: Loop, evolution: Evolution) -> list[Candid
             not nest.defines(width) and min(map(size_of, accesses), default=8) <= _SAMPLE
         ):
             fitting = (each for each in _WIDTHS if each * len(inner.instructions()) <= _MAX_INSTRUCTIONS)
-            return [
-                Candidate(inner.instructions(), partial(_version, session, nest.header, width, it)) for it in fitting
-            ]
+            return [SpecialCase(it, partial(_version, session, nest.header, width, it)) for it in fitting]
     return []
 
 

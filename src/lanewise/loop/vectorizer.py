@@ -11,38 +11,30 @@ from lanewise.analysis.effects import Effect, effects
 from lanewise.analysis.evolution.trips import constant_count
 from lanewise.analysis.loops import Loop, has_cycle
 from lanewise.analysis.readable import is_sanitized
-from lanewise.candidates import LoopCandidate, Withdrawn
+from lanewise.candidates import LoopCandidate
 from lanewise.cost.frequencies import Frequencies
-from lanewise.cost.tuning import GUESSED_SPEEDUP, USUAL_TRIPS
-from lanewise.ir.branches import remove_trivial_phis
-from lanewise.ir.changes import Hint, Reloop
-from lanewise.ir.function import Block
-from lanewise.ir.hints import RARE, SETTLED, add_loop_hints, is_open, mark_blocks
+from lanewise.ir.changes import Hint
+from lanewise.ir.hints import SETTLED, add_loop_hints, is_open, mark_blocks
 from lanewise.ir.locations import locations
 from lanewise.ir.patches import draft
 from lanewise.ir.types import holds_vector
-from lanewise.loop import jamming, recipes, short_rows
-from lanewise.loop.emit.reentry import add_reentry
-from lanewise.loop.emit.skeleton import Skeleton
-from lanewise.loop.few_iterations import divert_few_iterations, peel
-from lanewise.loop.forks import forks
+from lanewise.loop import jamming, short_rows
 from lanewise.loop.legality.body import Obstacle
 from lanewise.loop.legality.detours import detours
 from lanewise.loop.legality.lcssa import is_plain
 from lanewise.loop.legality.premises import Premises
 from lanewise.loop.llvm_loops import preview_of
-from lanewise.loop.plan import ANY_COUNT, LoopPlan, Shape, make_plan
-from lanewise.loop.pricing import scalar_time, slowdown_at_worst
+from lanewise.loop.plan import Shape
+from lanewise.loop.pricing import scalar_time
 from lanewise.loop.shapes import Shapes
-from lanewise.loop.small_values import guess_small_values
-from lanewise.loop.switches import is_small_switch, switches
+from lanewise.loop.stages import add_stage, plan_stages, vectorize
+from lanewise.loop.switches import is_small_switch
 from lanewise.report.records import Remark
 from lanewise.session import Session, Step
 from lanewise.transform.versioning.checks import may_add_copies
 
-_SHORT, _MAX_INSTRUCTIONS = 40, 2500
+_MAX_INSTRUCTIONS = 2500
 _SHORTEST_ROW, _LONGEST_ROW = 4, 16  # iterations
-_WARM_UP = 8  # elements
 _LEFT = "left-to-llvm"
 
 
@@ -119,6 +111,7 @@ def _llvms(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCandid
         steps,
         remark,
         special_cases=cases,
+        least=found.least,
         refusal=partial(_keep_scalar, session, loop),
         is_default=True,
     )
@@ -156,80 +149,23 @@ def _check(session: Session, loop: Loop) -> None:
 
 
 def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCandidate:
-    """Where strides may be one element, or values small, a loop for that case comes first."""
-    tests_data = False
-    stages, whole = list[tuple[Shape, int]](), scalar_time(loop, frequencies, session.target)
-    for is_first in (True, False):
-        with session.trial():
-            all(session.commit(*step) for step in _branches(session, loop.header))
-            premises = _premises(session, loop.header, is_first, is_first or stages[0][0].unit_strides)
-            scalar = scalar_time(premises.loop, Frequencies(premises.evolution), session.target)
-            try:
-                main = (shapes := Shapes(premises, scalar)).main()
-            except Obstacle:
-                if not stages:
-                    raise
-                break
-            (each, setup, _), plan = main.price, main.plan
-            trips = shapes.count or max(USUAL_TRIPS, 4 * plan.vf)
-            own = each + ((shapes.count or 0) % plan.vf * (scalar - each) + setup) / trips
-            if plan.dependences.replicated:  # it does lane by lane what a branch may skip, and must win even so
-                scalar = scalar_time(premises.loop, Frequencies(premises.evolution, predicts=True), session.target)
-            if not stages:
-                is_partial = premises.left_out or plan.dependences.replicated
-                time = own * (whole / scalar if is_partial else 1)
-                if time < whole and (slowdown := slowdown_at_worst(plan, each, session)) > 1:
-                    time = whole * slowdown
-                checks, is_simple, warm_up = min(setup / trips, own / 4), _suits_llvm(plan), _warm_up(plan)
-            elif tests_data:  # the test may well fail, and then this loop must hold its own
-                time = max(time, own / GUESSED_SPEEDUP)
-            if (pays := own * GUESSED_SPEEDUP < scalar) or not stages:
-                is_likely = (is_first or tests_data or stages[0][0].unit_strides) and not premises.small_loads
-                found = [main, *filter(None, [shapes.tail(plan.vf) if pays and is_likely else None])]
-                stages += [it.briefly(scalar) for it in found]
-            tests_data = bool(premises.small_loads)
-            if not premises.fixed and not premises.guesses_values:
-                break
-    vf = stages[0][0].vf
-    if is_simple and session.options.loop_vectorizer_follows and not session.options.preview:
+    stages, options = plan_stages(session, loop, frequencies), session.options
+    vf, is_blind = stages.shapes[0][0].vf, options.loop_vectorizer_follows and not options.preview
+    if stages.suits_llvm and is_blind:
         remark = Remark("left to LLVM's loop vectorizer")
-        return LoopCandidate(loop, time, vf, partial(_leave_to_llvm, session, loop, remark), remark)
+        return LoopCandidate(loop, stages.time, vf, partial(_leave_to_llvm, session, loop, remark), remark)
     remark = Remark("", locations=_locations(loop), width=vf)
-    cases = (
-        short_rows.versions(session, loop, frequencies.evolution)
-        if session.options.preview or not session.options.loop_vectorizer_follows
-        else []
-    )
-    return LoopCandidate(
-        loop, time, vf, partial(_vectorize, session, loop.header, stages, warm_up, remark), remark, checks, cases
-    )
-
-
-def _warm_up(plan: LoopPlan) -> int:
-    """The iterations in which most searches end, sooner than their checks would pay."""
-    if not plan.premises.reenters or not plan.body.side_exits or plan.premises.left_out:
-        return 0
-    return max(_WARM_UP // max((len(each.members) for each in plan.dependences.groups), default=1), 1)
-
-
-def _branches(session: Session, header: Block) -> Iterator[Step]:
-    """Spell each choice in the loop as a two-way branch."""
-    yield from switches(session, header)
-    yield from forks(session, header)
-
-
-def _premises(session: Session, header: Block, unit_strides: bool, small_values: bool) -> Premises:
-    premises = Premises(header, session, unit_strides)
-    if small_values:
-        guess_small_values(premises)
-    return premises
+    steps = partial(vectorize, session, loop.header, stages, remark)
+    cases = [] if is_blind else short_rows.versions(session, loop, frequencies.evolution)
+    lanes = session.target.vector_bits // 16 if stages.shapes[0][0].joins_rows else vf
+    return LoopCandidate(loop, stages.time, lanes, steps, remark, stages.checks, cases, stages.least)
 
 
 def _leave_to_llvm(session: Session, loop: Loop, remark: Remark, row: int = 0) -> Iterator[Step]:
     """Rows of up to `row` iterations, for which LLVM's loops are too wide, get a loop of ours in front."""
     with suppress(Obstacle):
         for shape, few in _for_short_rows(session, loop, row) if row else ():
-            session.commit(*_stage(session, loop.header, shape, few, Remark("", locations=remark.locations)))
+            session.commit(*add_stage(session, loop.header, shape, few, Remark("", locations=remark.locations)))
     with draft(session.function) as patch:
         mark_blocks(loop.blocks, SETTLED)  # vectors in it would put LLVM off
     yield Step(Hint(_LEFT, patch), remark)
@@ -250,85 +186,6 @@ def _for_short_rows(session: Session, loop: Loop, row: int) -> list[tuple[Shape,
         return [it.briefly(scalar) for it in Shapes(premises, scalar).short_rows(row)]
 
 
-def _vectorize(
-    session: Session, header: Block, stages: list[tuple[Shape, int]], warm_up: int, remark: Remark
-) -> Iterator[Step]:
-    """Each stage goes in front of the scalar loop, so after those before it. If a later one fails, they stay."""
-    least = min(max(it.least, 1 if it.masked else it.vf) for it, _ in stages)
-    divert_few_iterations(session, header, warm_up + least)
-    yield from _branches(session, header)
-    if warm_up:
-        peel(session, header, warm_up)
-    for at, (shape, few) in enumerate(stages):
-        try:
-            step = _stage(session, header, shape, few, Remark("", locations=remark.locations) if at else remark)
-        except Obstacle:
-            if not at:
-                raise Withdrawn from None
-            return
-        if not at:
-            yield step
-        else:
-            session.commit(*step)
-
-
-def _stage(session: Session, header: Block, shape: Shape, few: int, remark: Remark) -> Step:
-    """`few` iterations are quicker in the scalar loop than as one more vector."""
-    function = session.function
-    with draft(function):
-        with draft(function) as closing:
-            premises = _premises(session, header, shape.unit_strides, shape.small_values)
-        closing.apply()
-        loop, known = premises.loop, set(function.blocks)
-        (preheader,), exits = loop.entries, [to for each in loop.nest() for _, to in each.exits]
-        with draft(function) as patch:
-            plan = make_plan(premises, shape)
-            skeleton = Skeleton(plan, session, few)
-            skeleton.emit()
-            for_slp = skeleton.vector.witness.new[0] if plan.dependences.replicated else None
-            mark_blocks((each for each in function.blocks if each not in known and each is not for_slp), SETTLED)
-            is_whole, is_sure = shape.most == ANY_COUNT, not plan.checks and not premises.guesses_values
-            is_remainder = is_whole and is_sure and not loop.children and not plan.body.side_exits
-            if is_remainder or premises.reenters or (is_whole and session.options.loop_vectorizer_follows):
-                add_loop_hints(loop.latch.terminator, function.module, "isvectorized, i32 1", "unroll.runtime.disable")
-            if is_remainder and not premises.limits.total.constant:
-                mark_blocks(loop.blocks, RARE)
-        patch.apply()
-        with draft(function) as opening:
-            add_reentry(skeleton, preheader) if premises.reenters else remove_trivial_phis(exits)
-    remark.message = (
-        f"{'up to ' * shape.masked}{plan.vf} iterations of the {'outer ' * bool(loop.children)}loop run side by side"
-    )
-    remark.guards = tuple(dict.fromkeys(each.meaning for each in plan.checks))
-    remark.guards += ("its parameters are small",) * bool(premises.small)
-    remark.guards += ("its samples are small",) * bool(premises.small_loads)
-    return Step(
-        Reloop("loops" if remark.width else "loop-tails", (closing, patch, opening), skeleton.vector.witness), remark
-    )
-
-
 def _locations(loop: Loop) -> tuple[str, ...]:
     """The first is that of the loop's own statement."""
     return locations([loop.latches[0].terminator, *loop.instructions()])
-
-
-def _suits_llvm(plan: LoopPlan) -> bool:
-    """A short innermost loop without exits, chains or guards on signs, that walks its arrays an element at a time."""
-    premises, recurrences = plan.premises, plan.recurrences
-    if premises.loop.children or len(premises.loop.exits) > 1 or premises.limits.count is None or premises.checks:
-        return False
-    if plan.dependences.replicated or recurrences.selections or any(each.links for each in recurrences.chains):
-        return False
-    if (
-        premises.limits.total.constant
-        or premises.hoisted
-        or premises.guesses_values
-        or len(plan.body.instructions) > _SHORT
-    ):
-        return False
-    found = list(recipes.flattened(plan.recipes))
-    if any(isinstance(each, recipes.Narrowed) and each.it.op[1:] != "itofp" for each in found):
-        return False  # it would keep 64 bits a lane
-    return all(
-        each.way == "uniform" or abs(each.group.factor) == 1 for each in found if isinstance(each, recipes.Access)
-    )

@@ -12,7 +12,8 @@ from lanewise.analysis.aliasing import SCOPE_DECLARATION, Aliasing, Place
 from lanewise.analysis.evolution.bounds import Bounds, bounds_before, without_indices
 from lanewise.analysis.evolution.checks import Check, Conditions, Within, outside, simplified
 from lanewise.analysis.evolution.evolution import Evolution
-from lanewise.analysis.evolution.polynomials import Polynomial
+from lanewise.analysis.evolution.periods import count_divisor
+from lanewise.analysis.evolution.polynomials import Polynomial, unknown
 from lanewise.analysis.loops import Loop
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir.function import Instruction
@@ -120,8 +121,22 @@ class Iterations:
     def footprint(self, walk: Walk, whole: bool) -> Bounds | None:
         """The first byte, and the end of the last: in the whole loop, or in one iteration."""
         address, least, most = without_indices(self.evolution, walk.address, self.loop, self.ranges)
-        found = bounds_before(self.evolution, address, self.loop, whole)
+        found = self._whole_range(address) if whole else bounds_before(self.evolution, address, self.loop, whole)
         return found and Bounds(found.low + (walk.low + least), found.high + (walk.high + most), found.conditions)
+
+    def _whole_range(self, address: Polynomial) -> Bounds | None:
+        """It may walk at a part of the loop's pace."""
+        evolution = self.evolution
+        for index in address.unknowns:
+            term, scale = evolution.term_of(index), address.coefficient(index).constant or 0
+            if term and scale > 0 and (divisor := count_divisor(term[0], evolution, self.loop)):
+                rest, count = (
+                    bounds_before(evolution, it, self.loop) for it in (address.without(index), unknown(self.counter))
+                )
+                if rest and count:
+                    reach = evolution.quotient(count.high, divisor) * scale
+                    return Bounds(rest.low, rest.high + reach, (*rest.conditions, *count.conditions))
+        return bounds_before(evolution, address, self.loop)
 
     def may_meet(self, one: Walk, other: Walk, by_type: bool) -> bool:
         """Distances that hold within one iteration say nothing here, so only objects, scopes and perhaps types count.

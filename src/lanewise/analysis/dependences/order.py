@@ -13,6 +13,7 @@ from lanewise.analysis.effects import Effect, effects
 from lanewise.analysis.evolution.addresses import Stream, period
 from lanewise.analysis.readable import Extents
 from lanewise.ir.function import Instruction
+from lanewise.ir.groups import loads_after_stores
 from lanewise.ir.rewrite import Assumption, Disjoint, Untouched
 from lanewise.ir.types import PointerType
 
@@ -122,6 +123,11 @@ class Dependences:
                 if (writes or other_writes) and place.stream != other_place.stream:
                     reason = self.aliasing.places_apart(place, other_place)
                     found += [Disjoint(other, group, reason)] if reason else self._other_fields(other, group)
+                    for stored, loaded in (place, other_place), (other_place, place):
+                        if self.aliasing.is_unseen(stored, loaded):
+                            found += [
+                                Disjoint(*it, "guard") for it in loads_after_stores(places[stored], places[loaded])
+                            ]
         accesses = [each for group in places.values() for each in group if each in self.index]
         within = set(span)
         for call in self.bystanders:
@@ -176,8 +182,9 @@ class Dependences:
                     other.siblings.append(made)
                 elif not self.aliasing.places_apart(place, other_place):
                     size = period(place.stream, other_place.stream)
-                    for one, two in (made, other), (other, made):
-                        one.strided.append((two, size)) if size > 1 else one.conflicts.append(two)
+                    for one, two, places in (made, other, (other_place, place)), (other, made, (place, other_place)):
+                        if not self.aliasing.is_unseen(*places):
+                            one.strided.append((two, size)) if size > 1 else one.conflicts.append(two)
             self._places[place] = made
         return self._places[place]
 

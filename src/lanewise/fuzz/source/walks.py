@@ -283,3 +283,37 @@ def clamped_records(scope: Scope) -> Node:
         return assign(_moved(scope, target, at, fields), cast(scope.pick((clamped,) * 7 + (first,)), type))
 
     return block(*map(field, range(fields)))
+
+
+@WALKS.add(4, share=1)
+def periodic_indices(scope: Scope) -> Node:
+    """An index shifts or masks the count, as for subsampled colours, keys and bitmaps."""
+    assert scope.row
+    index = apply("exact+", scope.row, scope.number(1, 8, 64)) if scope.chance(0.2) else scope.row
+    for _ in range(scope.pick((1, 1, 1, 2))):
+        op = scope.pick((">>", ">>", "&", "&", "^", "|"))
+        index = apply(op, index, scope.number(1, 2, 3, 5) if op == ">>" else scope.number(1, 3, 5, 7, 31))
+    sample = _element(scope, "a")
+    shared = _element(scope, scope.pick("aab"), sample.type, index)
+    target = scope.pick((shared._replace(args=(scope.row,)), *[_element(scope, "b", sample.type)] * 5))
+    return assign(target, apply(scope.pick("+-*"), sample, shared))
+
+
+@WALKS.add(4, share=1)
+def strip_of_samples(scope: Scope) -> Node:
+    """Each iteration is a short row, some way from the next."""
+    assert scope.row
+    type, width, row = scope.pick((U8, U8, I16)), scope.pick((4, 4, 8)), scope.row
+
+    def strip(prefix: str) -> Node:
+        pitch = scope.scalar("m") if scope.chance(0.4) else scope.number(9, 12, 16)
+        return _element(scope, prefix, type, apply("exact*", row, pitch))
+
+    first, target, number = strip("a"), strip("b"), literal(scope, I32)
+    second, op = scope.pick((first, target, strip("a"))), scope.pick("+-*")
+
+    def statement(at: int) -> Node:
+        mixed = apply(op, *(cast(_moved(scope, each, at), I32) for each in (first, second)))
+        return assign(_moved(scope, target, at), cast(apply(">>", apply("^", mixed, number), constant(I32, 2)), type))
+
+    return block(*map(statement, range(width)))

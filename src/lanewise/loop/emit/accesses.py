@@ -25,7 +25,7 @@ from lanewise.vector.accesses import gather_lanes, load_lanes, store_lanes
 from lanewise.vector.elements import power_of_two
 from lanewise.vector.masks import count_lanes
 from lanewise.vector.packing import packed
-from lanewise.vector.transposes import concatenate, deinterleave, interleave
+from lanewise.vector.transposes import concatenate, deinterleave, interleave, span
 
 _SPARE_BYTES = 256
 
@@ -144,16 +144,19 @@ class VectorAccesses:
                 loaded = build.load(types.vector(type, count), build.offset(start, (at - back) * size), align, metadata)
                 self._did(group, [*[None] * back, *elements(at, count - back)])
                 chunks.append(build.shuffle(loaded, None, [*range(back, count), *[-1] * back]))
-        self.records.split(Loaded(chunks, group.factor, recipe.run), fields)
+        self.records.split(Loaded(chunks, group.factor, recipe.run), fields, group.repeats)
 
     def permuted(self, group: InterleaveGroup, mask: Value | None) -> None:
-        """Constant tables give each lane's place."""
+        """Each lane's place is a constant."""
         (access,), stream, dependences, build = group.members, group.stream, self.plan.dependences, self.build
         places, align, metadata = dependences.places[stream], self._align(group), self._metadata(group, group.members)
         indices = [(each - min(places)) // self._size(group) for each in places]
         readers = [[lane for lane, each in enumerate(indices) if each == at] for at in range(max(indices) + 1)]
-        fixed = stream.address - moving_part(stream, dependences.iterations)
-        start = self.outside.pointer(fixed + (stream.offsets[access] + min(places)))
+        if stream in dependences.periodic:
+            start = build.offset(self.values.lane(access.pointer, 0), min(places))
+        else:
+            fixed = stream.address - moving_part(stream, dependences.iterations)
+            start = self.outside.pointer(fixed + (stream.offsets[access] + min(places)))
         if mask or (access.op == "store" and not all(readers)):
             mask = mask or splat(self.values.wide(I1), const_int(I1, 1))
             mask = build.shuffle(mask, zero(mask.type), [each[0] if each else self.vf for each in readers])
@@ -188,6 +191,21 @@ class VectorAccesses:
         lanes = packed(build, stored, mask, session.target.features, session.module)
         new = store_lanes(build, lanes, self.vf, pointer, self._align(group), common_metadata([store]), first)
         self.values.witness.packed[new] = store
+
+    def joined_rows(self, recipe: Access) -> None:
+        """The lanes' rows lie side by side in a vector, as if they did in memory."""
+        build, group, members = self.build, recipe.group, recipe.group.members
+        places, align, metadata = self.addresses(group), self._align(group), self._metadata(group, members)
+        count, type = len(members), members[0].access_type
+        if recipe.fold:
+            chunks = self.records.joined([*map(self._stored, members)], type, recipe)
+            rows = [span(build, chunks, lane * count, count) for lane in range(self.vf)]
+            moves = [build.store(row, place, align, metadata) for row, place in zip(rows, places)]
+        else:
+            moves = [build.load(types.vector(type, count), place, align, metadata) for place in places]
+            self.records.split(Loaded([concatenate(build, moves)], count, 1), self._fields(group), group.repeats)
+        for lane, move in enumerate(moves):
+            self._did(group, [Element(each, [lane]) for each in members], move)
 
     def rows(self, group: InterleaveGroup, mask: Value | None, addresses: list[Value]) -> None:
         """`addresses` are each lane's, of the first member."""

@@ -186,6 +186,8 @@ class VectorLoop:
             self.memory.looked_up(group)
         elif way == "packed":
             self.memory.packed(group, mask or self.masks.all)
+        elif way == "joined rows":
+            self.memory.joined_rows(recipe)
         elif way == "permuted":
             self.memory.permuted(group, mask)
         else:

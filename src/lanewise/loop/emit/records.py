@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -30,12 +30,14 @@ class Records:
         self.values, self.build = values, values.build
         self.loaded: dict[Value, tuple[Loaded, int]] = {}  # with its field
 
-    def split(self, loaded: Loaded, fields: dict[int, Instruction]) -> None:
+    def split(
+        self, loaded: Loaded, fields: dict[int, Instruction], repeats: Mapping[Instruction, Sequence[Instruction]]
+    ) -> None:
         vf = self.values.vf
         found = self._fields(loaded, 0, abs(loaded.factor), vf)
         for at, load in fields.items():
             self.values.made[load] = self.build.shuffle(found[at], None, range(vf)[:: 1 if loaded.factor > 0 else -1])
-            self.loaded[load] = loaded, at
+            self.loaded.update(dict.fromkeys((load, *repeats.get(load, ())), (loaded, at)))
 
     def joined(self, stored: Sequence[Value | None], type: Type, recipe: Access) -> list[Value]:
         """The vectors to store, in the order of memory. A field may be missing."""

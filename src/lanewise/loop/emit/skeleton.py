@@ -48,6 +48,8 @@ class Skeleton(Entry):
             bound = before.select(may_repeat, before.operation("sub", total, const_int(I64, self.few)), bound)
         vector.emit(bound, last_start if may_repeat else None)
         add_loop_hints(vector.witness.new[0].terminator, module, "isvectorized, i32 1", "unroll.runtime.disable")
+        if not self.plan.shape.masked:  # a short loop that straddles a line of code takes twice as long
+            add_loop_hints(vector.witness.new[0].terminator, module, "align, i32 32")
         for latch in vector.inner_latches:
             add_loop_hints(latch, module, "isvectorized, i32 1")
         self._leave(total if self.plan.shape.masked else vector.build.operation("add", vector.witness.done, vf))

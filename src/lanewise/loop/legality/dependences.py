@@ -21,11 +21,12 @@ from lanewise.loop.legality.fixed_places import FixedPlace, fixed_places
 from lanewise.loop.legality.hulls import merged
 from lanewise.loop.legality.premises import Premises
 from lanewise.loop.legality.recurrences import Recurrences, inputs
-from lanewise.loop.legality.tables import tabled_places
+from lanewise.loop.legality.tables import periodic_places, tabled_places
 
 Pair = tuple[Instruction, Instruction]
 _MAX_FACTOR, _MAX_STREAMS, _MAX_CHECKS, _MAX_TESTS = 16, 48, 24, 8
 _FEW_CHECKS = 4  # of whole ranges; more are merged
+_LONGEST_ROW = 32  # elements
 _RECENT = 4  # groups, for which a store is still on its way to the cache
 
 
@@ -50,9 +51,9 @@ class InterleaveGroup:
 
 
 class AccessPlan:
-    def __init__(self, premises: Premises, body: Body, recurrences: Recurrences, vf: int):
+    def __init__(self, premises: Premises, body: Body, recurrences: Recurrences, vf: int, joins_rows: bool):
         self.body, self.vf, self.streams, self.recurrences = body, vf, premises.streams, recurrences
-        self.premises = premises
+        self.premises, self.joins_rows, self.longest_row = premises, joins_rows, _LONGEST_ROW if joins_rows else vf
         self.iterations = iterations = Iterations(body.loop, vf, premises.evolution, premises.aliasing, premises.ranges)
         if len(self.streams) > _MAX_STREAMS:
             raise Obstacle("budget", "it accesses too many places")
@@ -66,11 +67,15 @@ class AccessPlan:
         self.is_close = False  # fewer lanes might not meet
         self.early = dict(recurrences.early)  # also the accesses that have to go first, and what they need
         self.places: dict[Walk, Sequence[int]] = {}  # each lane's offset from the first's, where that is a constant
+        self.periodic: set[Walk] = set()  # those whose places need each group to start at a multiple of its size
         for stream in self.streams:
             if (step := iterations.constant_step(stream)) is not None:
                 self.places[stream] = [lane * step for lane in range(vf)]
             elif found := tabled_places(stream, iterations):
                 self.places[stream] = found
+            elif self._always_reads(stream) and (found := periodic_places(stream, iterations)):
+                self.places[stream] = found
+                self.periodic.add(stream)
         loads = ((it, each) for each in self.streams for it in each.offsets if it.op == "load" and not body.is_masked)
         self.safe = {
             it for it, stream in loads if not body.is_unconditional(it.parent) and premises.further.is_safe(it, stream)
@@ -109,7 +114,7 @@ class AccessPlan:
 
     def checks_for_repeats(self) -> list[Check] | None:
         """Under which no iteration reads what it writes, so that doing it again changes nothing."""
-        if self.replicated or self.tested or any(each.writes and each.reads for each in self.streams):
+        if self.replicated or self.tested or self.periodic or any(each.writes and each.reads for each in self.streams):
             return None
         checks: list[Check] = []
         pairs = [(a, b) for a, b in self._pairs if a.reads or b.reads]
@@ -125,6 +130,11 @@ class AccessPlan:
                 behind = (stream.offsets[stores.members[0]] - stream.offsets[first]) / step
                 count += 1 <= behind < _RECENT * self.vf and behind % self.vf != 0
         return count
+
+    def _always_reads(self, stream: Walk) -> bool:
+        """Then the first lane's address is one that the scalar loop uses."""
+        blocks = (it.parent for it in stream.offsets if self.body.is_top_level(it) and it.op == "load")
+        return sum(map(self.body.is_unconditional, blocks)) == len(stream.offsets) and not self.body.side_exits
 
     def _fixed_places(self, stream: Walk) -> list[FixedPlace]:
         """Their accesses no longer take turns with the other replicated ones, so this may add checks."""
@@ -305,7 +315,8 @@ class AccessPlan:
     def _repeats(self, stream: Walk) -> dict[Instruction, list[Instruction]]:
         """Loads that are made again after a store, by the first of them, where whole ranges are checked anyway."""
         rivals = (one if other is stream else other for one, other in self._pairs if stream in (one, other))
-        if stream.writes or stream not in self.places or any(each.stride in (stream.stride, None) for each in rivals):
+        is_regular = stream in self.places or (self.joins_rows and stream.stride is not None)
+        if stream.writes or not is_regular or any(each.stride in (stream.stride, None) for each in rivals):
             return {}
         places: dict[object, list[Instruction]] = {}
         for it, offset in stream.offsets.items():
@@ -330,7 +341,7 @@ class AccessPlan:
         if stride == 0 or (stride is None and stream in self.places):
             return [InterleaveGroup(stream, [each], 0) for each in accesses]
         factor = stride // size if stride and stride % size == 0 and abs(stride) <= _MAX_FACTOR * size else 0
-        if abs(factor) > 4 * len(accesses):
+        if abs(factor) > (1 if self.joins_rows else 4) * len(accesses):
             factor = 0
         runs: list[list[Instruction]] = []
         for each in accesses:
@@ -339,7 +350,7 @@ class AccessPlan:
                 if (
                     (gap and gap % size == 0 and reach < abs(factor) * size)
                     if factor
-                    else (gap == size and len(runs[-1]) < self.vf)
+                    else (gap == size and len(runs[-1]) < self.longest_row)
                 ):
                     runs[-1].append(each)
                     continue

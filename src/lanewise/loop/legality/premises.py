@@ -3,7 +3,7 @@ run-time check, or is a limit on their number."""
 
 from __future__ import annotations
 
-from lanewise.analysis.dependences.distances import Iterations, Walk
+from lanewise.analysis.dependences.distances import Iterations, Walk, size_of
 from lanewise.analysis.evolution.bounds import bounds_before
 from lanewise.analysis.evolution.checks import Check, Within
 from lanewise.analysis.evolution.evolution import Evolution
@@ -113,6 +113,8 @@ class Premises:
         accesses = (each for each in self.loop.instructions() if each.op in ("load", "store"))
         for walk in Iterations(self.loop, 1, evolution, self.aliasing, self.ranges).walks(accesses, ()):
             size = walk.high - walk.low
+            if self._walks_rows(walk):
+                continue
             match walk.stride.terms if walk.stride and len(set(walk.offsets.values())) == 1 else ():
                 case [((index,), scale)] if scale in (size, in_bytes) and (term := evolution.term_of(index)):
                     if isinstance(term[0].type, IntType) and term[0] not in lengths and not self.loop.defines(term[0]):
@@ -120,6 +122,17 @@ class Premises:
         for value, (stride, _) in found.items():
             evolution.equate(value, const_int(value.type, stride))
         return found
+
+    def _walks_rows(self, walk: Walk) -> bool:
+        """Whether another loop of the nest moves it by one element, so that this one's stride is that of the rows.
+
+        An inner loop that stores nothing may only sum a window, which does move by one element.
+        """
+        evolution, access = self.session.analyses.evolution, next(iter(walk.offsets))
+        address, loop = evolution.of(access.pointer), evolution.forest.innermost[access.parent]
+        has_stores = any(it.op == "store" for it in loop.instructions())
+        others = (each for each in (loop, loop.parent) if has_stores and each and each.header is not self.loop.header)
+        return any(abs(address.coefficient(evolution.index(it)).constant or 0) == size_of(access) for it in others)
 
     def _up_to_invariants(self) -> list[Polynomial]:
         """A loop that reads one element of the array that it writes stops short of that element."""

@@ -1,8 +1,9 @@
-"""Constant tables: those that give addresses, which in a loop of one group are then constants; and look-up tables."""
+"""Addresses that are constants from lane to lane, by constant tables or by a periodic index; and look-up tables."""
 
 from __future__ import annotations
 
 from lanewise.analysis.dependences.distances import Iterations, Walk
+from lanewise.analysis.evolution.periods import low_bits
 from lanewise.analysis.evolution.polynomials import Polynomial
 from lanewise.analysis.evolution.trips import constant_count
 from lanewise.analysis.tables import table_of
@@ -22,6 +23,18 @@ def tabled_places(stream: Walk, iterations: Iterations) -> list[int] | None:
             return None
         mask = (1 << term[0].type.bits) - 1 if term[1] == "zext" else -1
         places = [place + scale * (entry & mask) for place, entry in zip(places, entries)]
+    return places
+
+
+def periodic_places(stream: Walk, iterations: Iterations) -> list[int] | None:
+    """The bytes from the first lane's address to each lane's, in a group that starts at a multiple of its size."""
+    evolution, places = iterations.evolution, [0] * iterations.vf
+    for index in moving_part(stream, iterations).unknowns:
+        term, scale = evolution.term_of(index), stream.address.coefficient(index).constant
+        low = term and low_bits(term[0], evolution, iterations.loop, iterations.vf)
+        if not low or not scale:
+            return None
+        places = [place + scale * (each - low.lanes[0]) for place, each in zip(places, low.lanes)]
     return places
 
 

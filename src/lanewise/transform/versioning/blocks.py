@@ -29,20 +29,22 @@ _NO_COPIES = frozenset({"convergent", "noduplicate"})
 
 
 def candidates(session: Session) -> Iterator[Candidate]:
-    function = session.function
-    if not session.target.vector_bits or not may_add_copies(function):
+    if session.target.vector_bits and may_add_copies(session.function):
+        for block in [it for it in session.function.blocks if is_open(it) and sum(i.op == "store" for i in it) > 1]:
+            yield from of_block(session, block)
+
+
+def of_block(session: Session, block: Block) -> Iterator[Candidate]:
+    analyses, body = session.analyses, list(block)[:-1]
+    if block not in analyses.loops.dominators.rank or not 0 < len(body) <= _MAX_SIZE:
         return
-    for block in [each for each in function.blocks if is_open(each) and sum(it.op == "store" for it in each) > 1]:
-        analyses, body = session.analyses, list(block)[:-1]
-        if block not in analyses.loops.dominators.rank or not 0 < len(body) <= _MAX_SIZE:
-            continue
-        dependences = Dependences(body, analyses.aliasing)
-        for region in sorted(blocked_regions(dependences, analyses.loops), key=lambda it: -it.instructions[0].order):
-            if _can_be_copied(session, region, block) and _may_pay(session, region):
-                pairs = [(region.groups[one], region.groups[other]) for one, other in region.pairs]
-                guards, parameters = overlaps_ruled_out(function, pairs)
-                steps = partial(_steps, session, region, dependences)
-                yield Candidate(region.instructions, steps, guards=guards, parameters=parameters)
+    dependences = Dependences(body, analyses.aliasing)
+    for region in sorted(blocked_regions(dependences, analyses.loops), key=lambda it: -it.instructions[0].order):
+        if _can_be_copied(session, region, block) and _may_pay(session, region):
+            pairs = [(region.groups[one], region.groups[other]) for one, other in (*region.pairs, *region.one_way)]
+            guards, parameters = overlaps_ruled_out(session.function, pairs)
+            steps = partial(_steps, session, region, dependences)
+            yield Candidate(region.instructions, steps, guards=guards, parameters=parameters)
 
 
 def _can_be_copied(session: Session, region: VersionedRegion, block: Block) -> bool:
@@ -88,6 +90,8 @@ def _steps(session: Session, region: VersionedRegion, dependences: Dependences) 
     with draft(session.function) as patch:
         original = split_block(moved[0])
         split_block(after)
-        check, copies = add_version([original], region.checks, region.evolution, region.groups, region.pairs)
+        check, copies = add_version(
+            [original], region.checks, region.evolution, region.groups, region.pairs, region.one_way
+        )
     yield Step(Version("overlap-test", patch, check, copies), remark)
     yield from without_repeats(session, check.targets[0])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import combinations
 from operator import or_
@@ -15,6 +15,7 @@ from lanewise.analysis.evolution.checks import Check, inputs_of
 from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.analysis.loops import LoopForest
 from lanewise.ir.function import Instruction
+from lanewise.ir.groups import loads_after_stores
 from lanewise.ir.types import PTR
 from lanewise.vector.store_runs import store_runs
 
@@ -28,6 +29,7 @@ class VersionedRegion(NamedTuple):
     runs: list[list[Instruction]]
     groups: list[list[Instruction]]
     pairs: list[tuple[int, int]]
+    one_way: list[tuple[int, int]]  # where the second group only loads, and may read what the first stores later
     checks: list[Check]
     early: list[Instruction]  # those of `instructions` that the checks need
     evolution: Evolution  # which names the unknowns of the checks
@@ -45,7 +47,7 @@ def blocked_regions(dependences: Dependences, forest: LoopForest) -> Iterator[Ve
         within = set(accesses)
         own = [run for run in runs if within.issuperset(run)]
         found = [_region(dependences, forest, accesses, own, eager) for eager in (True, False) if own]
-        yield from {len(each.pairs): each for each in found if each}.values()
+        yield from {len(each.pairs + each.one_way): each for each in found if each}.values()
 
 
 def _region(
@@ -63,7 +65,8 @@ def _region(
         return None
     instructions = _extent(dependences, accesses)
     inside, in_runs = dependences.mask(instructions), {store for run in runs for store in run}
-    groups, pairs, needed = list(streams.values()), [], 0
+    groups, pairs, one_way, needed = list(streams.values()), [], [], 0
+    sides: list[tuple[Sequence[Instruction], Sequence[Instruction]]] = []
     loop = forest.innermost.get(accesses[0].parent)
     evolution = Evolution(forest, [loop] if loop else [], aliasing.layout)
     for one, other in combinations(range(len(groups)), 2):
@@ -75,13 +78,17 @@ def _region(
                 it.op == "store" or dependences.after[dependences.index[it]] & inside
                 for it in dependences.members(early)
             ):
-                pairs.append((one, other))
                 needed |= early
-    checks = apart_in_one_run([(groups[one], groups[other]) for one, other in pairs], aliasing, evolution, loop)
+                writing = [at for at in (one, other) if any(it.op == "store" for it in groups[at])]
+                if writing[1:]:
+                    pairs.append((one, other))
+                    sides.append((first, second))
+                else:
+                    one_way.append(pair := (one, other) if writing == [one] else (other, one))
+                    sides += loads_after_stores(groups[pair[0]], groups[pair[1]])
+    checks, first_of_all = apart_in_one_run(sides, aliasing, evolution, loop), list(dependences.members(needed))
     return (
-        VersionedRegion(instructions, runs, groups, pairs, checks, list(dependences.members(needed)), evolution)
-        if pairs
-        else None
+        VersionedRegion(instructions, runs, groups, pairs, one_way, checks, first_of_all, evolution) if sides else None
     )
 
 

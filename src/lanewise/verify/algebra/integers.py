@@ -337,6 +337,10 @@ class Integers:
             return self.affine(form, 1, 1)
         if form.op == "sum" and form.data[0][0] < 0:
             return self.negation(self.not_negative(self.affine(form, -1, -1)))
+        if form.op == "sum" and form.data[0] == (1,) and form.args[0].op == "wrap":
+            (bits, signed), (inner,) = form.args[0].data, form.args[0].args
+            if not signed and inner.high < 1 << bits and inner.low + (1 << bits) >= -form.data[1]:
+                return self.outside(inner, 0, -form.data[1] - 1)  # each negative number counts as large
         return self.make("ge", (form,), None, 0, 1)
 
     def outside(self, form: Form, low: int, high: int) -> Form:

@@ -79,6 +79,9 @@ class _Facts:
         """A version's marks were proved with its check."""
         statements, marks = self.statements, self.function.groups_apart
         sides = [{(self._origin(it), it.metadata.get(GROUP, "")) for it in side} for side in (ones, others)]
+        unseen = self.function.groups_unseen
+        if all(theirs in unseen.get(ours, ()) for (_, ours), (_, theirs) in product(*sides)):
+            return _are_stores_then_loads(ones, others)
         return all(
             theirs in marks.get(ours, ()) or statements.share_no_byte(a, b) or statements.differ_in_type(a, b)
             for (a, ours), (b, theirs) in product(*sides)
@@ -138,6 +141,13 @@ class _Facts:
         ):
             return distance.offset, distance.offset + self.layout.store_size(access.access_type)
         return None
+
+
+def _are_stores_then_loads(ones: Sequence[Instruction], others: Sequence[Instruction]) -> bool:
+    """All in one block, and each store before each load."""
+    kinds = all(it.type is VOID for it in ones) and not any(it.type is VOID for it in others)
+    in_order = max((it.order for it in ones), default=-1) < min((it.order for it in others), default=math.inf)
+    return kinds and len({it.block for it in (*ones, *others)}) == 1 and in_order
 
 
 def _stretch(it: Instruction, function: Function) -> Iterator[Instruction]:

@@ -23,7 +23,7 @@ from lanewise.verify.semantics.control import in_order
 from lanewise.verify.semantics.lanes import Lane, Lanes
 from lanewise.verify.semantics.problem import Claim, Problem
 from lanewise.verify.symbolic.terms import Term
-from lanewise.verify.verdict import Refuted, Undecided, Verdict, concluded
+from lanewise.verify.verdict import Refuted, Undecided, Verdict, concluded, require
 
 _MAX_JOINS, _BITS = 4, 64
 OVERLAP = "whether the test lets overlapping accesses pass"
@@ -73,13 +73,16 @@ def _marked_apart(function: Function, paths: SamePaths) -> list[Groups]:
         if it in paths.originals and it.metadata.get(GROUP) != paths.originals[it].metadata.get(GROUP):
             groups.setdefault(it.metadata.get(GROUP, ""), []).append(it)
     earlier = {state.metadata.get(GROUP) for state in paths.before.states.values()}
-    if any(name in earlier or earlier & function.groups_apart.get(name, set()) for name in groups):
+    apart, unseen = function.groups_apart, function.groups_unseen
+    if any(name in earlier or earlier & {*apart.get(name, ()), *unseen.get(name, ())} for name in groups):
         raise Refuted("a mark speaks of accesses that the check does not cover")
-    return [
-        (groups[a], groups[b])
-        for a, b in combinations(groups, 2)
-        if b in function.groups_apart.get(a, ()) or a in function.groups_apart.get(b, ())
+    found = [
+        (groups[a], groups[b]) for a, b in combinations(groups, 2) if b in apart.get(a, ()) or a in apart.get(b, ())
     ]
+    for writing, loads in ((groups[a], groups[b]) for a, b in product(groups, groups) if b in unseen.get(a, ())):
+        require(len({it.block for it in writing + loads}) == 1, "a one-way mark stays in one block")
+        found += [([it], [each for each in loads if each.order > it.order]) for it in writing if it.type is VOID]
+    return found
 
 
 class _FirstIteration(RewrittenRegion):

@@ -135,6 +135,8 @@ class Bounds:
                 span, last = self._narrowest(stride), self.last(loop) if loop else None
                 if not span or not last or span[0] < 0 < span[1]:
                     return None
+                if isinstance(name, Again):
+                    last = self.atoms.quotient(last[0], name.divisor), last[1] // name.divisor
                 slack += max(-span[0], span[1]) * last[1]
                 value += stride * last[0] if span[0] < 0 else 0
         return value, slack
@@ -182,6 +184,7 @@ class Again(NamedTuple):
 
     of: object
     which: int = -1  # tells several apart
+    divisor: int = 1  # of a count
 
 
 def _common(first: Interval, second: Interval) -> Interval | None:

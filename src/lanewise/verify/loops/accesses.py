@@ -17,6 +17,7 @@ from lanewise.verify.loops.dependences import Miss
 from lanewise.verify.loops.fixed_places import joined
 from lanewise.verify.loops.further_loads import FurtherLoads
 from lanewise.verify.loops.group import Group
+from lanewise.verify.loops.periods import from_first_lane
 from lanewise.verify.semantics.lanes import Lane
 from lanewise.verify.verdict import require
 
@@ -140,5 +141,9 @@ class Accesses:
         (found,) = group.lanes(pointer)
         (stream, start), ours = self.old.address(old, lane), group.evolution.of(pointer)
         is_equal = ours + (offset - start) == stream
+        if not is_equal and (moved := from_first_lane(self.old, old, lane)) is not None:
+            first = self.old.value(old.pointer, 0)
+            if self.conditions.never(path, first.poison):
+                before = Lane(group.symbols.terms.displace(first.value, moved), before.poison, before.object)
         value = before.value if is_equal else group.symbols.terms.displace(found.value, offset)
         return self.conditions.refines(before, Lane(value, found.poison, found.object), path)

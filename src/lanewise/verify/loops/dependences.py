@@ -15,6 +15,7 @@ from lanewise.verify.evolution.polynomials import WORD, Atom, Polynomial
 from lanewise.verify.facts.aliasing import Origin, Statements
 from lanewise.verify.loops.calls import is_square_root, sets_errno
 from lanewise.verify.loops.old_lanes import OldLanes
+from lanewise.verify.loops.periods import count_divisors
 from lanewise.verify.verdict import require
 
 ANY_DISTANCE, _NEAR_ROWS = -1, 4
@@ -72,6 +73,7 @@ class Dependences:
             streams.setdefault(old.evolution.of(it.pointer).symbolic, []).append(it)
         self.walks = [self._walk(each) for each in streams.values()]
         self._alone = {it: self._walk([it]) for it in self.position}
+        self._divisors = count_divisors(old)
         self._share_no_byte, self._differ = cache(self.statements.share_no_byte), cache(self.statements.differ_in_type)
         self._is_outside, self._shifted = cache(self._outside), cache(self._later)
 
@@ -193,7 +195,7 @@ class Dependences:
         if difference.is_constant:
             return (difference.offset - low) % WORD <= high - low
         packed = ([it] for each in (difference, *wider) for it in self._without_cursors(each))
-        ways = [difference], self._by_rows(difference), *packed
+        ways = [difference], self._by_rows(difference), *packed, *self._without_shifts(difference)
         return bounds.shows(lambda it: any(all(it.within(x, low, high) for x in way) for way in ways), difference)
 
     def _without_cursors(self, difference: Polynomial) -> Iterator[Polynomial]:
@@ -210,6 +212,17 @@ class Dependences:
 
         for lags in (False, True) if self.cursors else ():
             yield difference.substituted(partial(replacement, lags=lags))
+
+    def _without_shifts(self, difference: Polynomial) -> list[list[Polynomial]]:
+        """An index that divides the count is some number up to the last count's quotient."""
+        nest, atoms = self.old.nest, self.atoms
+
+        def replacement(number: int) -> Polynomial | None:
+            name = atoms[number].name
+            own = atoms.number(atoms[number]._replace(name=name.of)) if isinstance(name, Again) else number
+            return atoms.of(Atom(Again(nest, number, self._divisors[own]), nest)) if own in self._divisors else None
+
+        return [[difference.substituted(replacement)]] if self._divisors else []
 
     def _by_rows(self, difference: Polynomial) -> list[Polynomial]:
         """Two accesses are in the same row, which an inner loop counts, or one is so many ahead."""

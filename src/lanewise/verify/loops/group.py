@@ -113,6 +113,9 @@ class Group:
             lanes = [self.narrowing.extended(it, *pair) for pair in zip(operands[0], lanes)]
         elif it.op == "bitcast":
             lanes = [self.narrowing.padded(each) for each in lanes]
+        elif it.op == "icmp" and len(lanes) == self.vf and it not in self.old.stands_for:
+            for self.conditions.lane, each in enumerate(lanes):  # a test of the new code's own lies with its lane's
+                self.conditions.of(each.value)
         self._define(it, lanes, path)
 
     def _define(self, it: Instruction, lanes: Lanes, path: int) -> None:
