@@ -25,6 +25,7 @@ from lanewise.session import Session
 from lanewise.transform.versioning.checks import Tester
 
 _MAX_INSTRUCTIONS = 60  # beside a longer body, the tests count for little
+_UNROLLED = 8  # a loop that cannot run so often gets no gain from being unrolled at run time
 _MAX_PEELED = 160  # instructions
 
 
@@ -52,7 +53,8 @@ def divert_few_iterations(session: Session, header: Block, least: int) -> None:
         before.terminator.erase()
         for it in build.made:
             before.insert(it)
-        add_loop_hints(copies[loop.latch.terminator], session.module, "isvectorized, i32 1", "unroll.runtime.disable")
+        hints = "isvectorized, i32 1", *["unroll.runtime.disable"] * (least <= _UNROLLED)
+        add_loop_hints(copies[loop.latch.terminator], session.module, *hints)
     remark = Remark(f"fewer than {least} iterations go to a scalar copy", locations=locations([header.terminator]))
     session.commit(Version("few-iterations", patch, test, copies), remark)
 

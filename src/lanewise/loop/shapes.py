@@ -10,7 +10,7 @@ from typing import NamedTuple
 from lanewise.analysis.dependences.distances import size_of
 from lanewise.analysis.tables import table_of
 from lanewise.cost.frequencies import Frequencies
-from lanewise.cost.tuning import LONG_TRIPS, TAIL_SPEEDUP, WAY_IN, WIDER_SPEEDUP
+from lanewise.cost.tuning import GUESSED_SPEEDUP, LONG_TRIPS, TAIL_SPEEDUP, WAY_IN, WIDER_SPEEDUP
 from lanewise.loop import recipes
 from lanewise.loop.legality.body import Obstacle
 from lanewise.loop.legality.premises import Premises
@@ -32,6 +32,7 @@ class Stage(NamedTuple):
         """Its shape, and the most iterations that are quicker in the scalar loop than as one group."""
         premises = self.plan.premises
         foreseen = scalar_time(premises.loop, Frequencies(premises.evolution, predicts=True), premises.session.target)
+        foreseen /= GUESSED_SPEEDUP  # the scalar loop gets unrolled, and a short run of it overlaps what follows
         (each, checks, ends), shape = self.price, self.plan.shape
         fixed, is_periodic = checks + ends + WAY_IN, bool(self.plan.dependences.periodic)
         least = (shape.vf * each + fixed) / foreseen if shape.masked else fixed / max(foreseen - each, scalar / 8)

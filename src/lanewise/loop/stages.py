@@ -96,7 +96,8 @@ class _Case:
     def stages(self, is_likely: bool) -> list[tuple[Shape, int]]:
         has_tail = self.pays and is_likely and not self.main.plan.dependences.periodic
         tail = self.shapes.tail(self.main.plan.vf) if has_tail else None
-        return [it.briefly(self.scalar) for it in (self.main, tail) if it]
+        main, *others = (it.briefly(self.scalar) for it in (self.main, tail) if it)
+        return [main, *(each for each in others if each[0].least < max(main[0].vf, main[0].least))]
 
 
 def vectorize(session: Session, header: Block, stages: Stages, remark: Remark) -> Iterator[Step]:
