@@ -5,7 +5,7 @@ from typing import NamedTuple
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import NO_FLAGS, OPERATIONS, identity, swapped_predicate
 from lanewise.ir.types import IntType
-from lanewise.ir.values import ConstFloat, ConstInt, Value, const_int, float_from_bits
+from lanewise.ir.values import ConstFloat, ConstInt, Local, Value, const_int, float_from_bits
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.lanes import Lanes
 
@@ -78,9 +78,11 @@ def columns(graph: Graph, readings: list[Reading | None]) -> list[Lanes]:
     rows = [list(reading.operands) if reading else None for reading in readings]
     busy = [(reading, row) for reading, row in zip(readings, rows) if reading and row]
     first = next((row for reading, row in busy if not reading.commutes), busy[0][1])
-    previous = first
+    previous, side = first, _side_of_broadcast(first, [row for _, row in busy])
     for reading, row in busy:
-        if reading.commutes and row is not first:
+        if reading.commutes and side is not None:
+            row[:2] = row[:2] if row[side] is first[side] else row[1::-1]
+        elif reading.commutes and row is not first:
             straight, crossed = _fit(graph, previous, row[0], row[1]), _fit(graph, previous, row[1], row[0])
             if straight == crossed and previous is not first:
                 straight, crossed = _fit(graph, first, row[0], row[1]), _fit(graph, first, row[1], row[0])
@@ -88,6 +90,12 @@ def columns(graph: Graph, readings: list[Reading | None]) -> list[Lanes]:
                 row[0], row[1] = row[1], row[0]
         previous = row
     return [tuple(row[index] if row else None for row in rows) for index in range(len(first))]
+
+
+def _side_of_broadcast(first: list[Value], rows: list[list[Value]]) -> int | None:
+    """Where `first` has a variable that every lane has."""
+    shared = (side for side, value in enumerate(first[:2]) if all(value in row[:2] for row in rows))
+    return next((side for side in shared if len(rows) > 3 and isinstance(first[side], Local)), None)
 
 
 def _fit(graph: Graph, previous: list[Value], left: Value, right: Value) -> int:
