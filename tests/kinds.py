@@ -207,6 +207,11 @@ KINDS = {
         "void f(u8 *o, u8 *key, long n) { EACH o[i] ^= key[i % 4]; }",
         r"shufflevector <4 x i8> .* <i32 0, i32 1, i32 2, i32 3, i32 0,",
     ),
+    "a maximum of shorts": (
+        """short f(short *R o, short *a, long n) { short m = 0;
+        EACH { o[i] = a[i] * a[i + 1] >> 16; if (m < o[i]) m = o[i]; } return m; }""",
+        "smax.v",
+    ),
     "a bitmap": (
         "void f(float *o, u8 *bits, long n) { EACH o[i] = bits[i >> 3] >> (i & 7) & 1 ? o[i] : 2; }",
         "load <[12] x i8>",

@@ -57,8 +57,8 @@ def in_kernels(paths, march, most, work):
 
 
 def samples(programs, environment, work):
-    """For each program, those of each function. The programs take turns."""
-    runs = "; ".join(shlex.quote(str(each)) for each in programs * RUNS)
+    """For each program, those of each function. They share one core at one time, and so its noise."""
+    runs = "".join([*(f"taskset -c 0 {shlex.quote(str(each))} & " for each in programs), "wait; "] * RUNS)
     record = ["perf", "record", "-q", "-e", "cpu-clock", "-F", "15000", "-o", work / "perf.data", "sh", "-c", runs]
     subprocess.run(["env", *map("=".join, environment.items()), *record], check=True, stdout=subprocess.DEVNULL)
     script = ["perf", "script", "--no-demangle", "-i", work / "perf.data", "-F", "ip,sym,dso"]

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from kinds import KINDS
 from support import assert_same_behaviour, ir_from_c, lanewise, optimize
 
 from lanewise.drivers.clang.build import compile_job, following
@@ -19,6 +20,7 @@ ASKED = PLAIN.replace("for", '_Pragma("clang loop vectorize_width(4)") for')
 RECORDS = """void f(short *restrict o, short *a, int n) {
     for (int i = 0; i < n; i += 2) { o[i] += a[i] >> 3; o[i + 1] += a[i + 1] >> 3; } }"""
 KEYED = "void f(char *o, char *key, long n) { for (long i = 0; i < n; i++) o[i] ^= key[i & 3]; }"  # LLVM's check fails
+FOR = "for (long i = 0; i < n; i++)"
 CHEAP = -20  # a threshold under which our own plan wins
 
 
@@ -52,6 +54,12 @@ def test_llvm_gets_a_loop_whose_proof_fails(clang, tmp_path, monkeypatch):
         check, "check_change", lambda f, it: Verdict("undecided") if isinstance(it, Reloop) else real(f, it)
     )
     assert changes(clang, tmp_path, PLAIN, threshold=CHEAP)[0][:2] == [("loops", "unproved"), ("left-to-llvm", "")]
+
+
+def test_samples_that_fail_their_test_get_llvms_loop(clang, tmp_path):
+    found, (ir, result) = changes(clang, tmp_path, KINDS["small samples"][0].replace("EACH", FOR).replace("*R", "*"))
+    assert found[:2] == [("loops", ""), ("left-to-llvm", "")]
+    assert_same_behaviour(ir, result.text)
 
 
 NEST = """for (int i = 0; i < n; i++) { float t = x[i]; for (int k = 0; k < n; k++) t = 3 / (t * t + 4); x[i] = t; }"""

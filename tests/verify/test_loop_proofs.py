@@ -14,7 +14,7 @@ from lanewise.analysis.dependences import distances
 from lanewise.analysis.evolution import periods, trips, wraparound
 from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.combine import lane_order
-from lanewise.loop import few_iterations, forks, plan, short_rows, switches, widths
+from lanewise.loop import extremes, few_iterations, forks, plan, short_rows, switches, widths
 from lanewise.loop.emit import (
     accesses,
     iteration,
@@ -378,6 +378,7 @@ FAULTS |= {
         *("a load that is made again", dependences.AccessPlan._keep_apart),
         *("() not in ways", "False", "overlap"),
     ),
+    "a minimum for a maximum": ("a maximum of shorts", extremes._extreme, "== 'g'", "== 'l'", "differs"),
     "a wrong place in the period": (
         *("a key that repeats", periods.low_bits),
         *("(each, mask)", "(each, mask >> 1)", "address"),

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from lanewise.analysis.loops import Loop
 from lanewise.candidates import Withdrawn
 from lanewise.cost.frequencies import Frequencies
-from lanewise.cost.tuning import BLOCK_ROWS, GUESSED_SPEEDUP, ROW_OVERHEAD, USUAL_TRIPS
+from lanewise.cost.tuning import BLOCK_ROWS, GUESSED_SPEEDUP, RIVAL_SPEEDUP, ROW_OVERHEAD, USUAL_TRIPS
 from lanewise.ir.branches import remove_trivial_phis
 from lanewise.ir.changes import Reloop
 from lanewise.ir.function import Block
@@ -21,6 +21,7 @@ from lanewise.ir.patches import draft
 from lanewise.loop import recipes
 from lanewise.loop.emit.reentry import add_reentry
 from lanewise.loop.emit.skeleton import Skeleton
+from lanewise.loop.extremes import narrow_extremes
 from lanewise.loop.few_iterations import divert_few_iterations, peel
 from lanewise.loop.forks import forks
 from lanewise.loop.legality.body import Obstacle
@@ -43,6 +44,7 @@ class Stages(NamedTuple):
     checks: float  # the part of that which run-time checks take
     warm_up: int  # iterations that come before any check
     suits_llvm: bool
+    leaves_rest: bool = False  # what fails their guess goes to LLVM's vector loop
 
     @property
     def least(self) -> int:
@@ -50,8 +52,8 @@ class Stages(NamedTuple):
         return min(max(it.least, 1 if it.masked else it.vf) for it, _ in self.shapes)
 
 
-def plan_stages(session: Session, loop: Loop, frequencies: Frequencies) -> Stages:
-    """Raises `Obstacle`."""
+def plan_stages(session: Session, loop: Loop, frequencies: Frequencies, by_llvm: float) -> Stages:
+    """`by_llvm` is the time of LLVM's vector loop. Raises `Obstacle`."""
     whole = scalar_time(loop, frequencies, session.target)
     with session.trial():
         case = _Case(session, loop.header, unit_strides=True, small_values=True)
@@ -62,6 +64,8 @@ def plan_stages(session: Session, loop: Loop, frequencies: Frequencies) -> Stage
         return found
     with suppress(Obstacle), session.trial():
         rest = _Case(session, loop.header, unit_strides=False, small_values=bool(first.fixed))
+        if first.small_loads and by_llvm < rest.time * RIVAL_SPEEDUP:
+            return found._replace(leaves_rest=True)
         if first.small_loads:  # their test may well fail, and then this loop must hold its own
             found = found._replace(time=max(time, rest.time / GUESSED_SPEEDUP))
         is_likely = bool(first.small_loads or first.fixed) and not rest.premises.small_loads
@@ -102,12 +106,13 @@ class _Case:
 
 def vectorize(session: Session, header: Block, stages: Stages, remark: Remark) -> Iterator[Step]:
     """Each stage goes in front of the scalar loop, so after those before it. If a later one fails, they stay."""
-    divert_few_iterations(session, header, stages.warm_up + stages.least)
+    if not stages.leaves_rest:
+        divert_few_iterations(session, header, stages.warm_up + stages.least)
     yield from _branches(session, header)
     if stages.warm_up:
         peel(session, header, stages.warm_up)
     try:
-        first = add_stage(session, header, *stages.shapes[0], remark)
+        first = add_stage(session, header, *stages.shapes[0], remark, stages.leaves_rest)
     except Obstacle:
         raise Withdrawn from None
     yield first
@@ -116,8 +121,10 @@ def vectorize(session: Session, header: Block, stages: Stages, remark: Remark) -
             session.commit(*add_stage(session, header, shape, few, Remark("", locations=remark.locations)))
 
 
-def add_stage(session: Session, header: Block, shape: Shape, few: int, remark: Remark) -> Step:
-    """`few` iterations are quicker in the scalar loop than as one more vector."""
+def add_stage(
+    session: Session, header: Block, shape: Shape, few: int, remark: Remark, leaves_rest: bool = False
+) -> Step:
+    """`few` iterations are quicker in the scalar loop than as one more vector. With `leaves_rest`, LLVM follows."""
     function = session.function
     with draft(function):
         with draft(function) as closing:
@@ -133,7 +140,10 @@ def add_stage(session: Session, header: Block, shape: Shape, few: int, remark: R
             skeleton.emit()
             for_slp = skeleton.vector.witness.new[0] if plan.dependences.replicated else None
             mark_blocks((each for each in function.blocks if each not in known and each is not for_slp), SETTLED)
-            is_whole, is_sure = shape.most == ANY_COUNT, not plan.checks and not premises.guesses_values
+            is_whole, is_sure = (
+                shape.most == ANY_COUNT and not leaves_rest,
+                not plan.checks and not premises.guesses_values,
+            )
             is_remainder = is_whole and is_sure and not loop.children and not plan.body.side_exits
             if is_remainder or premises.reenters or (is_whole and session.options.loop_vectorizer_follows):
                 add_loop_hints(loop.latch.terminator, function.module, "isvectorized, i32 1", "unroll.runtime.disable")
@@ -154,7 +164,8 @@ def add_stage(session: Session, header: Block, shape: Shape, few: int, remark: R
 
 
 def _branches(session: Session, header: Block) -> Iterator[Step]:
-    """Spell each choice in the loop as a two-way branch."""
+    """Spell each choice in the loop as an extreme, or as a two-way branch."""
+    yield from narrow_extremes(session, header)
     yield from switches(session, header)
     yield from forks(session, header)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from math import inf
 
 from lanewise.analysis.dependences.distances import size_of
 from lanewise.analysis.effects import Effect, effects
@@ -27,7 +28,7 @@ from lanewise.loop.llvm_loops import preview_of
 from lanewise.loop.plan import Shape
 from lanewise.loop.pricing import scalar_time
 from lanewise.loop.shapes import Shapes
-from lanewise.loop.stages import add_stage, plan_stages, vectorize
+from lanewise.loop.stages import Stages, add_stage, plan_stages, vectorize
 from lanewise.loop.switches import is_small_switch
 from lanewise.report.records import Remark
 from lanewise.session import Session, Step
@@ -50,17 +51,17 @@ def candidates(session: Session) -> Iterator[LoopCandidate]:
             if loop in theirs:
                 yield theirs[loop]
             if may_copy and frequencies.forest.reducible and (loop not in theirs or theirs[loop].time):
-                yield from _ours(session, loop, frequencies, explains=loop not in theirs)
+                yield from _ours(session, loop, frequencies, theirs[loop].time if loop in theirs else inf)
 
 
-def _ours(session: Session, loop: Loop, frequencies: Frequencies, explains: bool) -> Iterator[LoopCandidate]:
+def _ours(session: Session, loop: Loop, frequencies: Frequencies, by_llvm: float) -> Iterator[LoopCandidate]:
     is_open_to_us = False
     try:
         _check(session, loop)
         is_open_to_us = True
-        yield _candidate(session, loop, frequencies)
+        yield _candidate(session, loop, frequencies, by_llvm)
     except Obstacle as obstacle:
-        if session.options.explain and obstacle.cause and explains:
+        if session.options.explain and obstacle.cause and by_llvm == inf:
             message, culprits = f"the loop's iterations are not lanes: {obstacle}", locations([*obstacle.culprits])
             session.decline(Remark(message, obstacle.cause, _locations(loop), culprits))
     if is_open_to_us:
@@ -148,17 +149,24 @@ def _check(session: Session, loop: Loop) -> None:
         raise Obstacle("budget", "the function has too many loops")
 
 
-def _candidate(session: Session, loop: Loop, frequencies: Frequencies) -> LoopCandidate:
-    stages, options = plan_stages(session, loop, frequencies), session.options
+def _candidate(session: Session, loop: Loop, frequencies: Frequencies, by_llvm: float) -> LoopCandidate:
+    stages, options = plan_stages(session, loop, frequencies, by_llvm), session.options
     vf, is_blind = stages.shapes[0][0].vf, options.loop_vectorizer_follows and not options.preview
     if stages.suits_llvm and is_blind:
         remark = Remark("left to LLVM's loop vectorizer")
         return LoopCandidate(loop, stages.time, vf, partial(_leave_to_llvm, session, loop, remark), remark)
     remark = Remark("", locations=_locations(loop), width=vf)
-    steps = partial(vectorize, session, loop.header, stages, remark)
+    steps = partial(_vectorize, session, loop, stages, remark)
     cases = [] if is_blind else short_rows.versions(session, loop, frequencies.evolution)
     lanes = session.target.vector_bits // 16 if stages.shapes[0][0].joins_rows else vf
     return LoopCandidate(loop, stages.time, lanes, steps, remark, stages.checks, cases, stages.least)
+
+
+def _vectorize(session: Session, loop: Loop, stages: Stages, remark: Remark) -> Iterator[Step]:
+    yield from vectorize(session, loop.header, stages, remark)
+    if stages.leaves_rest:
+        rest = Remark("larger samples are left to LLVM's loop vectorizer", locations=remark.locations)
+        yield from _leave_to_llvm(session, loop, rest)
 
 
 def _leave_to_llvm(session: Session, loop: Loop, remark: Remark, row: int = 0) -> Iterator[Step]:

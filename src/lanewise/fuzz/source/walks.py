@@ -317,3 +317,12 @@ def strip_of_samples(scope: Scope) -> Node:
         return assign(_moved(scope, target, at), cast(apply(">>", apply("^", mixed, number), constant(I32, 2)), type))
 
     return block(*map(statement, range(width)))
+
+
+@WALKS.add(2, share=1)
+def narrow_extreme(scope: Scope) -> Node:
+    """The best of some 16-bit numbers, which are compared as the wider ones that they were cut from."""
+    first, second = (cast(_element(scope, "a", I16), I32) for _ in range(2))
+    candidate = cast(apply(">>", apply("*", first, second), constant(I32, scope.pick((16, 16, 16, 15, 17)))), I16)
+    best = new_result(scope, I16)
+    return Node("if", (test(scope.pick(ORDERS), candidate, best), block(assign(best, candidate))))
