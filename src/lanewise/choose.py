@@ -27,6 +27,7 @@ from lanewise.ir.values import Value
 from lanewise.report.records import Remark
 from lanewise.session import Session, Step, Trial
 from lanewise.slp import vectorizer as slp
+from lanewise.transform import accumulators
 from lanewise.transform.versioning import blocks
 
 _NEAR_IDEAL = 0.7  # of its VF: SLP does not beat a loop's vectors that give this speedup, and is not asked
@@ -175,10 +176,22 @@ class _Nests:
         with session.trial():
             if not session.options.loop_vectorizer_follows or session.options.preview:
                 _assume_apart(session, max(own, key=lambda block: sum(1 for _ in block)))
+            if accumulators.may_have_total(loop):  # SLP's own price has it reduce its vector in each iteration
+                return self._gain_with_totals(loop)
             gained = slp.gain(session, [it for block in own for it in block])
         work = region_time((it for block in own for it in block), self.frequencies, session.target)
         time = self.frequencies.of(loop.header) * iteration_time(loop, self.frequencies, session.target, lambda _: 0.0)
         return gained * max(time / work, 1.0) + sum(map(self._slp_gain, loop.children))
+
+    def _gain_with_totals(self, loop: Loop) -> float:
+        """It changes the loop: call it on trial."""
+        session, before = self.session, self._time(loop)
+        if not slp.vectorize(session, loop.instructions()):
+            return 0.0
+        accumulators.carry(session, session.analyses.loops.innermost[loop.header])
+        changed = session.analyses.loops.innermost[loop.header]
+        after = iteration_time(changed, session.frequencies, session.target, lambda _: 0.0)
+        return self.frequencies.of(loop.header) * max(before - after, 0.0)
 
 
 def _assume_apart(session: Session, block: Block) -> None:

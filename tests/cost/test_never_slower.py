@@ -107,3 +107,17 @@ def test_a_few_iterations_pass_one_test(clang):
     assert found.statistics["iteration-lanes", "few-iterations"]
     for n in (0, 1, 3, 8, 30):
         assert_same_behaviour(ir, found.text, arguments={"n": n}, overlap=True, seeds=2)
+
+
+@pytest.mark.parametrize("cpu", ["x86-64-v3", "znver5"])
+def test_rows_that_fill_a_vector_are_not_transposed_to_be_summed(clang, cpu):
+    source = """int f(int *p, long stride, int n) { int s = 0;
+    for (int y = 0; y < n; y++, p += stride) for (int x = 0; x < 8; x++) s += p[x] * p[x]; return s; }"""
+    kinds = {each.kind for each in result(clang, source, f"-march={cpu}")[1].report.remarks}
+    assert "vector-accumulator" in kinds and "loops" not in kinds
+
+
+def test_a_value_that_all_lanes_read_is_one_broadcast(clang):
+    lanes = "".join(f"s[{k}] += " + ("a[0] * a[2];" if k == 2 else f"a[{k}] * a[0];") for k in range(8))
+    _, found = result(clang, f"void f(float *restrict s, float *a) {{ {lanes} }}", passes="slp-vectorizer")
+    assert found.text.count("shufflevector") == 1

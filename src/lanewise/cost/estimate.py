@@ -13,7 +13,7 @@ from lanewise.cost.store_forwarding import relayed
 from lanewise.cost.targets.interface import FREE, Cost, Target
 from lanewise.cost.tuning import FORK, MISPREDICTION, SHARPNESS, WINDOW
 from lanewise.ir.function import Instruction
-from lanewise.ir.types import VectorType
+from lanewise.ir.types import I64, VectorType
 from lanewise.ir.values import ConstInt, Value
 
 _NONE: Mapping[Instruction, Cost] = MappingProxyType({})
@@ -121,11 +121,18 @@ def _cost(it: Instruction, target: Target) -> Cost:
         return FREE
     if it.op == "mul" and _only_scales_an_index(it):
         return FREE
+    if _adds_a_register(it) and any(_adds_a_register(user) and user.operands[0] is it for user in it.users):
+        return target.operation("add", I64)  # an address takes in one index, and no more
     if it.op == "insertelement" and it.users and all(map(_is_broadcast, it.users)):
         return FREE
     if _is_broadcast(it) and isinstance(inserted := it.operands[0], Instruction) and isinstance(it.type, VectorType):
         return target.broadcast(it.type, inserted.operands[1].op == "load")
     return target.cost(it)
+
+
+def _adds_a_register(it: Instruction) -> bool:
+    is_offset = it.op == "getelementptr" and it.type.count == 1
+    return is_offset and not all(isinstance(each, ConstInt) for each in it.operands[1:])
 
 
 def _only_scales_an_index(product: Instruction) -> bool:

@@ -37,21 +37,34 @@ def run(session: Session) -> None:
     function = session.function
     if not has_cycle(function) or not any(it.op in _KINDS for block in function.blocks for it in block):
         return
-    forest = session.analyses.loops
-    for loop in [loop for loop in forest if not loop.children and _leaves_at_its_end(loop)]:
-        for total in list(_totals(loop)):
-            where = locations(list(total.reductions.values()))
-            remark = Remark("a vector is carried through the loop, and reduced once after it", locations=where)
-            with draft(function) as closing:
-                after = split_edges([loop.latch], loop.exits[0][1])
-                remove_trivial_phis([after])
-            with applied(function, closing), draft(function) as patch:
-                witness = CarriedTotal((loop.latch, loop.header), total.phi, _carry(session, loop, total, after))
-            session.commit(Reloop("vector-accumulator", (closing, patch, Patch()), witness), remark)
+    for loop in list(session.analyses.loops):
+        carry(session, loop)
 
 
-def _leaves_at_its_end(loop: Loop) -> bool:
-    return loop.is_simple and loop.latch.terminator.op == "br" and [each for each, _ in loop.exits] == [loop.latch]
+def may_have_total(loop: Loop) -> bool:
+    """Whether it has a phi to which each iteration adds several terms."""
+    nexts = (phi.incoming(loop.latch) for phi in loop.header.phis) if _is_suitable(loop) else ()
+    steps = (it for it in nexts if isinstance(it, Instruction) and it.op in REDUCTIONS)
+    return any(each.op == it.op and loop.defines(each) for it in steps for each in it.operands)
+
+
+def carry(session: Session, loop: Loop) -> None:
+    function = session.function
+    for total in list(_totals(loop)) if _is_suitable(loop) else ():
+        where = locations(list(total.reductions.values()))
+        remark = Remark("a vector is carried through the loop, and reduced once after it", locations=where)
+        with draft(function) as closing:
+            after = split_edges([loop.latch], loop.exits[0][1])
+            remove_trivial_phis([after])
+        with applied(function, closing), draft(function) as patch:
+            witness = CarriedTotal((loop.latch, loop.header), total.phi, _carry(session, loop, total, after))
+        session.commit(Reloop("vector-accumulator", (closing, patch, Patch()), witness), remark)
+
+
+def _is_suitable(loop: Loop) -> bool:
+    """An innermost loop that leaves at its end."""
+    is_plain = not loop.children and loop.is_simple and loop.latch.terminator.op == "br"
+    return is_plain and [each for each, _ in loop.exits] == [loop.latch]
 
 
 def _totals(loop: Loop) -> Iterator[Total]:
