@@ -85,7 +85,17 @@ def iteration_estimate(
     stalls = MISPREDICTION * sum(frequencies.share(block) for block in own if frequencies.is_unpredictable(block))
     costs = {it: known.get(it) or _cost(it, target) for it in runs}
     chain = _chain(loop, runs, costs, relayed(loop, frequencies.evolution))
-    return Estimate(_work(runs, frequencies, costs), chain, stalls, _spills(loop, target))
+    work = _work(runs, frequencies, costs)
+    if work > WINDOW:  # the next iteration starts only as this one's end comes into view
+        chain = max(chain, _critical_path(runs, costs) * (1 - WINDOW / work))
+    return Estimate(work, chain, stalls, _spills(loop, target))
+
+
+def _critical_path(runs: dict[Instruction, float], costs: Mapping[Instruction, Cost]) -> float:
+    ready: dict[Value, float] = {}
+    for it, often in runs.items():
+        ready[it] = often * costs[it].latency + max((ready.get(each, 0.0) for each in it.operands), default=0.0)
+    return max(ready.values())
 
 
 def _work(runs: dict[Instruction, float], frequencies: Frequencies, costs: Mapping[Instruction, Cost]) -> float:
