@@ -47,8 +47,9 @@ def _choice(access: Instruction, loop: Loop, session: Session) -> Instruction | 
         case [Instruction(op="select" | "phi") as choice] if len(choice.operands) == 2 + (choice.op == "select"):
             is_join = choice.op == "select" or all(each.header is not choice.block for each in loop.nest())
             is_fixed = not any(map(loop.defines, choice.operands[-2:]))
-            chain = _between(choice, access.pointer)
-            return choice if is_join and is_fixed and all(it.op in _IN_ADDRESSES for it in chain) else None
+            chain = _between(choice, access.pointer)  # empty if it leads through an inner loop's phi
+            is_direct = access.pointer in (choice, *chain) and all(it.op in _IN_ADDRESSES for it in chain)
+            return choice if is_join and is_fixed and is_direct else None
     return None
 
 
