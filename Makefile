@@ -34,6 +34,7 @@ pins:  # move constraints.txt to the newest versions that pyproject.toml allows
 fuzz: bytecode $(VENV)/.installed-dev  # FUZZ="--start 200000" takes other seeds
 	$(RUN) -m lanewise.fuzz --language c --count 3000 $(FUZZ)
 	$(RUN) -m lanewise.fuzz --language numba --count 500 $(FUZZ)
+	$(RUN) -m lanewise.fuzz --language numpy --count 100 $(FUZZ)
 	$(RUN) -m lanewise.fuzz --language ir --count 100000 $(FUZZ)
 
 bench: bytecode $(VENV)/.installed-dev  # the speed of our code

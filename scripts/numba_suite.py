@@ -9,6 +9,8 @@ import unittest
 from collections.abc import Iterator
 from types import SimpleNamespace
 
+import lanewise
+
 MODULES = """
     array_attr array_constants array_exprs array_iterators array_manipulation array_methods array_reductions
     array_return boundscheck dyn_array exceptions fancy_indexing flow_control indexing looplifting parfors range
@@ -32,29 +34,13 @@ class TimedResult(unittest.TestResult):
         print(f"{time.monotonic() - self.started:7.1f} s  {test.id()}{failed}", flush=True)
 
 
-def install(for_overloads: bool) -> None:
-    """Make `numba.jit` give what `lanewise.jit` does."""
-    from numba.core.registry import CPUDispatcher
-    from numba.core.target_extension import dispatcher_registry, target_registry
-
-    from lanewise.drivers.numba.dispatcher import Dispatcher
-
-    class Either(CPUDispatcher):
-        def __new__(cls, py_func, **options):
-            home = str(getattr(py_func, "__module__", ""))
-            is_overload = home.startswith("numba.") and not home.startswith("numba.tests.")
-            return (CPUDispatcher if is_overload and not for_overloads else Dispatcher)(py_func, **options)
-
-    dict.__setitem__(dispatcher_registry, target_registry["cpu"], Either)
-
-
-def follow_into_subprocesses(for_overloads: bool) -> None:
+def follow_into_subprocesses() -> None:
     """Some tests run themselves anew with `python -m numba.runtests NAME`, which would give them Numba's compiler."""
     from numba.tests import support
 
     def run(command, timeout=None, **options):
         if "numba.runtests" in command:
-            command = [*command[:-3], __file__, "--one", command[-1], *["--overloads"] * for_overloads]
+            command = [*command[:-3], __file__, "--one", command[-1]]
         return subprocess.run(command, **options)
 
     support.subprocess = SimpleNamespace(**vars(subprocess) | {"run": run})
@@ -65,15 +51,14 @@ def main() -> int:
     parser.add_argument("modules", nargs="*", default=MODULES, help="names in numba.tests, without test_")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="run only each Nth test")
     parser.add_argument("-v", "--verbose", action="store_true", help="list each test with its time")
-    parser.add_argument("--overloads", action="store_true", help="compile Numba's own library functions with ours too")
     parser.add_argument("--one", help=argparse.SUPPRESS)
     options = parser.parse_args()
     os.environ["LANEWISE_STRICT"] = "1"
     os.environ.setdefault("SUBPROC_TEST", "1")  # or the prange tests would be skipped
-    install(options.overloads)
+    lanewise.install()
     if options.one:
         return not unittest.main(None, argv=["", options.one], exit=False).result.wasSuccessful()
-    follow_into_subprocesses(options.overloads)
+    follow_into_subprocesses()
     ran, differing = 0, []
     for module in options.modules:
         found = cases(unittest.defaultTestLoader.loadTestsFromName(f"numba.tests.test_{module}"))

@@ -6,6 +6,8 @@ if TYPE_CHECKING:
     from lanewise.drivers.numba.comparison import compare as compare
     from lanewise.drivers.numba.decorators import jit as jit
     from lanewise.drivers.numba.decorators import njit as njit
+    from lanewise.drivers.numba.installation import install as install
+    from lanewise.drivers.numba.installation import uninstall as uninstall
     from lanewise.errors import InputError as InputError
     from lanewise.errors import InternalError as InternalError
     from lanewise.errors import LanewiseWarning as LanewiseWarning
@@ -17,6 +19,8 @@ _EXPORTS = {
     "optimize": "drivers.api",
     "jit": "drivers.numba.decorators",
     "njit": "drivers.numba.decorators",
+    "install": "drivers.numba.installation",
+    "uninstall": "drivers.numba.installation",
     "compare": "drivers.numba.comparison",
     "InputError": "errors",
     "InternalError": "errors",

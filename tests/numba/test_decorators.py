@@ -164,11 +164,11 @@ def test_a_fault_of_ours_gives_stock_code_and_one_warning(monkeypatch):
     assert "inverses gets Numba's own code" in message
 
 
-def test_without_numba_the_error_names_the_extra():
+def test_without_numba_the_error_says_what_to_install():
     program = "import sys; sys.modules['numba'] = None; import lanewise; lanewise.optimize; lanewise.{}"
     for name in ("njit", "compare"):
         done = subprocess.run([sys.executable, "-c", program.format(name)], capture_output=True, text=True)
-        assert "pip install 'lanewise[numba]'" in done.stderr.splitlines()[-1]
+        assert "pip install numba" in done.stderr.splitlines()[-1]
 
 
 def test_a_function_without_a_loop_is_compiled_once():

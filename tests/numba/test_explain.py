@@ -1,6 +1,7 @@
 """`f.explain()` and `lanewise.compare`."""
 
 import math
+from types import ModuleType
 
 import numba
 import numpy as np
@@ -87,17 +88,55 @@ def test_compare_works_on_copies():
     assert np.array_equal(out, floats(100, 3))
 
 
-def test_compare_keeps_overlap_and_names_what_differs():
+def test_compare_keeps_overlap_and_random_numbers():
     @numba.njit
     def where(a, b, log):
-        log[0] = np.random.random()
+        log[0] = np.random.random()  # both runs draw the same
         a[1] = 0
         return 1 / b[0]  # raises only while the copies overlap
 
     values = floats(9)
-    assert lanewise.compare(where, values, values[1:], np.zeros(1)).differences == ("log",)
+    assert lanewise.compare(where, values, values[1:], np.zeros(1)).differences == ()
     with pytest.raises(TypeError, match="not function"):
         lanewise.compare(where.py_func, values, values, values)
+
+
+def test_compare_names_the_argument_that_differs():
+    function = lanewise.njit(lambda a, b: b.fill(1))
+    function(floats(3), floats(3))
+    function.py_func = lambda a, b: b.fill(2)
+    assert lanewise.compare(function, floats(3), floats(3)).differences == ("b",)
+
+
+def test_compare_leaves_an_instance_of_a_jitclass_as_it_was():
+    @numba.experimental.jitclass([("counts", numba.float64[:])])
+    class Tally:
+        def __init__(self):
+            self.counts = np.zeros(3)
+
+    def bump(tally):
+        tally.counts[1] += 1
+        return tally.counts[1]
+
+    assert lanewise.compare(lanewise.njit(bump), tally := Tally())
+    assert not tally.counts.any()
+
+
+def test_compare_reaches_callees_through_modules_and_arguments():
+    library, callee = ModuleType("library"), lanewise.njit(lambda x: x + 1)
+    callee(1)
+    library.callee, callee.py_func = callee, lambda x: x + 2
+    assert not lanewise.compare(lanewise.njit(lambda x: library.callee(x)), 1)
+    assert not lanewise.compare(lanewise.njit(lambda f, x: f(x)), callee, 1)
+
+
+def test_a_generator_is_explained():
+    @lanewise.njit
+    def each(values):
+        for value in values:  # noqa: UP028
+            yield value
+
+    assert str(each.explain(floats(3))).startswith("each(array(float64")
 
 
 def test_compare_notices_wrong_code():

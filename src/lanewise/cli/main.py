@@ -14,6 +14,7 @@ COMMANDS = {
     "opt": ("opt", "run", "optimize a module of LLVM IR; flags are spelt as for LLVM's opt"),
     "cc": ("cc", "run_c", "compile C; the arguments are clang's"),
     "c++": ("cc", "run_cxx", "compile C++; the arguments are clang++'s"),
+    "run": ("run", "run", "run a Python program, with its Numba functions compiled by lanewise"),
     "explain": ("explain", "run", "say what is vectorized in a file, what is not, and why"),
     "verify": ("verify", "run", "check that the functions of one module refine those of another"),
     "demo": ("demo", "run", "vectorize a bundled kernel, check it and time it"),

@@ -56,14 +56,15 @@ def _parser() -> argparse.ArgumentParser:
 def _request(given: argparse.Namespace) -> CampaignRequest:
     if given.start < 0 or min(given.count, given.jobs) < 1 or (given.size is not None and given.size < _LEAST_SIZE):
         raise InputError(f"--start must be 0 or more, --count and --jobs 1 or more, and --size {_LEAST_SIZE} or more")
+    is_numbas = given.language in ("numba", "numpy")
     machines = [each for each in MACHINES if given.cpu in (None, each.cpu) and each.can_run]
-    machines = [each for each in machines if given.language != "numba" or not each.is_emulated]
+    machines = [each for each in machines if not (is_numbas and each.is_emulated)]
     if not machines:
         raise InputError(f"this machine cannot run code for {given.cpu or 'any CPU that the fuzzer knows'}")
     passes = tuple(given.passes.split(",")) if given.passes else None
     if unknown := [each for each in passes or () if each not in PASSES]:
         raise InputError(f"unknown pass '{unknown[0]}'; the passes are {', '.join(PASSES)}")
-    if passes and given.language == "numba":
+    if passes and is_numbas:
         raise InputError("Numba's passes are fixed, so --passes does not apply")
     return CampaignRequest(
         given.language, machines, given.out, given.size, passes, not given.no_verify, not given.no_shrink

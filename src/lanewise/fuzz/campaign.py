@@ -12,7 +12,12 @@ from typing import NamedTuple
 from lanewise.fuzz.machines import FuzzMachine
 
 # Each module has `BATCH`, the seeds that share a setting, and `run_batch(request, seeds)`.
-LANGUAGES = {"ir": "ir.batches", "c": "source.c_programs", "numba": "source.numba_programs"}
+LANGUAGES = {
+    "ir": "ir.batches",
+    "c": "source.c_programs",
+    "numba": "source.numba_programs",
+    "numpy": "numpy_style.batches",
+}
 REACHED = "programs with "  # starts a counter of the programs in which a kind of change was made
 
 

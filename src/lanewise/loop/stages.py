@@ -201,6 +201,8 @@ def _suits_llvm(plan: LoopPlan) -> bool:
     found = list(recipes.flattened(plan.recipes))
     if any(isinstance(each, recipes.Narrowed) and each.it.op[1:] != "itofp" for each in found):
         return False  # it would keep 64 bits a lane
+    if any(isinstance(each, recipes.VectorCall) for each in found):
+        return False  # it would make a call for each lane
     return all(
         each.way == "uniform" or abs(each.group.factor) == 1 for each in found if isinstance(each, recipes.Access)
     )

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import copy
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numba._helperlib import rnd_get_np_state_ptr, rnd_get_py_state_ptr, rnd_get_state, rnd_set_state
 from numba.core.registry import CPUDispatcher
 from numba.typed import Dict, List
 
+from lanewise.drivers.numba.copies import contents, copies
 from lanewise.drivers.numba.dispatcher import Dispatcher
-from lanewise.drivers.numba.shapes import parameter_values
+from lanewise.drivers.numba.twins import Twins
 
 _SECONDS, _MAX_ROUNDS = 0.3, 200
+_GENERATORS = (rnd_get_np_state_ptr, rnd_get_py_state_ptr)  # of np.random and random, inside compiled code
 _FASTMATH_TOLERANCE = {2: 1e-2, 4: 1e-4}  # by bytes, relative to the largest value; 1e-10 for wider floats
 
 
@@ -52,94 +56,35 @@ def compare(function: Any, /, *args: Any, **kwargs: Any) -> Comparison:
     if not isinstance(function, CPUDispatcher):
         raise TypeError(f"compare() takes a function from lanewise.njit or numba.njit, not {type(function).__name__}")
     is_ours = isinstance(function, Dispatcher)
-    pair = (_twin(function, CPUDispatcher, {}), function) if is_ours else (function, _twin(function, Dispatcher, {}))
-    bound = function._compiler.pysig.bind(*args, **kwargs)
+    twins = Twins(CPUDispatcher if is_ours else Dispatcher)
+    pair = [(twins.of(function), twins.swapped), (function, lambda value: value)][:: 1 if is_ours else -1]
+    bound, seeds = function._compiler.pysig.bind(*args, **kwargs), [rnd_get_state(each()) for each in _GENERATORS]
 
-    def run(contender: Any) -> tuple[dict[str, Any], float]:
+    def run(contender: Any, swapped: Callable[[Any], Any]) -> tuple[dict[str, Any], float]:
         call = copy.copy(bound)
-        call.arguments = _copies(bound.arguments)
-        positional, named = call.args, call.kwargs
-        result = error = None
-        start = time.perf_counter()
-        try:
-            result = contender(*positional, **named)
-        except Exception as raised:
-            if not contender.overloads or type(raised).__module__.startswith("numba"):  # it never ran
-                raise
-            error = repr(raised)
-        seconds = time.perf_counter() - start
-        return {"the result": result, "the exception": error, **call.arguments}, seconds
+        with copies(bound.arguments) as copied:
+            call.arguments = {name: swapped(value) for name, value in copied.items()}
+            positional, named = call.args, call.kwargs
+            result = error = None
+            for generator, seed in zip(_GENERATORS, seeds):
+                rnd_set_state(generator(), seed)
+            start = time.perf_counter()
+            try:
+                result = contender(*positional, **named)
+            except Exception as raised:
+                if not contender.overloads or type(raised).__module__.startswith("numba"):  # it never ran
+                    raise
+                error = repr(raised)
+            seconds = time.perf_counter() - start
+            return contents({"the result": result, "the exception": error, **copied}), seconds
 
-    (wanted, _), (got, _) = map(run, pair)
+    (wanted, _), (got, _) = (run(*each) for each in pair)
     loosely = bool(function.targetoptions.get("fastmath"))
     differences = tuple(name for name in wanted if not _same(wanted[name], got[name], loosely))
     rounds: list[list[float]] = []
-    deadline = time.perf_counter() + _SECONDS
-    while not rounds or (len(rounds) < _MAX_ROUNDS and time.perf_counter() < deadline):
-        rounds.append([run(each)[1] for each in pair])
+    while len(rounds) < _MAX_ROUNDS and len(rounds) * sum(map(min, zip(*rounds))) < _SECONDS:
+        rounds.append([run(*each)[1] for each in pair])
     return Comparison(differences, *map(min, zip(*rounds)))
-
-
-def _twin(function: Any, kind: type, twins: dict[Any, Any]) -> Any:
-    """The function, and those that it calls by name, compiled by the other dispatcher."""
-    if function not in twins:
-        original = function.py_func
-        names, cells = dict(original.__globals__), [type(each)() for each in original.__closure__ or ()]
-        twin = type(original)(original.__code__, names, original.__name__, original.__defaults__, tuple(cells))
-        twin.__kwdefaults__ = original.__kwdefaults__
-        pipeline = getattr(function, "stock_pipeline", function._compiler.pipeline_class)
-        twins[function] = made = kind(twin, function.locals, function.targetoptions, pipeline)
-
-        def swapped(value: Any) -> Any:
-            return _twin(value, kind, twins) if type(value) is type(function) else value
-
-        names |= {name: swapped(names[name]) for name in original.__code__.co_names if name in names}
-        for cell, model in zip(cells, original.__closure__ or ()):
-            cell.cell_contents = swapped(model.cell_contents)
-        if not function._can_compile:
-            for signature in function.nopython_signatures:
-                made.compile(signature)
-            made.disable_compile()
-    return twins[function]
-
-
-def _copies(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Arrays keep their strides and their alignment, and those that overlap go on doing so."""
-    arrays = [
-        each for each in parameter_values(arguments.items()).values() if isinstance(each, np.ndarray) and each.size
-    ]
-    clusters: list[list[Any]] = []  # start, end, arrays
-    for (low, high), array in sorted(((_byte_bounds(each), each) for each in arrays), key=lambda each: each[0]):
-        if not clusters or low >= clusters[-1][1]:
-            clusters.append([low, high, []])
-        clusters[-1][1] = max(clusters[-1][1], high)
-        clusters[-1][2].append(array)
-    copied: dict[int, Any] = {}
-    for low, high, members in clusters:
-        memory = np.zeros(high - low + 64, np.uint8)
-        shift = (low - memory.ctypes.data) % 64 - low
-        for array in members:
-            twin = copied[id(array)] = np.ndarray(
-                array.shape, array.dtype, memory, array.ctypes.data + shift, array.strides
-            )
-            twin[...] = array
-            twin.flags.writeable = array.flags.writeable
-    return {name: _copy(value, copied) for name, value in arguments.items()}
-
-
-def _byte_bounds(array: Any) -> tuple[int, int]:
-    reaches = [(length - 1) * stride for length, stride in zip(array.shape, array.strides)]
-    start = array.ctypes.data
-    return start + sum(min(each, 0) for each in reaches), start + sum(max(each, 0) for each in reaches) + array.itemsize
-
-
-def _copy(value: Any, copied: dict[int, Any]) -> Any:
-    if isinstance(value, List | Dict):
-        twin = value.copy()
-        for key in list(value) if isinstance(value, Dict) else range(len(value)):
-            twin[key] = _copy(value[key], copied)
-        return twin
-    return value if isinstance(value, CPUDispatcher) else copy.deepcopy(value, copied)
 
 
 def _same(wanted: Any, got: Any, loosely: bool) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 
 from numba.core import config
 
+from lanewise.drivers.numba.arrays.lowering import lower_our_way
 from lanewise.drivers.numba.library import CompileRequest, Library
 from lanewise.drivers.numba.shapes import likely_strides
 
@@ -35,6 +36,13 @@ def with_our_library(pipeline: type) -> type:
         def _compile_core(self) -> Any:
             _install(self.state)
             return super()._compile_core()
+
+        def define_pipelines(self) -> Any:
+            pipelines, state = super().define_pipelines(), self.state
+            is_plain = not state.func_id.is_generator and not state.targetctx.enable_boundscheck
+            for each in pipelines if is_plain and isinstance(state.library, Library) else ():
+                lower_our_way(each)
+            return pipelines
 
     return Compiler
 

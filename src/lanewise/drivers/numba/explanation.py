@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import inspect
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from numba.core.dispatcher import OmittedArg
-from numba.core.errors import NumbaWarning
 
 from lanewise.analysis.arrays import RUNTIME_ALLOCATORS
 from lanewise.analysis.loops import LoopForest
 from lanewise.drivers.numba.assumptions import assumptions_of
-from lanewise.drivers.numba.compilation import requesting
 from lanewise.drivers.numba.library import CompileRequest
 from lanewise.drivers.numba.shapes import parameter_values
 from lanewise.drivers.numba.stages import FastVersion, first_call_of
@@ -56,11 +53,11 @@ def explain(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> E
         raise ValueError(f"{dispatcher.__name__} is not compiled yet: call it first, or pass explain() its arguments")
     sections, is_fast, source = [], False, _source_of(dispatcher.py_func)
     for result in results:
-        request = CompileRequest(
-            dispatcher.py_func, first_call_of(str(result.library._get_module_for_linking())), explain=True
-        )
-        with requesting(request), warnings.catch_warnings(action="ignore", category=NumbaWarning):
-            dispatcher.compile_apart(result.signature)
+        known = dispatcher.versions.get(result.signature.args)
+        likely = known.likely_for(values) if known and values is not None else None
+        if likely is None:
+            likely = first_call_of(str(result.library._get_module_for_linking()))
+        dispatcher.compile_apart(result.signature, request := CompileRequest(dispatcher.py_func, likely, explain=True))
         versions = [each for each in request.versions if each.text]
         assumptions = list({each.text: each for version in versions for each in assumptions_of(version)}.values())
         lines = [f"{dispatcher.__name__}({', '.join(map(str, result.signature.args))})"]

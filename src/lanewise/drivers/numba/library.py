@@ -12,10 +12,13 @@ from typing import Any
 from numba.core import codegen, config
 
 from lanewise.drivers.numba.stages import Expectations, FastVersion, Jit, build_fast_version, renamed_to_fallback
+from lanewise.drivers.numba.vector_math import load_vector_math
+from lanewise.drivers.numba.versions import with_misses_counted
 from lanewise.drivers.numba.views import may_reach_past_views
 from lanewise.errors import InternalError, LanewiseWarning
 from lanewise.llvm import passes
 from lanewise.options import strict_by_environment
+from lanewise.transform.arrays.specialization import EQUAL
 
 _MAX_INLINED = 400_000  # characters of a callee's IR
 _MAX_STOCK = 60_000  # of one that Numba has optimized, such as its np.cross
@@ -34,11 +37,14 @@ class CompileRequest:
 class Library(codegen.JITCodeLibrary):  # type: ignore[misc]
     _final_module: Any
 
-    def __init__(self, codegen: Any, name: str, request: CompileRequest, state: Any) -> None:
-        """`state` is that of Numba's compiler."""
+    def __init__(self, codegen: Any, name: str, request: CompileRequest | None, state: Any) -> None:
+        """`state` is that of Numba's compiler. Without a request, it is only ever inlined, and gets no fast version."""
         super().__init__(codegen, name)
         self._state = state
-        self._likely, self._request = request.likely, request if request.explain else None
+        self._likely, self._request = (
+            request.likely if request else {},
+            request if request and request.explain else None,
+        )
         self._lowered: Any = None
         self._main = self._source = ""
 
@@ -74,13 +80,16 @@ class Library(codegen.JITCodeLibrary):  # type: ignore[misc]
         return module
 
     def _optimize_final_module(self) -> None:
-        fast = self._fast_version()
+        fast = self._fast_version() if self._state else None
         if fast and fast.module:
-            name = self._final_module.name
-            self._final_module = passes.parse_shared(renamed_to_fallback(str(self._final_module), self._main))
+            name, text = self._final_module.name, renamed_to_fallback(str(self._final_module), self._main)
+            if fast.attributes.get(EQUAL):
+                text = with_misses_counted(text, self._final_module.get_function(self._main), fast.fallback)
+            self._final_module = passes.parse_shared(text)
             self._final_module.name = name
         super()._optimize_final_module()
         if fast and fast.module:
+            self._reload_init.update([load_vector_math] * fast.calls_vector_math)
             self._final_module.link_in(fast.module)
             self._final_module.get_function(fast.fallback).linkage = "internal"
         self._lowered = self._state = None

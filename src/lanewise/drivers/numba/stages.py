@@ -15,6 +15,7 @@ from lanewise.drivers.numba.inlining import inlined, is_too_large_to_inline
 from lanewise.drivers.numba.integers import define_results, unseal_conversions
 from lanewise.drivers.numba.math_calls import folds_when_inlined
 from lanewise.drivers.numba.shapes import arrays_among, parameter_name
+from lanewise.drivers.numba.vector_math import load_vector_math
 from lanewise.ir.module import Module
 from lanewise.ir.syntax import UnsupportedSyntax
 from lanewise.llvm import passes
@@ -44,6 +45,7 @@ class FastVersion:
     remarks: list[tuple[Module, Remark]] = field(default_factory=list)  # each with the module that its locations are in
     attributes: dict[str, str] = field(default_factory=dict)  # they describe the guard
     arrays: list[Array] = field(default_factory=list)
+    calls_vector_math: bool = False
     text: str = ""  # under `explain`, the finished IR
 
 
@@ -85,6 +87,7 @@ def build_fast_version(module: Any, name: str, expected: Expectations, machine: 
             strict=True,
             explain=explain,
             loop_vectorizer_follows=machine.vectorize_loops,
+            links_libmvec=load_vector_math(),
         )
         fast.remarks += [(ours, each) for each in run_pipeline(ours, options, [spelt]).remarks if explain]
         return ours
@@ -96,7 +99,7 @@ def build_fast_version(module: Any, name: str, expected: Expectations, machine: 
             text = str(module)
     unseal_conversions(ours := Module(text))
     ours = run(NUMBA_STAGES[-1], str(passes.parse_shared(str(ours))) if ours.changed else text)
-    fast.attributes = ours.function_attributes(spelt)
+    fast.attributes, fast.calls_vector_math = ours.function_attributes(spelt), "@_ZGV" in str(ours)
     fast.module = _finished(passes.parse_shared(str(ours)), fast, machine, target)
     fast.text = str(fast.module) if explain else ""
     return fast
@@ -116,9 +119,13 @@ def _finished(module: Any, fast: FastVersion, machine: Jit, target: Target) -> A
 
 def renamed_to_fallback(text: str, name: str) -> str:
     """Turn the definition of `name` into that of its fallback. Its callers still call `name`."""
-    spelt = _spelling(text, name)
-    header = Module(text).header(spelt) or ""
-    return text.replace(header, header.replace(f"@{spelt}(", f"@{_fallback(spelt)}(")) + _declaration(header)
+    return renamed(text, name, f"{name}.stock") + _declaration(Module(text).header(_spelling(text, name)) or "")
+
+
+def renamed(text: str, old: str, new: str) -> str:
+    """Only the definition gets the new name."""
+    spelt = _spelling(text, old)
+    return re.sub(rf"(\ndefine [^@\n]*)@{re.escape(spelt)}\(", lambda found: f'{found[1]}@"{new}"(', text, count=1)
 
 
 def _spelling(text: str, name: str) -> str:

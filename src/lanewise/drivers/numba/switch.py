@@ -2,13 +2,31 @@
 
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 
 import numba
 
 from lanewise.errors import LanewiseWarning
 
-TESTED_VERSIONS = ((0, 68),)  # the hooks are Numba's internals
+TESTED_VERSIONS = ((0, 66), (0, 67), (0, 68))  # the hooks are Numba's internals
+_wants_stock = ContextVar("wants_stock", default=False)
+
+
+@contextmanager
+def asking_for_stock() -> Iterator[None]:
+    """While it lasts, Numba's decorators are Numba's own, even after `install`."""
+    token = _wants_stock.set(True)
+    try:
+        yield
+    finally:
+        _wants_stock.reset(token)
+
+
+def wants_stock() -> bool:
+    return _wants_stock.get()
 
 
 def is_on() -> bool:

@@ -1,0 +1,1 @@
+"""Numba functions that are written with slices, array expressions, reductions and masks."""

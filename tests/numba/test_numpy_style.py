@@ -1,0 +1,104 @@
+"""Slices, array expressions, reductions and masks."""
+
+import numpy as np
+import pytest
+from jitted import Pair, floats, has_vector
+
+import lanewise
+from lanewise.drivers.numba.arrays import loops
+from lanewise.drivers.numba.vector_math import load_vector_math
+from lanewise.fuzz.numpy_style import batches, programs
+
+
+def fast_code(function):
+    (result,) = function.overloads.values()
+    return str(result.library._final_module.get_function(result.fndesc.llvm_func_name))
+
+
+def test_rows_are_updated_without_allocating_or_counting_references():
+    def eliminate(a):
+        for k in range(len(a)):
+            for i in range(k + 1, len(a)):
+                a[i, k:] -= a[i, k] / a[k, k] * a[k, k:]
+
+    pair = Pair(eliminate)
+    assert pair.agree(lambda: (floats(40, 40),)) is None
+    assert "ZeroDivisionError" in pair.agree(lambda: (np.zeros((20, 20)),))
+    assert "fsub <" in fast_code(pair.ours) and "@NRT_" not in fast_code(pair.ours)
+
+
+def test_overlap_broadcasting_and_errors_are_numbas():
+    def blend(a, b):
+        t = b * 2
+        a += t - a
+        return a
+
+    def shifted(by):
+        whole = floats(60)
+        return whole[1:51], whole[by : by + 50]
+
+    pair = Pair(blend)
+    for by in range(3):
+        assert pair.agree(lambda by=by: shifted(by)) is None
+    assert pair.agree(lambda: (floats(50), floats(1))) is None
+    with pytest.raises(ValueError, match="unable to broadcast"):
+        pair.ours(floats(50), floats(7))
+
+
+def test_an_expression_moves_past_no_store_and_out_of_no_try():
+    def stale(a, b):
+        t = a * 2
+        a[0] = -1
+        b += t
+
+    def caught(a, b):
+        try:
+            a += a * b
+            a[0] = -1
+        except Exception:
+            return 1
+        return 0
+
+    Pair(stale).agree(lambda: (floats(50), floats(50)))
+    Pair(caught).agree(lambda: (floats(50), floats(7)))
+
+
+def test_reductions_keep_nans_ties_and_zeros():
+    def flat(function, values):
+        try:
+            return repr(function(values))
+        except ValueError as error:
+            return repr(error)
+
+    def summary(a):
+        return a.max(), np.min(a), np.nanmax(a), np.nanmin(a), a.argmax(), np.argmin(a), a.any(), np.all(a)
+
+    pair, random = Pair(summary), np.random.default_rng(1)
+    for kinds in [0.0, -0.0], [np.nan], [np.nan, 0.0, -0.0], [1.0, 2.0, -3.0], [*range(1, 99), np.nan]:
+        for count in range(100):
+            values = random.choice(kinds, count)
+            assert flat(pair.ours, values) == flat(pair.stock, values)
+    assert has_vector(pair.ours, "fcmp")
+
+
+@pytest.mark.skipif(not load_vector_math(), reason="glibc's libmvec is not installed")
+def test_only_fastmath_calls_the_vector_library():
+    values, exact, loose = floats(100) / 50, *(lanewise.njit(fastmath=it)(lambda a: np.exp(a)) for it in (False, True))
+    assert np.allclose(loose(values), exact(values), 1e-14, 0)
+    assert ["@_ZGV" in fast_code(each) for each in (exact, loose)] == [False, True]
+
+
+def test_the_fuzzer_catches_a_missing_overlap_test(monkeypatch):
+    program = programs.Program(
+        "def program(a, b, c, k):\n    a[1:] += b[:-1] * 2\n    return k,\n", 1, (programs.Parameter("f8", "C"),) * 3
+    )
+    assert batches.check(program)[1] is None
+    monkeypatch.setattr(loops.Nest, "may_write", lambda self, *_: self._all([]))
+    assert batches.check(program)[1].startswith("wrong result")
+
+
+def test_generated_programs_agree_with_numba():
+    drawn = map(programs.generate, range(200))
+    quick = [each for each in drawn if each.rank == 1 and "] = " not in each.text and " > " in each.text][:1]
+    for reached, failure in map(batches.check, quick):
+        assert reached and not failure
