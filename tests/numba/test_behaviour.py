@@ -244,3 +244,15 @@ def test_prange_runs_our_code():
     for count in COUNTS:
         pair.agree(lambda count=count: (floats(count, 3), floats(count)))
     assert "run side by side" in pair.ours.explain()
+
+
+def test_clamped_fields_of_which_some_are_alike():
+    def spread(wide, narrow, out):
+        for i in range(len(narrow) - 1, -1, -1):
+            a, b = np.int32(wide[i]), np.int32(narrow[i])
+            strong, plain = min(max(np.int32(a * 70 - b), 0), 255), min(max(np.int32(a - b), 0), 255)
+            out[6 * i] = out[6 * i + 3] = out[6 * i + 5] = strong
+            out[6 * i + 1] = out[6 * i + 4] = plain
+            out[6 * i + 2] = min(max(np.int32(a * 3 - b), 0), 255)
+
+    Pair(spread).agree(lambda: (floats(99, dtype=np.int16), floats(99, dtype=np.uint8), floats(594, dtype=np.uint8)))

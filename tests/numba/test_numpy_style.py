@@ -102,3 +102,13 @@ def test_generated_programs_agree_with_numba():
     quick = [each for each in drawn if each.rank == 1 and "] = " not in each.text and " > " in each.text][:1]
     for reached, failure in map(batches.check, quick):
         assert reached and not failure
+
+
+def test_a_variable_that_changes_in_a_loop_may_stand_twice_in_an_expression():
+    def squares(a):
+        for _ in range(2):
+            result = a * a
+            a = a.copy()
+        return result
+
+    assert Pair(squares).agree(lambda: (floats(20),)) is None

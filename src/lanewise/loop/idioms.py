@@ -43,14 +43,16 @@ class Idioms:
         is_root = is_sum(it) and not is_part and it not in self.widths.narrowed
         return self._pair_products(it) if is_root else self._summand(it)
 
-    def saturation(self, stores: InterleaveGroup) -> recipes.Saturation | None:
+    def saturation(self, stores: InterleaveGroup, fold: recipes.Fold | None) -> recipes.Saturation | None:
         """For whole records, most of whose fields are clamped."""
         values, session = [each.operands[0] for each in stores.members], self.session
         if len(values) != abs(stores.factor) or len(values) < 2 or stores.others or values[0].type not in (I8, I16):
             return None
         found = [self._clamp(each, *LIMITS[each.type.bits]) for each in values]
         sources = [patterns.operand(pattern, each) for each, pattern in zip(values, found) if pattern]
-        if 2 * len(sources) <= len(values):
+        roots = zip(fold.roots if fold else (), found)  # a fold hides the clamp of a value that it holds twice
+        is_hidden = any(it and not patterns.match(patterns.parse(it), root, {}) for root, it in roots)
+        if is_hidden or 2 * len(sources) <= len(values):
             return None
         bits = 32 if any(max(self.widths.lane_bits(it), self.ranges.of(it).signed_bits) > 16 for it in sources) else 16
         register = register_for(

@@ -333,5 +333,5 @@ class _Planner:
         run = min(bits // first.access_type.bits, factor & -factor) if is_integer else 1
         is_open = first.op == "store" and self.kept.isdisjoint(each.operands[0] for each in group.members)
         return recipes.Access(
-            group, "whole", under, max(run, 1), fold, self.idioms.saturation(group) if is_open else None
+            group, "whole", under, max(run, 1), fold, self.idioms.saturation(group, fold) if is_open else None
         )

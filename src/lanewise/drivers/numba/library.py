@@ -5,6 +5,7 @@ f  ->  if the guard holds: our code; else f.stock, which is what Numba would hav
 
 from __future__ import annotations
 
+import re
 import warnings
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,6 +21,8 @@ from lanewise.llvm import passes
 from lanewise.options import strict_by_environment
 from lanewise.transform.arrays.specialization import EQUAL
 
+OUT_OF_LINE = ".in_steps"  # in the name of a rare part of a function, which both versions share
+_SHARED = re.compile(rf"^define weak_odr (.*{re.escape(OUT_OF_LINE)}.*\)).*\n(?s:.*?)^}}", re.M)
 _MAX_INLINED = 400_000  # characters of a callee's IR
 _MAX_STOCK = 60_000  # of one that Numba has optimized, such as its np.cross
 
@@ -57,7 +60,7 @@ class Library(codegen.JITCodeLibrary):  # type: ignore[misc]
         super().add_ir_module(ir_module)
         if ir_module is self._lowered:
             self._main = next(each.name for each in ir_module.functions if not each.is_declaration)
-            self._source = str(self._final_module)
+            self._source = _SHARED.sub(r"declare \1", str(self._final_module))
 
     def _unoptimized(self) -> Any:
         """The function with all that it calls. Our own callees come unoptimized too, and will be inlined."""

@@ -82,7 +82,7 @@ def check(program: Program) -> tuple[list[str], str | None]:
         return [], f"the compiler fails: {error!r}"
     text = ours.inspect_llvm(types)
     reached = [f"{REACHED}code from both compilers"]
-    reached += [f"{REACHED}a fused statement"] * ("lanewise.in_steps" in text) + ["vectorized"] * (" = load <" in text)
+    reached += [f"{REACHED}a fused statement"] * (".in_steps" in text) + ["vectorized"] * (" = load <" in text)
     found = calls.difference(ours, stock, program.rank, program.parameters)
     return reached, found and f"wrong result: {found}"
 

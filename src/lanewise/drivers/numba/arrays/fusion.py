@@ -14,6 +14,7 @@ from numba.np import arrayobj, npyimpl
 
 from lanewise.drivers.numba.arrays.loops import Nest, View
 from lanewise.drivers.numba.arrays.statements import Statement, Statements, index_of, is_expression, sources
+from lanewise.drivers.numba.library import OUT_OF_LINE
 
 
 class Fusion:
@@ -92,9 +93,9 @@ class Fusion:
         stored = [] if self.result else [self.last.target.name, index_of(self.last).name]
         names = list(dict.fromkeys([*self.values, *stored]))
         given, returned = [*map(self.typeof, names)], self.made
-        name = builder.module.get_unique_name("lanewise.in_steps")
+        name = builder.module.get_unique_name(builder.function.name + OUT_OF_LINE)
         function = ir.Function(builder.module, convention.get_function_type(returned, given), name)
-        function.linkage = "internal"
+        function.linkage = "weak_odr"  # it stays, even if the fast version alone comes to call it
         function.attributes.add("noinline")
         inside = self._lowering_of(function)
         inside._blk_local_varmap.update(zip(names, convention.decode_arguments(inside.builder, given, function)))

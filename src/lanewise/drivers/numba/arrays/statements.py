@@ -46,7 +46,7 @@ def sources(step: Any) -> list[str]:
         return [step.value.name]
     if is_expression(step, "inplace_binop"):
         return [step.value.lhs.name, step.value.rhs.name]
-    return sorted({each.name for each in step.value.list_vars()})
+    return sorted(each.name for each in set(step.value.list_vars()))  # two of them may have one name
 
 
 def index_of(access: Any) -> Any:
