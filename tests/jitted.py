@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 import lanewise
+from lanewise.drivers.numba import versions
 from lanewise.fuzz.source.pages import Fenced
 
 _CANARIES = 16
@@ -58,6 +59,17 @@ def fenced(arguments, at_end):
 def has_vector(function, operation):
     """Whether the compiled code does `operation`, a pattern, on vectors."""
     return any(re.search(rf"\b{operation} [a-z ]*<\d+ x ", text) for text in function.inspect_llvm().values())
+
+
+def versions_of(function):
+    (result,) = function.overloads.values()
+    return versions.versions_of(result.library.recipe).made
+
+
+def fast_code(function):
+    """The IR of its first version."""
+    first = versions_of(function)[0]
+    return str(first.library._get_module_for_linking().get_function(first.name))
 
 
 class Pair:

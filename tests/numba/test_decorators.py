@@ -15,7 +15,7 @@ from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 
 import lanewise
-from lanewise.drivers.numba import inlining, library, switch
+from lanewise.drivers.numba import inlining, recipes, switch
 
 
 def inverses(values, out):
@@ -154,7 +154,7 @@ def test_an_untested_numba_gives_stock_code_and_one_warning(monkeypatch):
 
 
 def test_a_fault_of_ours_gives_stock_code_and_one_warning(monkeypatch):
-    monkeypatch.setattr(library, "build_fast_version", lambda *_: 1 // 0)
+    monkeypatch.setattr(recipes, "build_fast_version", lambda *_: 1 // 0)
     with pytest.raises(lanewise.InternalError, match="inverses"):
         is_ours(lanewise.njit(inverses))
     monkeypatch.delenv("LANEWISE_STRICT")

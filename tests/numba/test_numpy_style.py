@@ -2,17 +2,12 @@
 
 import numpy as np
 import pytest
-from jitted import Pair, floats, has_vector
+from jitted import Pair, fast_code, floats, has_vector
 
 import lanewise
 from lanewise.drivers.numba.arrays import loops
 from lanewise.drivers.numba.vector_math import load_vector_math
 from lanewise.fuzz.numpy_style import batches, programs
-
-
-def fast_code(function):
-    (result,) = function.overloads.values()
-    return str(result.library._final_module.get_function(result.fndesc.llvm_func_name))
 
 
 def test_rows_are_updated_without_allocating_or_counting_references():

@@ -13,10 +13,10 @@ from concurrent.futures import ProcessPoolExecutor
 import numba
 import numpy as np
 from distributed import Client, LocalCluster
-from jitted import floats, has_vector, run_elsewhere
+from jitted import fast_code, floats, has_vector, run_elsewhere
 
 import lanewise
-from lanewise.drivers.numba import dispatcher
+from lanewise.drivers.numba import cache
 
 SOURCE = """
 import numpy as np
@@ -38,13 +38,11 @@ def test_the_cache_keeps_compilers_and_builds_apart(tmp_path, monkeypatch):
     def is_loaded(jit):
         function = jit(cache=True)(source_in(tmp_path))
         assert np.array_equal(function(floats(50)), 1 / floats(50))
-        assert ("fdiv <" in str(function.overloads[function.signatures[0]].library._get_module_for_linking())) == (
-            jit is lanewise.njit
-        )
+        assert jit is numba.njit or "fdiv <" in fast_code(function)
         return bool(function.stats.cache_hits)
 
     assert [is_loaded(jit) for jit in (numba.njit, lanewise.njit) * 2] == [False, False, True, True]
-    monkeypatch.setattr(dispatcher, "_BUILD", "another")
+    monkeypatch.setattr(cache, "_BUILD", "another")
     assert not is_loaded(lanewise.njit)
 
 

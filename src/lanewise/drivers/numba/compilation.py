@@ -2,39 +2,40 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from numba.core import config
 
 from lanewise.drivers.numba.arrays.lowering import lower_our_way
-from lanewise.drivers.numba.library import CompileRequest, Library
+from lanewise.drivers.numba.library import PRANGE_BODY, Library
+from lanewise.drivers.numba.recipes import Recipe
 from lanewise.drivers.numba.shapes import likely_strides
+from lanewise.drivers.numba.views import takes_addresses
 
-_PRANGE_BODY = "__numba_parfor_gufunc"
-_request: ContextVar[CompileRequest | None] = ContextVar("request", default=None)
+_explained: ContextVar[object] = ContextVar("explained", default=None)
 
 
 @contextmanager
-def requesting(request: CompileRequest) -> Iterator[None]:
-    """While it lasts, `request.function` is compiled as it asks."""
-    token = _request.set(request)
+def with_line_numbers(function: object) -> Iterator[None]:
+    token = _explained.set(function)
     try:
         yield
     finally:
-        _request.reset(token)
+        _explained.reset(token)
 
 
 @cache
-def with_our_library(pipeline: type) -> type:
+def with_our_library(pipeline: type, has_versions: bool = True) -> type:
     """A subclass of a Numba compiler that lowers into our library."""
 
     class Compiler(pipeline):  # type: ignore[misc]
         def _compile_core(self) -> Any:
-            _install(self.state)
+            _install(self.state, has_versions)
             return super()._compile_core()
 
         def define_pipelines(self) -> Any:
@@ -47,32 +48,41 @@ def with_our_library(pipeline: type) -> type:
     return Compiler
 
 
-def _install(state: Any) -> None:
+def _install(state: Any, has_versions: bool) -> None:
     flags, identity = state.flags, state.func_id
     if state.library is not None or flags.force_pyobject or flags.debuginfo or config.OPT == 0:
         return
-    request = _request.get()
-    if request is None or request.function is not identity.func:
-        request = CompileRequest(identity.func, likely_strides(zip(identity.arg_names, state.args)))
-    if request.explain:
+    if _explained.get() is identity.func:
         flags.debuginfo = flags.dbg_directives_only = state.targetctx.enable_debuginfo = True
-    identity.unique_id = f"{identity.unique_id}lanewise"  # or a cached symbol could take the name of a stock one
-    state.library = Library(state.targetctx.codegen(), identity.func_qualname, request, state)
+    # Numba's serial numbers repeat between processes, so a cached symbol could take the name of another function.
+    identity.unique_id = f"{identity.unique_id}lanewise{secrets.token_hex(6)}"
+    codegen, bodies = state.targetctx.codegen(), list[Recipe]()
+
+    def complete(recipe: Recipe, is_body: bool = False) -> None:
+        recipe.parameters, recipe.takes_addresses = tuple(identity.arg_names), takes_addresses(state.typemap)
+        recipe.likely = likely_strides(zip(identity.arg_names, state.args))
+        if is_body:
+            bodies.append(recipe)
+        else:
+            recipe.bodies = [each for each in bodies if each in recipe.reached]
+
+    state.library = Library(codegen, identity.func_qualname, complete, has_versions)
     state.library.enable_object_caching()
     if flags.auto_parallel.enabled:
-        state.targetctx._internal_codegen = _PrangeCodegen(state.targetctx.codegen(), request, state)
+        body = partial(Library, codegen, complete=partial(complete, is_body=True), has_versions=True)
+        state.targetctx._internal_codegen = _PrangeCodegen(codegen, body)
 
 
 class _PrangeCodegen:
     """Numba compiles the body of a prange with a compiler of its own, into a library that it asks this for."""
 
-    def __init__(self, codegen: Any, request: CompileRequest, state: Any) -> None:
-        self._codegen, self._request, self._state = codegen, request, state
+    def __init__(self, codegen: Any, library_for_body: Any) -> None:
+        self._codegen, self._library_for_body = codegen, library_for_body
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._codegen, name)
 
     def create_library(self, name: str, **options: Any) -> Any:
-        if name.startswith(_PRANGE_BODY):
-            return Library(self._codegen, name, self._request, self._state)
+        if name.startswith(PRANGE_BODY):
+            return self._library_for_body(name)
         return self._codegen.create_library(name, **options)

@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import OmittedArg
 
 from lanewise.analysis.arrays import RUNTIME_ALLOCATORS
 from lanewise.analysis.loops import LoopForest
 from lanewise.drivers.numba.assumptions import assumptions_of
-from lanewise.drivers.numba.library import CompileRequest
 from lanewise.drivers.numba.shapes import parameter_values
-from lanewise.drivers.numba.stages import FastVersion, first_call_of
+from lanewise.drivers.numba.stages import FastVersion
+from lanewise.drivers.numba.versions import versions_of
 from lanewise.ir.function import Instruction
 from lanewise.ir.module import Module
 from lanewise.ir.types import DOUBLE, VectorType
@@ -53,12 +54,7 @@ def explain(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> E
         raise ValueError(f"{dispatcher.__name__} is not compiled yet: call it first, or pass explain() its arguments")
     sections, is_fast, source = [], False, _source_of(dispatcher.py_func)
     for result in results:
-        known = dispatcher.versions.get(result.signature.args)
-        likely = known.likely_for(values) if known and values is not None else None
-        if likely is None:
-            likely = first_call_of(str(result.library._get_module_for_linking()))
-        dispatcher.compile_apart(result.signature, request := CompileRequest(dispatcher.py_func, likely, explain=True))
-        versions = [each for each in request.versions if each.text]
+        versions = _explained_versions(dispatcher, result, values)
         assumptions = list({each.text: each for version in versions for each in assumptions_of(version)}.values())
         lines = [f"{dispatcher.__name__}({', '.join(map(str, result.signature.args))})"]
         if not versions:
@@ -76,6 +72,21 @@ def explain(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> E
     explanation = Explanation("\n\n".join(sections))
     explanation.fast_path = None if values is None else is_fast
     return explanation
+
+
+def _explained_versions(dispatcher: Any, result: Any, values: dict[str, Any] | None) -> list[FastVersion]:
+    """Its own and its prange bodies', for what the call would find likely."""
+    if not (recipe := getattr(result.library, "recipe", None)):
+        return []
+    known = versions_of(recipe)
+    if values is not None and not known.seen:
+        known.add_for_call(values)
+    likely = None if values is None else known.likely_for(values)
+    if likely is None:
+        likely = known.seen[0] if known.seen else recipe.likely
+    recipe = dispatcher.compile_with_lines(result.signature).library.recipe
+    with global_compiler_lock:
+        return [it for each in (*recipe.bodies, recipe) if (it := each.build(likely, explain=True)) and it.text]
 
 
 def folded_arguments(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:

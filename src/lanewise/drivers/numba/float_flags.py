@@ -1,7 +1,7 @@
 """Keeps the floating-point flags that only vector code raises from NumPy, which reports them after each ufunc.
 
 They come from lanes that are switched off or only pad a register, and from shifts, which x86 before AVX2 does by way
-of floats. A compiled ufunc calls stock code, and so gets exactly Numba's flags. But a function can also come to run
+of floats. A compiled ufunc gets exactly Numba's flags: see `ufuncs`. But a function can also come to run
 under a ufunc by way of Python, or of a stock function that was compiled before. So it leaves the flags as they were.
 """
 
@@ -17,13 +17,12 @@ from lanewise.ir.types import I64, PTR, VOID
 
 _FLOATS = re.compile(r"<\d+ x (?:float|double)>")
 _VARIABLE_SHIFT = re.compile(r"= shl .*<\d+ x i(?:16|32)> .*, %|@llvm\.fsh[lr]\.v\d+i(?:16|32)\(.*%\S+\)")
-# How to copy the status register to memory and back, and those of its flags that NumPy reports.
-_STATUS = {
-    "x86": ("call void @llvm.x86.sse.stmxcsr(ptr {0})", "call void @llvm.x86.sse.ldmxcsr(ptr {0})", 0b11101),
+REPORTED_FLAGS = {"x86": 0b11101, "aarch64": 0b1111}  # by NumPy: in the status register, and for <fenv.h>
+_STATUS = {  # how to copy that register to memory and back
+    "x86": ("call void @llvm.x86.sse.stmxcsr(ptr {0})", "call void @llvm.x86.sse.ldmxcsr(ptr {0})"),
     "aarch64": (
         "%got = call i64 @llvm.aarch64.get.fpsr()  store i64 %got, ptr {0}",
         "%put = load i64, ptr {0}  call void @llvm.aarch64.set.fpsr(i64 %put)",
-        0b1111,
     ),
 }
 _FUNCTIONS = """
@@ -70,10 +69,10 @@ def with_flags_restored(module: Module, name: str, fallback: str, architecture: 
         elif it.callee.strip('"') == fallback:
             call("lanewise.note_flags", it.next)
     module.replace(function)
-    read, write, flags = _STATUS[architecture]
+    read, write = _STATUS[architecture]
     return str(module) + _FUNCTIONS.format(
         read_noted=read.format("%noted"),
         read_status=read.format("%status"),
         write_noted=write.format("%noted"),
-        flags=flags,
+        flags=REPORTED_FLAGS[architecture],
     )

@@ -76,6 +76,9 @@ def likely_parameters(values: Mapping[str, Any]) -> dict[str, int]:
         fixed = [_looks_fixed(array.shape, axis, is_toy) for axis in range(array.ndim)]
         likely |= {f"{name}.5.{axis}": length for axis, length in enumerate(array.shape) if fixed[axis]}
         for axis in sorted(reversed(range(array.ndim)), key=lambda axis: abs(array.strides[axis])):
+            if array.strides[axis] == 0 and array.shape[axis] > 1:  # broadcast
+                likely[f"{name}.6.{axis}"] = 0
+                continue
             if array.strides[axis] != dense:
                 break
             likely[f"{name}.6.{axis}"] = dense

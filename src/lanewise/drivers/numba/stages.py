@@ -14,8 +14,10 @@ from lanewise.drivers.numba.float_flags import may_raise_new_flags, with_flags_r
 from lanewise.drivers.numba.inlining import inlined, is_too_large_to_inline
 from lanewise.drivers.numba.integers import define_results, unseal_conversions
 from lanewise.drivers.numba.math_calls import folds_when_inlined
+from lanewise.drivers.numba.repetition import can_be_repeated
 from lanewise.drivers.numba.shapes import arrays_among, parameter_name
 from lanewise.drivers.numba.vector_math import load_vector_math
+from lanewise.ir.function import Function
 from lanewise.ir.module import Module
 from lanewise.ir.syntax import UnsupportedSyntax
 from lanewise.llvm import passes
@@ -24,8 +26,6 @@ from lanewise.options import Options
 from lanewise.pipeline import NUMBA_STAGES
 from lanewise.report.records import Remark
 
-FOLDS_WHEN_INLINED = "lanewise-folds-when-inlined"  # an attribute: callers are to get stock code
-_FIRST_CALL = "lanewise-first-call"
 _MAX_LINES = 12_000
 
 
@@ -52,31 +52,55 @@ class FastVersion:
 class Expectations(NamedTuple):
     likely: dict[str, int]  # parameters
     stays_in_views: bool  # nothing is accessed through an array but its elements
+    outputs: (
+        frozenset[str] | None
+    )  # for an attempt, the arrays that it may write. It keeps its flags, and can be repeated.
 
 
-def build_fast_version(module: Any, name: str, expected: Expectations, machine: Jit, explain: bool) -> FastVersion:
-    """`module` holds the function `name` and its callees, and is used up."""
-    for function in module.functions:
-        if function.name != name and not function.is_declaration and function.linkage.name == "external":
-            function.linkage = "linkonce_odr"
-    text = str(module)
-    spelt, arguments = _spelling(text, name), list(module.get_function(name).arguments)
-    fast = FastVersion(spelt, name + ".stock", [parameter_name(each.name) for each in arguments])
-    whole, target = Module(text), target_named(module.triple, machine.cpu, machine.features)
+def has_loop(module: Any, name: str) -> bool:
+    text = str(module.get_function(name))
+    try:
+        return bool(LoopForest(Module(text).parse(_spelling(text, name))).innermost)
+    except UnsupportedSyntax:
+        return False
+
+
+def folds_for_callers(module: Any, name: str, machine: Jit) -> bool:
+    """`module` is as for `build_fast_version`."""
+    has_power = any("pow" in each.name for each in module.functions if each.is_declaration)
+    prepared = has_power and _prepared(module, name, machine)
+    return bool(prepared and folds_when_inlined(prepared[1]))
+
+
+def _prepared(module: Any, name: str, machine: Jit) -> tuple[Module, Function] | None:
+    """With its callees inlined. None if it is too large, or has no loop: then the cost of a call outweighs any gain."""
+    for each in module.functions:
+        if each.name != name and not each.is_declaration and each.linkage.name == "external":
+            each.linkage = "linkonce_odr"
+    whole, target = Module(str(module)), target_named(module.triple, machine.cpu, machine.features)
+    spelt = _spelling(whole.text, name)
     if target.architecture not in ("x86", "aarch64") or is_too_large_to_inline(whole, spelt):
-        return fast
+        return None
     try:
         define_results(whole, target)
         whole = Module(inlined(whole, spelt, machine.llvm))
         if whole.function_text(spelt).count("\n") >= _MAX_LINES:
-            return fast
+            return None
         function = whole.parse(spelt)
     except UnsupportedSyntax:
+        return None
+    return (whole, function) if LoopForest(function).innermost else None
+
+
+def build_fast_version(module: Any, name: str, expected: Expectations, machine: Jit, explain: bool) -> FastVersion:
+    """`module` holds the function `name` and its callees, and is used up."""
+    spelt, arguments = _spelling(str(module.get_function(name)), name), list(module.get_function(name).arguments)
+    fast = FastVersion(spelt, name + ".stock", [parameter_name(each.name) for each in arguments])
+    if not (prepared := _prepared(module, name, machine)):
         return fast
-    if not LoopForest(function).innermost:  # the cost of a call outweighs any gain
-        return fast
+    target = target_named(module.triple, machine.cpu, machine.features)
     fast.arrays = arrays_among(fast.parameters, [str(each.type) for each in arguments])
-    text = str(passes.parse_shared(_described(whole, fast, expected, folds_when_inlined(function))))
+    text = str(passes.parse_shared(_described(prepared[0], fast, expected)))
 
     def run(stage: tuple[str, ...], text: str) -> Module:
         ours = Module(text)
@@ -100,32 +124,29 @@ def build_fast_version(module: Any, name: str, expected: Expectations, machine: 
     unseal_conversions(ours := Module(text))
     ours = run(NUMBA_STAGES[-1], str(passes.parse_shared(str(ours))) if ours.changed else text)
     fast.attributes, fast.calls_vector_math = ours.function_attributes(spelt), "@_ZGV" in str(ours)
-    fast.module = _finished(passes.parse_shared(str(ours)), fast, machine, target)
+    passes.finish(module := passes.parse_shared(str(ours)), machine.llvm, machine.vectorize_loops)
+    if expected.outputs is None:
+        fast.module = _without_new_flags(module, fast, target)
+    elif _can_be_repeated(module, fast, expected.outputs):
+        fast.module = module
     fast.text = str(fast.module) if explain else ""
     return fast
 
 
-def _finished(module: Any, fast: FastVersion, machine: Jit, target: Target) -> Any:
-    passes.finish(module, machine.llvm, machine.vectorize_loops)
-    name = fast.spelt.strip('"')
-    text = str(module.get_function(name))
-    if may_raise_new_flags(text, target):
-        ours = Module(str(module))
-        module = passes.parse_shared(with_flags_restored(ours, fast.spelt, fast.fallback, target.architecture))
-    if " = alloca [" in text:  # or its arrays would grow each frame of a caller that recurses
-        module.get_function(name).add_function_attribute("noinline")
-    return module
+def _without_new_flags(module: Any, fast: FastVersion, target: Target) -> Any:
+    if not may_raise_new_flags(str(module.get_function(fast.spelt.strip('"'))), target):
+        return module
+    return passes.parse_shared(with_flags_restored(Module(str(module)), fast.spelt, fast.fallback, target.architecture))
 
 
-def renamed_to_fallback(text: str, name: str) -> str:
-    """Turn the definition of `name` into that of its fallback. Its callers still call `name`."""
-    return renamed(text, name, f"{name}.stock") + _declaration(Module(text).header(_spelling(text, name)) or "")
-
-
-def renamed(text: str, old: str, new: str) -> str:
-    """Only the definition gets the new name."""
-    spelt = _spelling(text, old)
-    return re.sub(rf"(\ndefine [^@\n]*)@{re.escape(spelt)}\(", lambda found: f'{found[1]}@"{new}"(', text, count=1)
+def _can_be_repeated(module: Any, fast: FastVersion, outputs: frozenset[str]) -> bool:
+    """Its first two parameters take its result and its exception."""
+    try:
+        function = Module(str(module)).parse(fast.spelt)
+    except UnsupportedSyntax:
+        return False
+    written = [0, 1, *(each.data for each in fast.arrays if each.name in outputs)]
+    return can_be_repeated(function, [function.arguments[at] for at in written], fast.fallback)
 
 
 def _spelling(text: str, name: str) -> str:
@@ -140,7 +161,7 @@ def _declaration(header: str) -> str:
     return f"\ndeclare{header.removeprefix('define').rpartition(')')[0]})\n"
 
 
-def _described(module: Module, fast: FastVersion, expected: Expectations, folds: bool) -> str:
+def _described(module: Module, fast: FastVersion, expected: Expectations) -> str:
     """Tell the passes about the function's arrays and its fallback."""
     header, position = module.header(fast.spelt) or "", {name: at for at, name in enumerate(fast.parameters)}
     likely = expected.likely
@@ -148,16 +169,8 @@ def _described(module: Module, fast: FastVersion, expected: Expectations, folds:
         ARRAYS: spell_arrays(fast.arrays if expected.stays_in_views else ()),
         LIKELY: spell_pairs((position[name], value) for name, value in likely.items() if name in position),
         FALLBACK: _fallback(fast.spelt).strip('"'),
-        _FIRST_CALL: spell_pairs(likely.items()),
-        **({FOLDS_WHEN_INLINED: ""} if folds else {}),
     }
     words = "".join(f' "{key}"="{value}"' for key, value in attributes.items())
     described = re.sub(r"( !dbg !\d+)? \{$", lambda end: words + end[0], header)
     declared = _declaration(header.replace(f"@{fast.spelt}(", f"@{_fallback(fast.spelt)}("))
     return module.text.replace(header, described) + declared
-
-
-def first_call_of(text: str) -> dict[str, int]:
-    """The likely parameters that a compiled module, perhaps from the cache, was built for."""
-    found = re.findall(rf'"{_FIRST_CALL}"="([^"]+)"', text)
-    return {name: int(value) for name, value in re.findall(r"([^,=]+)=(\d+)", found[-1])} if found else {}

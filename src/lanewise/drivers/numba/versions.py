@@ -1,128 +1,124 @@
-"""Further versions of a function, for calls that keep missing its guard.
-
-    f  ->  if the guard holds: our code; else the next version, if there is one; else count a miss, and run Numba's code
-
-Python's way into the first version looks at the count after each call, and asks for another version. It holds the GIL
-there, and has the arguments as objects.
-"""
+"""The fast versions of a compiled function. Each is built when it is first needed, for the shapes of that call."""
 
 from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from numba.core.itanium_mangler import prepend_namespace
+from numba.core import codegen, registry
+from numba.core.compiler_lock import global_compiler_lock
 
-from lanewise.drivers.numba.shapes import likely_parameters
-from lanewise.drivers.numba.stages import first_call_of, renamed
+from lanewise.drivers.identity import digest
+from lanewise.drivers.numba import linkage
+from lanewise.drivers.numba.recipes import Recipe
+from lanewise.drivers.numba.shapes import likely_parameters, parameter_values
+from lanewise.drivers.numba.vector_math import load_vector_math
 
-MOST_VERSIONS, PATIENCE = 4, 16  # the misses after which one more is compiled
-_FALLBACK = """
-@"{main}.versions" = common global {{ ptr, ptr, ptr, i64 }} zeroinitializer
-define {result} @"{fallback}"({parameters}) {{
-  %next = load atomic ptr, ptr @"{main}.versions" acquire, align 8
-  %is_last = icmp eq ptr %next, null
-  br i1 %is_last, label %last, label %onward
-onward:
-  %theirs = call {result} %next({parameters})
-  ret {result} %theirs
-last:
-  %counter = load ptr, ptr getelementptr (ptr, ptr @"{main}.versions", i64 1)
-  %is_unwatched = icmp eq ptr %counter, null
-  br i1 %is_unwatched, label %stock, label %count
-count:
-  %misses = load atomic i64, ptr %counter monotonic, align 8
-  %more = add i64 %misses, 1
-  store atomic i64 %more, ptr %counter monotonic, align 8
-  br label %stock
-stock:
-  %own = call {result} @"{main}.numba"({parameters})
-  ret {result} %own
-}}
-"""
-_ENTRY = """
-define ptr @"{entry}"(ptr %closure, ptr %arguments, ptr %keywords) {{
-  %result = call ptr @"{entry}.numba"(ptr %closure, ptr %arguments, ptr %keywords)
-  %misses = load atomic i64, ptr getelementptr (ptr, ptr @"{main}.versions", i64 3) monotonic, align 8
-  %are_many = icmp sge i64 %misses, {patience}
-  %has_returned = icmp ne ptr %result, null
-  %asks = and i1 %are_many, %has_returned
-  br i1 %asks, label %ask, label %done
-ask:
-  %hook = load ptr, ptr getelementptr (ptr, ptr @"{main}.versions", i64 2)
-  %answer = call ptr @PyObject_CallObject(ptr %hook, ptr %arguments)
-  %has_raised = icmp eq ptr %answer, null
-  %dropped = select i1 %has_raised, ptr %result, ptr %answer
-  call void @Py_DecRef(ptr %dropped)
-  br i1 %has_raised, label %raise, label %done
-raise:
-  ret ptr null
-done:
-  ret ptr %result
-}}
-"""
-_DECLARED = {"PyObject_CallObject": "ptr @PyObject_CallObject(ptr, ptr)", "Py_DecRef": "void @Py_DecRef(ptr)"}
+MOST_VERSIONS = 4  # for calls from Python
+_LOADED: dict[str, Versions] = {}  # by symbol. Numba never unloads code.
 
 
-def with_misses_counted(text: str, main: Any, fallback: str) -> str:
-    """`text` defines the fallback of the LLVM function `main`, which is Numba's code."""
-    parameters = ", ".join(f"{each.type} %p{at}" for at, each in enumerate(main.arguments))
-    entry, result = prepend_namespace(main.name, ns="cpython"), str(main.global_value_type).partition(" (")[0]
-    text = renamed(text, fallback, f"{main.name}.numba")
-    text += _FALLBACK.format(main=main.name, fallback=fallback, result=result, parameters=parameters)
-    if any(each.name == entry for each in main.module.functions):
-        text = renamed(text, entry, f"{entry}.numba") + _ENTRY.format(main=main.name, entry=entry, patience=PATIENCE)
-        text += "".join(
-            f"declare {it}\n" for name, it in _DECLARED.items() if f"declare {it.partition('(')[0]}(" not in text
-        )
-    return text
+class Version(NamedTuple):
+    likely: dict[str, int]
+    name: str
+    library: Any  # None where the stock code stands alone
+    reached: list[str]  # the functions whose versions it calls
 
 
-class _State(ctypes.Structure):
-    _fields_ = (
-        ("next", ctypes.c_void_p),
-        ("counter", ctypes.c_void_p),
-        ("hook", ctypes.c_void_p),
-        ("misses", ctypes.c_int64),
-    )
+class _Code(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def _verify_declare_only_symbols(self) -> None:
+        """What it shares with the stock code is loaded already."""
+
+
+def versions_of(recipe: Recipe, kind: Callable[[Recipe], Versions] | None = None) -> Versions:
+    """Its stock code must be loaded, by itself or as part of a caller."""
+    if recipe.name not in _LOADED:
+        _LOADED[recipe.name] = (kind or Versions)(recipe)
+    return _LOADED[recipe.name]
 
 
 class Versions:
-    """Those of one signature."""
-
-    def __init__(self, first: Any) -> None:
-        self.results, self._state = [first], _state_of(first)
-
-    def watch(self, hook: Callable[..., None]) -> None:
-        """`hook` gets the arguments of a call after many misses."""
-        self._hook = hook
-        if self._state:
-            self._state.hook, self._state.misses = id(hook), 0
-            self._state.counter = ctypes.addressof(self._state) + _State.misses.offset
-
-    def stop(self) -> None:
-        """Before the hook is freed."""
-        for state in filter(None, map(_state_of, self.results)):
-            state.counter, state.next, state.misses = None, None, 0
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe, self.made = recipe, list[Version]()
+        self.seen: list[dict[str, int]] = []  # what was likely, going by calls from Python
+        self._counters: list[tuple[dict[str, int], int]] = []  # for such versions, where their misses are counted
+        self._codegen = registry.cpu_target.target_context.codegen()
+        self._choice = linkage.Choice.from_address(self._address(recipe.name + linkage.CHOICE))
+        self._misses = ctypes.addressof(self._choice) + linkage.Choice.misses.offset
+        ctypes.pythonapi.Py_IncRef(hook := ctypes.py_object(self._called))  # a call may come while Python shuts down
+        self._choice.hook, self._choice.is_new = hook, True
 
     def likely_for(self, values: dict[str, Any]) -> dict[str, int] | None:
         """Those of the first version that was built for such parameters."""
-        known = (first_call_of(str(each.library._get_module_for_linking())) for each in self.results)
-        return next((it for it in known if all(values.get(name, value) == value for name, value in it.items())), None)
+        return next((it for it in self.seen if all(values.get(key, value) == value for key, value in it.items())), None)
 
-    def add_for(self, values: dict[str, Any], compile_for: Callable[[dict[str, int]], Any]) -> None:
+    def add_for_call(self, values: dict[str, Any]) -> None:
         """A call may also have missed through an overlap, for which no version helps. Then it waits for longer."""
-        assert self._state
-        self._state.misses, last = -PATIENCE * 1000, _state_of(self.results[-1])
-        if last and len(self.results) < MOST_VERSIONS and self.likely_for(values) is None:
-            self.results.append(result := compile_for(likely_parameters(values)))
-            if state := _state_of(result):
-                state.counter = self._state.counter
-            last.next, self._state.misses = result.library.get_pointer_to_function(result.fndesc.llvm_func_name), 0
+        with global_compiler_lock:
+            self._choice.misses = -linkage.PATIENCE * 1000
+            if len(self.seen) < MOST_VERSIONS and self.likely_for(values) is None:
+                self._add(likely := likely_parameters(values), self._misses)
+                self.seen.append(likely)
+                self._choice.misses = 0
+            self._choice.is_new = False
+
+    def add_for_compiled_callers(self) -> None:
+        """Those that do not inline it. Their arguments are not known."""
+        with global_compiler_lock:
+            self._add(self.recipe.likely, None)
+
+    def _called(self, *arguments: Any) -> None:
+        with suppress(ImportError):  # Python is shutting down
+            self.add_for_call(parameter_values(zip(self.recipe.parameters, arguments)))
+
+    def _add(self, likely: dict[str, int], misses: int | None) -> None:
+        if all(each.likely != likely for each in self.made):
+            self.made.append(version := self._fetch(likely))
+            own = {each.name for each in self.recipe.bodies}
+            for recipe in self.recipe.reached:
+                if recipe.name in version.reached and recipe.name not in own:
+                    versions_of(recipe).add_for_compiled_callers()
+        self._counters += [(likely, misses)] if misses else []
+        self._chain()
+        for recipe in self.recipe.bodies:
+            versions_of(recipe)._add(likely, misses)
+
+    def _fetch(self, likely: dict[str, int]) -> Version:
+        """From the cache, or newly built. Processes that save at once can mix up its files, so each holds its name."""
+        name, store = f"{self.recipe.name}.{digest(sorted(likely.items()))}", self.recipe.store
+        stored, code, reached, calls_vector_math = (store and store.load(name)) or ("", None, [], False)
+        if stored == name and (not calls_vector_math or load_vector_math()):
+            return Version(likely, name, code and self._codegen.unserialize_library(code), reached)
+        library, fast = None, self.recipe.build(likely)
+        reached = [each.name for each in self.recipe.reached]
+        if fast and fast.module:
+            linkage.add_link(fast.module, self.recipe.name, fast.fallback, name)
+            library, reached = _Code(self._codegen, name), linkage.choices_in(fast.module)
+            library.enable_object_caching()
+            library._final_module = fast.module
+            library._finalize_final_module()
+        if fast and store:
+            with suppress(OSError):  # the folder has gone, and this is only a call
+                code = library and library.serialize_using_object_code()
+                store.save(name, (name, code, reached, fast.calls_vector_math))
+        return Version(likely, name, library, reached)
+
+    def _chain(self) -> None:
+        """Those that assume most come first. Other threads may be running them, so it is linked from its end."""
+        onward, counters = self._choice.stock, self._counters
+        for version in sorted((each for each in reversed(self.made) if each.library), key=lambda it: len(it.likely)):
+            link = linkage.Link.from_address(self._address(version.name + linkage.LINK))
+            link.next, link.misses = onward, next((at for likely, at in counters if likely == version.likely), None)
+            counters = [] if link.misses else counters
+            onward = self._codegen._engine.get_function_address(version.name)
+        if onward != self._choice.stock:
+            self._choice.first = onward
+
+    def _address(self, variable: str) -> int:
+        return int(self._codegen._engine.get_global_value_address(variable))
 
 
-def _state_of(result: Any) -> _State | None:
-    name = f"{result.fndesc.llvm_func_name}.versions"
-    engine = result.library.codegen._engine
-    return _State.from_address(engine.get_global_value_address(name)) if engine.is_symbol_defined(name) else None
+def loaded_among(names: list[str]) -> list[Recipe]:
+    return [_LOADED[each].recipe for each in names if each in _LOADED]

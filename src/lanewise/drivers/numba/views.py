@@ -12,13 +12,14 @@ from numba.core.types.misc import CPointer, MemInfoPointer
 _AS_STRIDED = "NumbaEnv5numba2np8arrayobj10as_strided"
 
 
-def may_reach_past_views(globals: str, typemap: Mapping[str, Any]) -> bool:
-    """`typemap` has the types of the function's variables, and `globals` names the variables of its linked module."""
-    return _AS_STRIDED in globals or _takes_addresses(typemap, set())
+def has_strided_views(globals: str) -> bool:
+    """`globals` names the variables of the function's linked module."""
+    return _AS_STRIDED in globals
 
 
-def _takes_addresses(typemap: Mapping[str, Any], seen: set[Any]) -> bool:
-    """Through `array.ctypes`, a cffi buffer, or an intrinsic that is not Numba's own."""
+def takes_addresses(typemap: Mapping[str, Any], seen: set[Any] | None = None) -> bool:
+    """Through `array.ctypes`, a cffi buffer, or an intrinsic that is not Numba's own. `typemap` is by variable."""
+    seen = set() if seen is None else seen
     for type in set(typemap.values()) - seen:
         seen.add(type)
         if isinstance(type, types.ArrayCTypes | CPointer | MemInfoPointer):
@@ -26,8 +27,13 @@ def _takes_addresses(typemap: Mapping[str, Any], seen: set[Any]) -> bool:
         if isinstance(type, types.Function) and any(map(_is_users_intrinsic, type.templates)):
             return True
         for result in type.dispatcher.overloads.values() if isinstance(type, types.Dispatcher) else ():
-            if _takes_addresses(getattr(result.type_annotation, "typemap", None) or {}, seen):
-                return True
+            if recipe := getattr(result.library, "recipe", None):
+                if recipe.takes_addresses:
+                    return True
+            elif not hasattr(result.type_annotation, "typemap") or takes_addresses(
+                result.type_annotation.typemap, seen
+            ):
+                return True  # the types of a cached stock function are gone
     return False
 
 

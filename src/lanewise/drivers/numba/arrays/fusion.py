@@ -14,7 +14,7 @@ from numba.np import arrayobj, npyimpl
 
 from lanewise.drivers.numba.arrays.loops import Nest, View
 from lanewise.drivers.numba.arrays.statements import Statement, Statements, index_of, is_expression, sources
-from lanewise.drivers.numba.library import OUT_OF_LINE
+from lanewise.drivers.numba.linkage import OUT_OF_LINE
 
 
 class Fusion:

@@ -86,7 +86,7 @@ def _compiled(routine: Any, given: tuple[Any, ...]) -> Any:
     flags, target = compiler.Flags(), registry.cpu_target
     flags.nrt = flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.boundscheck = False
-    library = Library(target.target_context.codegen(), routine.__name__, None, None)
+    library = Library(target.target_context.codegen(), routine.__name__)
     return compiler.compile_internal(
         target.typing_context, target.target_context, library, routine, given, None, flags, {}
     )
