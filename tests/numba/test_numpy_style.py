@@ -1,11 +1,15 @@
 """Slices, array expressions, reductions and masks."""
 
+import itertools
+
+import numba
 import numpy as np
 import pytest
 from jitted import Pair, fast_code, floats, has_vector
 
 import lanewise
-from lanewise.drivers.numba.arrays import loops
+from lanewise.drivers.numba import linkage
+from lanewise.drivers.numba.arrays import loops, routines
 from lanewise.drivers.numba.vector_math import load_vector_math
 from lanewise.fuzz.numpy_style import batches, programs
 
@@ -20,6 +24,49 @@ def test_rows_are_updated_without_allocating_or_counting_references():
     assert pair.agree(lambda: (floats(40, 40),)) is None
     assert "ZeroDivisionError" in pair.agree(lambda: (np.zeros((20, 20)),))
     assert "fsub <" in fast_code(pair.ours) and "@NRT_" not in fast_code(pair.ours)
+
+
+def test_a_scratch_array_in_a_statement_stays_off_the_heap():
+    def rotate(points, out):
+        for i in range(len(points)):
+            moved = np.empty(3)
+            for k in range(3):
+                moved[k] = points[i, 2 - k]
+            moved *= 2
+            out[i, : points.shape[1] + out.shape[1] - 20] = moved
+
+    pair = Pair(rotate)
+    assert pair.agree(lambda: (floats(50, 3), floats(50, 20))) is None
+    assert "NRT_MemInfo_alloc" not in fast_code(pair.ours)
+
+
+def test_sums_and_choices_make_no_array():
+    def distances(points, centre, out):
+        for i in range(len(points)):
+            out[i] = np.sum((points[i] - centre) ** 2) + np.where(points[i] > centre, points[i], 1).sum()
+
+    pair = Pair(distances)
+    for columns in (3, 1):
+        assert pair.agree(lambda n=columns: (floats(50, 3), floats(n), floats(50))) is None
+    assert "NRT_MemInfo_alloc" not in fast_code(pair.ours)
+
+
+def test_the_body_of_a_prange_gets_our_loops():
+    def lower_rows(table, out):
+        for i in numba.prange(len(table)):
+            table[i, 1:] -= out[1:]
+            table[i, 0] = table[i].argmax()
+
+    pair = Pair(lower_rows, parallel=True)
+    assert pair.agree(lambda: (floats(50, 40), floats(40))) is None
+    assert linkage.OUT_OF_LINE in pair.ours.inspect_llvm(pair.ours.signatures[0])
+
+
+@pytest.mark.parametrize("mode", routines.MODES)
+def test_the_convolution_is_numpys(mode):
+    for lengths in itertools.product(range(1, 8), repeat=2):
+        a, v = (np.random.default_rng(lengths).integers(1, 99, 9)[-each:] * 1.0 for each in lengths)
+        assert np.array_equal(routines.convolved(a, v, routines.MODES.index(mode)), np.convolve(a, v, mode))
 
 
 def test_overlap_broadcasting_and_errors_are_numbas():

@@ -11,6 +11,7 @@ from jitted import floats
 import lanewise
 from lanewise.drivers.numba import recipes, stages, versions
 from lanewise.drivers.numba.ufuncs import attempts
+from lanewise.fuzz.numpy_style import ufuncs
 
 
 def both(decorator, function):
@@ -57,11 +58,11 @@ def test_an_output_that_is_an_input_is_written_once():
     def blend(x, y):
         return x / y + x
 
-    values, ufuncs = floats(600), both(numba.vectorize(["f8(f8, f8)"]), blend)
-    ufuncs[1](values, values)
+    values, (stock, ours) = floats(600), both(numba.vectorize(["f8(f8, f8)"]), blend)
+    ours(values, values)
     values[400] = 0
     for use in (lambda it, v: it(v, v, v), lambda it, v: it.reduce(v), lambda it, v: it.accumulate(v)):
-        assert outcome(use, ufuncs[1], values.copy()) == outcome(use, ufuncs[0], values.copy())
+        assert outcome(use, ours, values.copy()) == outcome(use, stock, values.copy())
 
 
 def add_inverses(row, out):
@@ -100,6 +101,13 @@ def test_attempting_it_anyway_gives_a_wrong_result(monkeypatch):
     monkeypatch.setattr(stages, "can_be_repeated", lambda *_: True)
     wanted, got = results_with_a_flag(add_inverses)
     assert got != wanted
+
+
+def test_the_fuzzer_catches_that_too(monkeypatch):
+    text = next(each for each in map(ufuncs.generate, range(99)) if "+= t" in each and "sqrt" in each and "/" in each)
+    assert ufuncs.difference(text) is None
+    monkeypatch.setattr(stages, "can_be_repeated", lambda *_: True)
+    assert ufuncs.difference(text).startswith("wrong result")
 
 
 def test_rows_become_lanes():

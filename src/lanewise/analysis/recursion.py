@@ -32,4 +32,5 @@ def may_recurse(function: Function) -> bool:
 def _calls_back(declared: str, function: Function) -> bool:
     name = declared.strip('"')
     is_compiled = name.startswith("_ZN") and name != function.attributes.get(FALLBACK)
-    return is_compiled or name.startswith("PyObject_Call")
+    is_leaf = "norecurse" in function.module.function_attributes(declared)
+    return (is_compiled and not is_leaf) or name.startswith("PyObject_Call")

@@ -11,7 +11,7 @@ from typing import Any
 
 from numba.core import config
 
-from lanewise.drivers.numba.arrays.lowering import lower_our_way
+from lanewise.drivers.numba.arrays.lowering import BodyLibrary, lower_our_way
 from lanewise.drivers.numba.library import PRANGE_BODY, Library
 from lanewise.drivers.numba.recipes import Recipe
 from lanewise.drivers.numba.shapes import likely_strides
@@ -69,7 +69,8 @@ def _install(state: Any, has_versions: bool) -> None:
     state.library = Library(codegen, identity.func_qualname, complete, has_versions)
     state.library.enable_object_caching()
     if flags.auto_parallel.enabled:
-        body = partial(Library, codegen, complete=partial(complete, is_body=True), has_versions=True)
+        kind = Library if state.targetctx.enable_boundscheck else BodyLibrary
+        body = partial(kind, codegen, complete=partial(complete, is_body=True), has_versions=True)
         state.targetctx._internal_codegen = _PrangeCodegen(codegen, body)
 
 

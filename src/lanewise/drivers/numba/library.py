@@ -37,7 +37,7 @@ class Library(codegen.JITCodeLibrary):  # type: ignore[misc]
         super().add_ir_module(ir_module)
         if ir_module is self._lowered:
             main = next(each.name for each in ir_module.functions if not each.is_declaration)
-            text = _SHARED.sub(r"declare \1", str(self._final_module))
+            text = _SHARED.sub(r"declare \1 norecurse", str(self._final_module))
             is_inlined = len(text) < _MAX_INLINED and not self.name.startswith(PRANGE_BODY)
             self.recipe = Recipe(self.name, main, (), text, self._linking_libraries, is_inlined)
             self.recipe.has_versions = self.has_versions

@@ -13,7 +13,7 @@ import numpy as np
 import lanewise
 from lanewise.errors import InputError
 from lanewise.fuzz.campaign import REACHED, CampaignRequest, Outcome, Saved, write
-from lanewise.fuzz.numpy_style import calls
+from lanewise.fuzz.numpy_style import calls, ufuncs
 from lanewise.fuzz.numpy_style.programs import Program, generate
 from lanewise.llvm.isolation import Crash, isolated
 
@@ -45,7 +45,7 @@ def _run(request: CampaignRequest, seeds: range, environment: dict[str, str]) ->
 
     def check_all() -> list[tuple[list[str], str | None]]:
         os.environ.update(environment)
-        return [check(generate(each)) for each in seeds]
+        return [check_ufunc(each) if _is_ufunc(each) else check(generate(each)) for each in seeds]
 
     try:
         found = isolated(check_all)[0]
@@ -59,7 +59,7 @@ def _run(request: CampaignRequest, seeds: range, environment: dict[str, str]) ->
         counts.update(reached)
         if failure:
             path, settings = request.out / f"numpy{seed}.py", " ".join(map("=".join, environment.items()))
-            write(path, "#", [failure[:300], f"{settings} python {path.name}"], _script(generate(seed)))
+            write(path, "#", [failure[:300], f"{settings} python {path.name}"], _script(seed))
             saved.append(Saved(path, failure.partition(":")[0]))
     return Outcome(counts, saved)
 
@@ -87,5 +87,16 @@ def check(program: Program) -> tuple[list[str], str | None]:
     return reached, found and f"wrong result: {found}"
 
 
-def _script(program: Program) -> str:
+def check_ufunc(seed: int) -> tuple[list[str], str | None]:
+    return [f"{REACHED}a ufunc"], ufuncs.difference(ufuncs.generate(seed))
+
+
+def _is_ufunc(seed: int) -> bool:
+    return seed % 3 == 2
+
+
+def _script(seed: int) -> str:
+    if _is_ufunc(seed):
+        return f"from {ufuncs.__name__} import difference\n\nassert not difference('''{ufuncs.generate(seed)}''')\n"
+    program = generate(seed)
     return _SCRIPT.format(calls=inspect.getsource(calls), program=program, parameters=[*map(tuple, program.parameters)])

@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 _ALIKE = ((":", ":", "::-1"), ("1:", ":-1"), ("2:", "1:-1", ":-2"), ("k:",), ("::2",))  # slices of one length
-_REDUCTIONS = ("max", "min", "argmax", "argmin", "nanmax", "nanmin", "any", "all", "sum")
+_REDUCTIONS = ("max", "min", "argmax", "argmin", "nanmax", "nanmin", "any", "all", "sum", "sum", "sum")
 
 
 class Parameter(NamedTuple):
@@ -72,7 +72,7 @@ class _Writer:
                 return f"{self._view(is_indexed=True)} = k"
             case "mask" if len(self.slices) == 1:
                 return f"total += ({self._array(1)})[{self._array(1)} > {self._operand(0)}].sum()"
-        name, array = self.choose(_REDUCTIONS), self._array(self.choose((0, 0, 1)))
+        name, array = self.choose(_REDUCTIONS), self._array(self.choose((0, 0, 1, 2)))
         call = f"np.{name}({array})" if "nan" in name or self.random.random() < 0.5 else f"({array}).{name}()"
         return f"total += np.copysign(2.0, {call}) + {call}"
 
@@ -82,6 +82,8 @@ class _Writer:
         one, other = self.random.sample([self._array(depth - 1), self._operand(depth - 1)], 2)
         own = ("({} / {})", "np.sqrt({} * {})") if self.is_float else ("({} // {})", "({} ^ {})")
         forms = ("({} + {})", "({} - {})", "({} * {})", "np.maximum({}, {})", "(({} < {}) * k)", "(-({} + {}) ** 2)")
+        if self.random.random() < 0.15:
+            return f"np.where({one} > {other}, {self._operand(depth - 1)}, {self._operand(0)})"
         return self.choose(forms + own).format(one, other)
 
     def _operand(self, depth: int) -> str:

@@ -69,6 +69,9 @@ def _only_accesses(user: Instruction, pointer: Instruction) -> bool:
         return user.operands[0] is not pointer
     if user.op == "ptrtoint":  # the loop vectorizer's overlap tests
         return all(each.op in ("sub", "add", "icmp") and _ends_in_test(each) for each in user.users)
+    if user.call and user.call.arguments and not user.callee.startswith(_BULK):
+        given = (said for each, said in zip(user.arguments, user.call.arguments) if each is pointer)
+        return all("captures(none)" in said for said in given)
     return user.op in ("load", "icmp") or user.callee.startswith(_BULK)
 
 
@@ -125,5 +128,5 @@ def _move_to_stack(session: Session, call: Instruction, size: int, data: list[In
     _forget(call)
     call.erase()
     for each in function.instructions():  # `tail` promises that a callee leaves the caller's stack alone
-        if each.call and each.call.tail == "tail" and each.callee.startswith(_BULK):
+        if each.call and each.call.tail == "tail":
             each.update(call=each.call._replace(tail=""))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,14 @@ from numba.core.typing import npydecl
 from numba.np import arrayobj, npyimpl
 
 from lanewise.drivers.numba.arrays.loops import Nest, View
-from lanewise.drivers.numba.arrays.statements import Statement, Statements, index_of, is_expression, sources
+from lanewise.drivers.numba.arrays.statements import (
+    Statement,
+    Statements,
+    index_of,
+    is_expression,
+    makes_array,
+    sources,
+)
 from lanewise.drivers.numba.linkage import OUT_OF_LINE
 
 
@@ -21,7 +29,7 @@ class Fusion:
     def __init__(self, lower: Any, statements: Statements, statement: Statement) -> None:
         self.lower, self.context, self.builder, self.typeof = lower, lower.context, lower.builder, lower.typeof
         self.statements, self.statement, self.last = statements, statement, statement.last
-        self.is_update, self.is_new = is_expression(self.last, "inplace_binop"), is_expression(self.last)
+        self.is_update, self.is_new = is_expression(self.last, "inplace_binop"), makes_array(self.last)
         self.result = self.last.target.name if self.is_update or self.is_new else None
         self.made = self.typeof(self.result) if self.is_new else types.none  # the type of the new array
         self.values = {name: lower.loadvar(name) for name in statement.operands}
@@ -31,16 +39,20 @@ class Fusion:
         context, builder, typeof = self.context, self.builder, self.typeof
         arrays = (name for name in self.values if isinstance(typeof(name), types.Array))
         views = {name: View(context, builder, typeof(name), self.values[name]) for name in arrays}
-        target, related = self._target(views)
+        target, related, apart = self._target(views)
         nest = Nest(context, builder, views, target)
-        fits = builder.and_(nest.shapes_fit(), nest.may_write(target, related)) if target else nest.shapes_fit()
+        fits = builder.and_(nest.shapes_fit(), nest.may_write(target, related, apart)) if target else nest.shapes_fit()
+        if self.statement.total:
+            return self._emit_sum(nest, self.statement.total)
         made = cgutils.alloca_once(builder, context.get_value_type(self.made))
         with builder.if_else(builder.not_(fits), likely=False) as (as_numba, as_one_nest):
             with as_numba:
                 builder.store(self._in_steps(), made)
             with as_one_nest:
                 written = target or self._allocated(nest.shape)
-                nest.run(written, related, lambda found: self._element(self.last, {**self.values, **found}, written))
+                nest.run(
+                    written, related, lambda found: self._element(self.last, {**self.values, **found}, written.type)
+                )
                 if not target:
                     builder.store(written.value, made)
         if not target:
@@ -51,14 +63,39 @@ class Fusion:
         else:
             context.nrt.decref(builder, target.type, target.value)
 
-    def _target(self, views: dict[str, View]) -> tuple[View | None, list[str]]:
-        """The array that is there to be written, and the operands that are views of the same."""
+    def _emit_sum(self, nest: Nest, call: Any) -> None:
+        """Numba adds the elements one by one, in the type of the sum."""
+        context, builder, type = self.context, self.builder, self.lower.fndesc.calltypes[call.value].return_type
+        total, add = (
+            cgutils.alloca_once(builder, context.get_value_type(type)),
+            context.get_function(operator.add, type(type, type)),
+        )
+        builder.store(context.get_constant(type, 0), total)
+
+        def add_up(nest: Nest, element: Callable[[dict[str, Any]], Any]) -> None:
+            with nest.elements({}) as (_, found):
+                term = context.cast(builder, element(found), self.made.dtype, type)
+                builder.store(add(builder, (builder.load(total), term)), total)
+
+        with builder.if_else(builder.not_(nest.shapes_fit()), likely=False) as (as_numba, as_one_nest):
+            with as_numba:
+                array = View(context, builder, self.made, self._in_steps())
+                add_up(Nest(context, builder, {"": array}, None), operator.itemgetter(""))
+                context.nrt.decref(builder, self.made, array.value)
+            with as_one_nest:
+                add_up(nest, lambda found: self._element(self.last, {**self.values, **found}, self.made))
+        name = call.target.name
+        self.lower.storevar(context.cast(builder, builder.load(total), type, self.typeof(name)), name)
+
+    def _target(self, views: dict[str, View]) -> tuple[View | None, list[str], list[str]]:
+        """The array that is there to be written, the operands that are views of the same, and those that cannot be."""
         if self.is_new:
-            return None, []
+            return None, [], []
         array = self.last.value.lhs.name if self.is_update else self.last.target.name
         related = [name for name in views if self.statements.root(name) == self.statements.root(array)]
+        apart = [name for name in views if self.statements.are_apart(name, array)]
         if self.is_update:
-            return views[array], related
+            return views[array], related, apart
         names = array, index_of(self.last).name
         given = tuple(map(self.typeof, names))
         signature = self.context.typing_context.resolve_function_type(operator.getitem, given, {})
@@ -67,25 +104,29 @@ class Fusion:
             for name, pair in zip(names, zip(given, signature.args))
         ]
         view = self.context.get_function(operator.getitem, signature)(self.builder, arguments)
-        return View(self.context, self.builder, signature.return_type, view), related
+        return View(self.context, self.builder, signature.return_type, view), related, apart
 
     def _allocated(self, shape: list[Any]) -> View:
         array = arrayobj._empty_nd_impl(self.context, self.builder, self.made, shape)
         return View(self.context, self.builder, self.made, array._getvalue())
 
-    def _element(self, step: Any, values: dict[str, Any], target: View) -> Any:
-        """What a step gives, of the type that its array would have."""
+    def _element(self, step: Any, values: dict[str, Any], target: Any) -> Any:
+        """What a step gives, of the type that its array would have. `target` is the type of what is written."""
         names, inner = sources(step), self.statement.inner
         operands = [self._element(inner[it], values, target) if it in inner else values[it] for it in names]
         given = [getattr(type, "dtype", type) for type in map(self.typeof, names)]
         if is_expression(step):
             kernel = self._kernels[id(step)]
             return self.context.call_internal(self.builder, kernel.fndesc, step.value.ty.dtype(*given), operands)
+        if makes_array(step):
+            type = self.typeof(step.target.name).dtype
+            arms = (self.context.cast(self.builder, *pair, type) for pair in zip(operands[1:], given[1:]))
+            return self.builder.select(operands[0], *arms)
         if self.is_update:
             ufunc = getattr(np, npydecl.NumpyRulesInplaceArrayOperator._op_map[step.value.fn])
-            signature = target.type.dtype(*map(types.unliteral, given))
+            signature = target.dtype(*map(types.unliteral, given))
             return npyimpl._ufunc_db_function(ufunc)(self.context, self.builder, signature).generate(*operands)
-        return self.context.cast(self.builder, operands[0], given[0], target.type.dtype)
+        return self.context.cast(self.builder, operands[0], given[0], target.dtype)
 
     def _in_steps(self) -> Any:
         """A call of a function that does what Numba would have done here."""
@@ -106,6 +147,9 @@ class Fusion:
         result = inside.loadvar(self.result) if self.is_new else context.get_dummy_value()
         convention.return_value(inside.builder, context.get_return_value(inside.builder, returned, result))
         status, value = convention.call_function(builder, function, returned, given, [*map(self._lent, names)])
+        call = next(each for each in reversed(builder.block.instructions) if getattr(each, "callee", None) is function)
+        for at in (at for at, each in enumerate(call.args) if isinstance(each.type, ir.PointerType)):
+            call.arg_attributes[at] = ir.values.ArgumentAttributes(["captures(none)"])  # so they may be on the stack
         with cgutils.if_unlikely(builder, status.is_error):
             convention.return_status_propagate(builder, status)
         return value

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import reduce
 from typing import Any
 
@@ -46,6 +47,7 @@ class Nest:
         self.shape = target.shape if target else self._broadcast_shape()
         everything = [*views.values(), *filter(None, [target])]
         self.is_flat = all(each.type.layout == "C" and each.type.ndim == len(self.shape) for each in everything)
+        self._size = everything[-1].size  # if it is flat
 
     def shapes_fit(self) -> Any:
         """Only an outer axis may be broadcast."""
@@ -58,14 +60,17 @@ class Nest:
                 )
         return self._all(tests)
 
-    def may_write(self, target: View, related: Collection[str]) -> Any:
-        """No two elements of the target are one, and it overlaps no operand. One that is `related` may be itself."""
+    def may_write(self, target: View, related: Collection[str], apart: Collection[str]) -> Any:
+        """No two elements of the target are one, and it overlaps no operand. One that is `related` may be itself.
+
+        Those that are `apart` need no test, which would keep a small array out of registers.
+        """
         build, tests, below = self.builder, [], target.itemsize
         for length, stride in zip(target.shape[::-1], target.strides[::-1]) if target.type.layout != "C" else ():
             tests.append(build.icmp_signed(">=", stride, below))
             below = build.mul(stride, length)
         for name, view in self.views.items():
-            if view is not target:
+            if view is not target and name not in apart:
                 is_apart = build.not_(
                     arrayobj.extents_may_overlap(self.context, build, *view.extent(), *target.extent())
                 )
@@ -74,18 +79,25 @@ class Nest:
 
     def run(self, target: View, related: Collection[str], element: Callable[[dict[str, Any]], Any]) -> None:
         """`element` computes what is stored from the operands' elements."""
-        build, context, scope = self.builder, self.context, self._new_scope()
-        strides = {name: self._steps(view) for name, view in self.views.items()}
-        with cgutils.loop_nest(build, [target.size] if self.is_flat else self.shape, target.size.type) as indices:
+        scope = self._new_scope()
+        with self.elements(dict.fromkeys({*self.views} - {*related}, scope)) as (indices, values):
+            stored = self.context.get_value_as_data(self.builder, target.type.dtype, element(values))
+            place = target.pointer(indices, target.strides[-1:] if self.is_flat else target.strides)
+            self.builder.store(stored, place).set_metadata("alias.scope", scope)
+
+    @contextmanager
+    def elements(self, apart: Mapping[str, Any]) -> Iterator[tuple[Any, dict[str, Any]]]:
+        """The body of the nest, in C's order. `apart` has the scopes that the loads of some operands stay out of."""
+        build, strides = self.builder, {name: self._steps(view) for name, view in self.views.items()}
+        shape = [self._size] if self.is_flat else self.shape
+        with cgutils.loop_nest(build, shape, shape[0].type) as indices:
             values = {}
             for name, view in self.views.items():
                 load = build.load(view.pointer(indices, strides[name]))
-                if name not in related:
-                    load.set_metadata("noalias", scope)
-                values[name] = context.data_model_manager[view.type.dtype].from_data(build, load)
-            stored = context.get_value_as_data(build, target.type.dtype, element(values))
-            place = target.pointer(indices, target.strides[-1:] if self.is_flat else target.strides)
-            build.store(stored, place).set_metadata("alias.scope", scope)
+                if name in apart:
+                    load.set_metadata("noalias", apart[name])
+                values[name] = self.context.data_model_manager[view.type.dtype].from_data(build, load)
+            yield indices, values
 
     def _new_scope(self) -> Any:
         """It holds for one run of the nest."""

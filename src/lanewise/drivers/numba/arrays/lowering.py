@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+import sys
+from collections.abc import Callable
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
 from numba.core import cgutils, compiler, compiler_machinery, lowering, registry, typed_passes, types
+from numba.np import arraymath
+from numba.parfors.parfor import Parfor
 
 from lanewise.drivers.numba.arrays import routines
 from lanewise.drivers.numba.arrays.fusion import Fusion
@@ -36,8 +39,11 @@ class Lower(lowering.Lower):  # type: ignore[misc]
         as_numba = partial(super().lower_expr, type, expression)
         if expression.op == "call" and (found := self._reduction(expression)):
             return self._either(*found, type, as_numba)
+        if expression.op == "call" and (mode := self._convolution(expression)) is not None:
+            names = [each.name for each in expression.args[:2]]
+            return self._either(routines.convolved, names, tuple(map(self.typeof, names)), type, as_numba, mode)
         if expression.op == "getitem":
-            names = expression.value.name, expression.index.name
+            names = [expression.value.name, expression.index.name]
             array, mask = given = [self.typeof(each) for each in names]
             if all(_is_plain(each) and each.ndim == 1 for each in given) and mask.dtype == types.boolean:
                 return self._either(routines.masked, names, (array, mask), type, as_numba)
@@ -54,16 +60,28 @@ class Lower(lowering.Lower):  # type: ignore[misc]
             routine, name, type = _FUNCTIONS.get(callee.typing_key), call.args[0].name, self.typeof(call.args[0].name)
         return (routine, [name], (type,)) if routine and _is_plain(type) else None
 
+    def _convolution(self, call: Any) -> int | None:
+        """Its mode, if Numba would copy both vectors for BLAS at each step."""
+        given = [self.typeof(each.name) for each in (*call.args, *(value for _, value in call.kws))]
+        if getattr(self.typeof(call.func.name), "typing_key", None) is not np.convolve or len(call.args) < 2:
+            return None
+        mode = getattr(given[2], "literal_value", None) if given[2:] else "full"
+        are_alike = all(_is_plain(each) and each.dtype == given[0].dtype for each in given[:2])
+        uses_blas = are_alike and isinstance(given[0].dtype, types.Float) and arraymath._HAVE_BLAS
+        return routines.MODES.index(mode) if uses_blas and mode in routines.MODES and not call.vararg else None
+
     def _either(
-        self, routine: Any, names: Sequence[str], given: tuple[Any, ...], type: Any, as_numba: Callable[[], Any]
+        self, routine: Any, names: list[str], given: tuple[Any, ...], type: Any, as_numba: Callable[[], Any], *more: int
     ) -> Any:
-        """Ours, unless the arrays are empty or of different sizes."""
+        """Ours, unless an array is empty or a mask has another size. It also gets the constants `more`."""
         context, builder, values = self.context, self.builder, [self.loadvar(each) for each in names]
-        first, *others = (View(context, builder, *pair).size for pair in zip(given, values))
-        is_odd = builder.icmp_signed("<=", first, first.type(0))
-        for size in others:
-            is_odd = builder.or_(is_odd, builder.icmp_signed("!=", size, first))
-        result, compiled = cgutils.alloca_once(builder, context.get_value_type(type)), _compiled(routine, given)
+        sizes = [View(context, builder, *pair).size for pair in zip(given, values)]
+        is_odd = reduce(builder.or_, (builder.icmp_signed("<=", each, each.type(0)) for each in sizes))
+        if routine is routines.masked:
+            is_odd = builder.or_(is_odd, builder.icmp_signed("!=", *sizes))
+        values += [context.get_constant(types.intp, each) for each in more]
+        compiled = _compiled(routine, given + (types.intp,) * len(more))
+        result = cgutils.alloca_once(builder, context.get_value_type(type))
         context.add_linking_libs([compiled.library])
         with builder.if_else(is_odd, likely=False) as (theirs, ours):
             with theirs:
@@ -102,3 +120,14 @@ def lower_our_way(passes: Any) -> None:
     """In one of Numba's pass managers. Under `parallel=True` that has another lowering, which fuses by itself."""
     passes.passes = [(_Lowering if it is typed_passes.NativeLowering else it, said) for it, said in passes.passes]
     passes.finalize()
+
+
+class BodyLibrary(Library):
+    """For the body of a prange. Its compiler cannot be chosen, but its lowering asks for a module as it starts."""
+
+    def create_ir_module(self, name: str) -> Any:
+        asking = sys._getframe(1).f_locals.get("self")
+        if isinstance(asking, lowering.Lower):
+            if not any(isinstance(step, Parfor) for block in asking.func_ir.blocks.values() for step in block.body):
+                asking.__class__ = Lower
+        return super().create_ir_module(name)

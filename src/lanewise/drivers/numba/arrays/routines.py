@@ -1,4 +1,4 @@
-"""NumPy's reductions and masks as plain loops. Numba's own come already unrolled, and no vectorizer takes them then.
+"""NumPy's reductions, masks and convolution as plain loops. Numba's come already unrolled, which stops vectorizers.
 
 Each gets an array that is not empty. NaNs, ties and signed zeros come out as in Numba's.
 Like routines are not made by one closure: their symbols would differ in a serial number alone, which caches can repeat.
@@ -100,6 +100,25 @@ def masked(a: Any, mask: Any) -> Any:
     return chosen
 
 
+def convolved(a: Any, v: Any, mode: int) -> Any:
+    """`mode` is a place in MODES. BLAS gets the vectors that Numba would give it, and as well aligned."""
+    if len(a) < len(v):
+        a, v = v, a
+    taps, window = np.empty(len(v), a.dtype), np.empty(len(v), a.dtype)
+    left, count = ((len(v) - 1, len(a) + len(v) - 1), (len(v) // 2, len(a)), (0, len(a) - len(v) + 1))[mode]
+    result, held = np.empty(count, a.dtype), -1
+    for at in range(count):
+        first, end = max(left - at, 0), min(len(a) + left - at, len(v))
+        for k in range(len(v) - first if first != held else 0):
+            taps[k] = v[len(v) - 1 - first - k]
+        for k in range(end - first):
+            window[k] = a[at - left + first + k]
+        is_whole, held = end - first == len(v), first  # slices would have their references counted
+        result[at] = np.dot(window, taps) if is_whole else np.dot(window[: end - first], taps[: end - first])
+    return result
+
+
+MODES = ("full", "same", "valid")
 # By the name of NumPy's function, and of the array's method if it has one.
 REDUCTIONS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("max", "amax"), greatest),
