@@ -8,7 +8,7 @@ from lanewise.choose import choose, choose_loops
 from lanewise.combine import demanded_elements, lane_order, sign_flips, vector_combine
 from lanewise.errors import InputError
 from lanewise.loop import vectorizer as loop_vectorizer
-from lanewise.scalar import nary_reassociate, tidy
+from lanewise.scalar import nary_reassociate, skipped_terms, tidy
 from lanewise.session import Session
 from lanewise.slp import vectorizer as slp
 from lanewise.transform import accumulators, exit_blocks, short_vectors, unrolling
@@ -53,6 +53,7 @@ _TABLE: tuple[tuple[str, Pass, set[str], int], ...] = (
     ("short-vectors", _best_of(short_vectors.candidates), DEFAULT, 4),
     ("version-blocks", _best_of(blocks.candidates), BOTH, 4),
     ("slp-vectorizer", _vectorize_blocks, BOTH, 4),
+    ("skipped-terms", skipped_terms.run, BOTH, 4),
     ("vector-combine", vector_combine.run, BOTH, 4),
     ("lane-order", lane_order.run, DEFAULT, 4),
     ("demanded-elements", demanded_elements.run, DEFAULT, 4),

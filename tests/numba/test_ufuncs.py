@@ -104,7 +104,7 @@ def test_attempting_it_anyway_gives_a_wrong_result(monkeypatch):
 
 
 def test_the_fuzzer_catches_that_too(monkeypatch):
-    text = next(each for each in map(ufuncs.generate, range(99)) if "+= t" in each and "sqrt" in each and "/" in each)
+    text = next(each for each in map(ufuncs.generate, range(999)) if "+= t" in each and "sqrt" in each and "/" in each)
     assert ufuncs.difference(text) is None
     monkeypatch.setattr(stages, "can_be_repeated", lambda *_: True)
     assert ufuncs.difference(text).startswith("wrong result")

@@ -53,7 +53,14 @@ class UnreadLanes:
     lanes: int
 
 
-Assumption = Disjoint | Untouched | Readable | InRange | UnreadLanes
+@dataclass(frozen=True)
+class Computed:
+    """Where the float `value` is a NaN, an operation computed it. So its payload is not fixed."""
+
+    value: Value
+
+
+Assumption = Disjoint | Untouched | Readable | InRange | UnreadLanes | Computed
 
 
 @dataclass

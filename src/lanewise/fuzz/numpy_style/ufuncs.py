@@ -37,9 +37,9 @@ def generate(seed: int) -> str:
         )
         return f'def kernel(x, y):\n{steps}\ndecorator = numba.vectorize(["{type}({type}, {type})"])\n'
     store = random.choice(("out[k] = t", "out[k] = t", "out[k] += t", "out[k] = t; row[k] = 1"))
-    steps = f"    t = y\n    for k, x in enumerate(row):\n        if {second} != 3:\n            t = {first}\n        {store}\n"
+    steps = f"    t = y\n    for k, x in enumerate(row):\n        if {second} != 3:\n            t = {first}\n"
     layout = f'["{type}[:], {type}, {type}[:]"], "(n),()->(n)"'
-    return f"def kernel(row, y, out):\n{steps}\ndecorator = numba.guvectorize({layout})\n"
+    return f"def kernel(row, y, out):\n{steps}        {store}\n\ndecorator = numba.guvectorize({layout})\n"
 
 
 def difference(text: str) -> str | None:

@@ -110,6 +110,15 @@ def new_column_total(scope: Scope) -> Node:
     return Node("load", (scope.column,), array.type, array.name)
 
 
+@STATEMENTS.add(2, share=0.15)
+def some_terms(scope: Scope) -> Node:
+    """A total of the values that pass a test."""
+    total = new_result(scope, scope.pick(scope.draft.types))
+    term = leaf(scope, total.type)
+    step = assign(total, apply(scope.pick("++-*"), total, term))
+    return Node("if", (test(scope.pick(ORDERS), term, leaf(scope, total.type)), block(step)))
+
+
 @STATEMENTS.add(2, share=0.25)
 def best_so_far(scope: Scope) -> Node | None:
     """An extreme or a last match, and where it was."""

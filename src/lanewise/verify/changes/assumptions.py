@@ -10,9 +10,9 @@ from itertools import product, takewhile
 
 from lanewise.ir.function import Function, Instruction
 from lanewise.ir.groups import GROUP
-from lanewise.ir.rewrite import Assumption, Disjoint, InRange, Readable, UnreadLanes, Untouched
+from lanewise.ir.rewrite import Assumption, Computed, Disjoint, InRange, Readable, UnreadLanes, Untouched
 from lanewise.ir.types import VOID
-from lanewise.ir.values import Value
+from lanewise.ir.values import ConstFloat, Value
 from lanewise.verify.evolution.evolution import Evolution
 from lanewise.verify.evolution.polynomials import Atom, Atoms
 from lanewise.verify.facts.aliasing import Origin, Statements
@@ -74,6 +74,8 @@ class _Facts:
                 return InRange(fact.value, *self.intervals.of(fact.value))
             case UnreadLanes():
                 return fact if are_unread(fact.value, fact.lanes) else None
+            case Computed():
+                return fact if _is_computed(fact.value) else None
 
     def _are_disjoint(self, ones: Sequence[Instruction], others: Sequence[Instruction]) -> bool:
         """A version's marks were proved with its check."""
@@ -141,6 +143,16 @@ class _Facts:
         ):
             return distance.offset, distance.offset + self.layout.store_size(access.access_type)
         return None
+
+
+def _is_computed(value: Value) -> bool:
+    """Phis and selects hand on nothing but numbers and the results of arithmetic."""
+    reached = [value]
+    for each in reached:
+        if isinstance(each, Instruction) and each.op in ("phi", "select"):
+            reached += [it for it in each.operands[each.op == "select" :] if it not in reached]
+    numbers = (each for each in reached if each.op not in ("phi", "select", "fadd", "fsub", "fmul"))
+    return all(isinstance(each, ConstFloat) and not math.isnan(each.value) for each in numbers)
 
 
 def _are_stores_then_loads(ones: Sequence[Instruction], others: Sequence[Instruction]) -> bool:

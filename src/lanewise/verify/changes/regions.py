@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 
 from lanewise.ir.function import Block, Function, Instruction
 from lanewise.ir.module import Module
-from lanewise.ir.rewrite import Disjoint, InRange, Readable, Rewrite, Span, UnreadLanes, Untouched
+from lanewise.ir.rewrite import Computed, Disjoint, InRange, Readable, Rewrite, Span, UnreadLanes, Untouched
 from lanewise.ir.types import VOID, IntType
 from lanewise.ir.values import Argument, Constant, ConstInt, Value
 from lanewise.verify.facts.metadata import check_accesses, check_operations
@@ -23,6 +23,8 @@ from lanewise.verify.semantics.machine import MASKED, Machine
 from lanewise.verify.semantics.operations import DIVISIONS
 from lanewise.verify.semantics.ordering import OrderedMemory, numbered_groups
 from lanewise.verify.semantics.problem import BOTH, NEW, OLD, Claim, Input, Problem, UbConditions
+from lanewise.verify.symbolic.floats import Floats
+from lanewise.verify.symbolic.ieee import FORMATS
 from lanewise.verify.symbolic.terms import ALWAYS
 from lanewise.verify.verdict import Undecided
 
@@ -48,6 +50,7 @@ class RewrittenRegion:
         self.values: dict[Value, Lanes] = {}
         self.has_cut = self.has_memory = False
         self.ranges = {each.value: each for each in rewrite.assumptions if isinstance(each, InRange)}
+        self.computed = {each.value for each in rewrite.assumptions if isinstance(each, Computed)}
         self.starts = {operand for each in self.added for operand in each.operands if not _is_pointer(operand)}
         self.starts.update(rewrite.replacements.values(), self.ranges)
         self.starts.difference_update(self.removed, rewrite.replacements)
@@ -87,6 +90,9 @@ class RewrittenRegion:
         known = self.values.get(value)
         if known is None:
             known = self.values[value] = self._evaluate(value, depth)
+            if value in self.computed:
+                floats = Floats(self.terms, FORMATS[value.type.scalar.text])
+                known = self.values[value] = [Lane(floats.quiet(each.value), each.poison) for each in known]
             if value in self.ranges:
                 self._assume_range(self.ranges[value], known)
         return known

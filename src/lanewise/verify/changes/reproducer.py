@@ -7,7 +7,7 @@ from itertools import chain
 from lanewise.ir.function import Function, Instruction
 from lanewise.ir.module import Module
 from lanewise.ir.printer import Printer
-from lanewise.ir.rewrite import Assumption, Disjoint, InRange, Readable, Rewrite, UnreadLanes, Untouched
+from lanewise.ir.rewrite import Assumption, Computed, Disjoint, InRange, Readable, Rewrite, UnreadLanes, Untouched
 from lanewise.ir.types import I32, VOID, VectorType
 from lanewise.ir.values import Constant, Value, const_int, poison
 
@@ -164,3 +164,5 @@ def _assumed(fact: Assumption, printer: Printer) -> str:
             return f"{printer.name(value)} is from {low} to {high}"
         case UnreadLanes(value, lanes):
             return f"lanes {lanes:#b} of {printer.name(value)} are never read"
+        case Computed(value):
+            return f"{printer.name(value)} is no NaN but a computed one"

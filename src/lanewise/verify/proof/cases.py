@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from lanewise.verify.semantics.problem import Claim
+from lanewise.verify.symbolic.floats import Floats
 from lanewise.verify.symbolic.terms import Substitution, Term, Terms
 
 
@@ -24,9 +25,22 @@ def on_path(terms: Terms, claim: Claim) -> Claim:
         outcomes[term] = terms.true if holds else terms.false
         off_path |= terms.when(terms.negation(term) if holds else term)
         pending += _parts(terms, term, holds)
-    decided = Substitution(terms, outcomes.get)
+    decided = _Folding(terms, outcomes.get)
     old = claim.old.under(decided).poisoned(claim.old.poison)
     return claim._replace(old=old, new=claim.new.under(decided), off_path=off_path)
+
+
+class _Folding(Substitution):
+    """A float operand that becomes a neutral constant drops out."""
+
+    def term(self, term: Term) -> Term:
+        made = super().term(term)
+        if made is term or made.op not in ("fadd", "fmul"):
+            return made
+        floats, (a, b) = Floats(self.terms, made.data[0]), made.args
+        a, b = (b, a) if a.op == "const" else (a, b)
+        neutral = floats.format.sign if made.op == "fadd" else floats.format.one
+        return floats.quiet(a) if b.op == "const" and b.data == neutral else made
 
 
 def _parts(terms: Terms, term: Term, holds: bool) -> list[tuple[Term, bool]]:
