@@ -12,7 +12,7 @@ BACK_POINTERS = {("ir.values", "ir.function"), ("ir.function", "ir.module"), ("i
 
 
 def modules():
-    return {".".join(path.relative_to(SOURCE).with_suffix("").parts): path for path in SOURCE.rglob("*.py")}
+    return {".".join(path.relative_to(SOURCE).with_suffix("").parts): path for path in SOURCE.glob("lanewise/**/*.py")}
 
 
 def imports():

@@ -11,3 +11,11 @@ class InternalError(RuntimeError):
 
 class LanewiseWarning(UserWarning):
     """Something was skipped or ignored, and the output is still right."""
+
+
+MOST_BYTES = 1 << 30
+
+
+def check_size(size: int, name: str) -> None:
+    if size > MOST_BYTES:
+        raise InputError(f"{name}: the module is larger than {MOST_BYTES >> 30} GiB, which is lanewise's limit")

@@ -32,6 +32,7 @@ class Options:
     slp_vectorize_hor: bool = True
     vector_combine: bool = True
     binop_extract_shuffle: bool = True
+    vectorizes_loops: bool = True  # else only those that a pragma asks for
     loop_vectorizer_follows: bool = False  # LLVM's is yet to run
     links_libmvec: bool = False  # as each C program does that links glibc's libm
 

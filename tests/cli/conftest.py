@@ -7,6 +7,7 @@ import pytest
 
 import lanewise
 
+COMPANIONS = {"lanewise-llvm-ar": "archiver", "lanewise-llvm-ranlib": "indexer", "lanewise-clang-scan-deps": "scanner"}
 SOURCES = {
     "add.h": "#define SCALE 2\nvoid add4(float *restrict a, const float *restrict b);\n",
     "add.c": '#include "add.h"\nvoid add4(float *restrict a, const float *restrict b) { for (int i = 0; i < 4; i++) a[i] += b[i] * SCALE; }\n',
@@ -62,10 +63,10 @@ class Project:
 def commands(tmp_path_factory):
     """`lanewise-cc` and `lanewise-c++`, for the very sources under test."""
     folder = tmp_path_factory.mktemp("bin")
-    for name, function in (("lanewise-cc", "cc"), ("lanewise-c++", "cxx")):
+    for name, function in {"lanewise-cc": "cc", "lanewise-c++": "cxx", **COMPANIONS}.items():
         (folder / name).write_text(
             f"#!{sys.executable}\nimport sys\nsys.path.insert(0, {str(Path(lanewise.__file__).parents[1])!r})\n"
-            f"from lanewise.cli.main import {function}\nsys.exit({function}())\n"
+            f"from lanewise_launcher import {function}\nsys.exit({function}())\n"
         )
         (folder / name).chmod(0o755)
     return str(folder / "lanewise-cc"), str(folder / "lanewise-c++")

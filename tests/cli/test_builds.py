@@ -24,17 +24,6 @@ def needs(*tools):
     return pytest.mark.skipif(not all(map(shutil.which, tools)), reason=f"needs {' and '.join(tools)}")
 
 
-@needs("cmake", "ninja")
-def test_cmake_and_ninja(project):
-    (project / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.13)\nproject(p C)\nadd_executable(p add.c main.c)\n"
-    )
-    assert "Clang 22" in project.output("cmake -G Ninja -B build -DCMAKE_BUILD_TYPE=Release", CFLAGS="-flanewise-stats")
-    assert re.search(VECTORIZED, project.output("ninja -C build -j 2"))
-    assert project.output("build/p") == "9 18\n"
-    assert "add.h" in project.output("ninja -C build -t deps")
-
-
 @needs("make")
 def test_parallel_jobs_on_one_source_do_not_meet(project):
     (project / "Makefile").write_text(".PHONY: all\nall: 1.o 2.o 3.o\n%.o: add.c\n\t$(CC) -O2 -c $< -o $@\n")

@@ -68,8 +68,14 @@ def test_instrumented_and_lto_builds_run(project, project_under_clang, flags):
 @pytest.mark.parametrize(
     ("flags", "ours"),
     [
-        *((flags, True) for flags in ("-O2", "-O3", "-Os", "-O2 -flto", "-O2 --target=aarch64-linux-gnu")),
-        *((flags, False) for flags in ("", "-O1", "-Oz", "-O3 -O0", "-O3 -fno-slp-vectorize", "-O3 -flto=thin")),
+        *(
+            (flags, True)
+            for flags in ("-O2", "-O3", "-Os", "-O2 -flto", "-O3 -flto=thin", "-O2 --target=aarch64-linux-gnu")
+        ),
+        *(
+            (flags, False)
+            for flags in ("", "-O1", "-Oz", "-O3 -O0", "-O3 -fno-slp-vectorize", "-O3 -flto=thin -fsanitize=address")
+        ),
         ("-O3 --target=riscv64-linux-gnu", False),
     ],
 )

@@ -77,8 +77,9 @@ def test_features_take_any_case_and_an_unknown_one_only_warns(opt):
         IR.rstrip(),
         "\n\n; a note\n" + IR,
         IR.encode("utf-16"),
+        "; café\n".encode("latin-1") + IR.encode(),
     ],
-    ids=["crlf", "bom", "tabs", "no last newline", "comment first", "utf-16"],
+    ids=["crlf", "bom", "tabs", "no last newline", "comment first", "utf-16", "latin-1 comment"],
 )
 def test_a_file_as_people_save_it(opt, saved):
     assert opt(IR, "-S") == opt(saved, "-S", name="größe mit Raum.ll")
@@ -89,7 +90,6 @@ def test_a_file_as_people_save_it(opt, saved):
     [
         (IR.replace("add", "plus"), "-S", "in.ll:4:10: expected instruction opcode"),
         (IR.replace("  ret", "\0 ret"), "-S", "in.ll:5: a NUL byte"),
-        (IR.encode("latin-1"), "-S", "in.ll:1: this is neither UTF-8 text nor LLVM bitcode"),
         (USES_BEFORE_DEFINING, "-S", "does not dominate all uses"),
         (USES_BEFORE_DEFINING + DEBUG_VERSION, "-S", "does not dominate all uses"),
         ('target datalayout = "nonsense"', "-S", "in.ll:1:"),
@@ -164,3 +164,12 @@ def test_a_long_run_shows_progress_on_a_terminal(tmp_path):
 def test_the_demo_checks_and_times_its_kernel(capsys):
     assert main(["demo"]) == 0
     assert "floats agree, bit for bit" in capsys.readouterr().out
+
+
+def test_a_module_past_the_limit_is_not_read(tmp_path, capsys):
+    with open(tmp_path / "big.ll", "wb") as file:
+        file.truncate(1 << 40)
+    assert (
+        main(["opt", "-S", str(tmp_path / "big.ll"), "-o", str(tmp_path / "out.ll")]) == 2
+        and "1 GiB" in capsys.readouterr().err
+    )

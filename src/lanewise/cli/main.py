@@ -14,6 +14,7 @@ COMMANDS = {
     "opt": ("opt", "run", "optimize a module of LLVM IR; flags are spelt as for LLVM's opt"),
     "cc": ("cc", "run_c", "compile C; the arguments are clang's"),
     "c++": ("cc", "run_cxx", "compile C++; the arguments are clang++'s"),
+    "tool": ("tools", "run", "run the llvm-ar, llvm-ranlib or clang-scan-deps that goes with that clang"),
     "run": ("run", "run", "run a Python program, with its Numba functions compiled by lanewise"),
     "explain": ("explain", "run", "say what is vectorized in a file, what is not, and why"),
     "verify": ("verify", "run", "check that the functions of one module refine those of another"),
@@ -50,16 +51,6 @@ def main(arguments: list[str] | None = None) -> int:
     except OSError as error:  # such as no room for a temporary file
         print(f"lanewise: error: {error}", file=sys.stderr)
         return BAD_INPUT
-
-
-def cc() -> int:
-    sys.argv.insert(1, "cc")
-    return main()
-
-
-def cxx() -> int:
-    sys.argv.insert(1, "c++")
-    return main()
 
 
 def _open_closed_streams() -> None:

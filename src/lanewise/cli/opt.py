@@ -6,7 +6,7 @@ from lanewise import __version__
 from lanewise.cli.flags import FlagParser, add_optimizer_flags, add_target_flags, options_from, show_report
 from lanewise.cli.progress import with_progress
 from lanewise.cli.remarks import add_remark_flags, keeping_remarks, show_remarks
-from lanewise.drivers.files import MODULE, REMARKS, check_output, read_input, write_output
+from lanewise.drivers.files import MODULE, REMARKS, check_output, read_module, write_output
 from lanewise.drivers.opt import optimize_source
 from lanewise.errors import InputError
 from lanewise.llvm import exchange
@@ -22,7 +22,7 @@ def run(arguments: list[str]) -> int:
         check_output("-o", output, MODULE)
     if flags.record:
         check_output("-pass-remarks-output", flags.record, REMARKS, [flags.input, *outputs])
-    source, name = read_input(flags.input)
+    source, name = read_module(flags.input)
     with with_progress(options, name) as watched:
         text, report = optimize_source(source, name, watched)
     show_report(report, flags)

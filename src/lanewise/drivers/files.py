@@ -9,8 +9,9 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import NamedTuple
 
-from lanewise.errors import InputError
+from lanewise.errors import InputError, check_size
 
+_CHUNK = 1 << 20
 _MOST_LINKS = 40  # Linux follows no more
 
 
@@ -36,6 +37,20 @@ def read_input(path: str) -> tuple[bytes, str]:
             return file.read(), path
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_module(path: str) -> tuple[bytes, str]:
+    """As `read_input`. One past the limit is refused: a file unread, and a stream once it gets there."""
+    name, parts = "<stdin>" if path == "-" else path, []
+    try:
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+            check_size(os.fstat(file.fileno()).st_size, name)
+            while part := file.read(_CHUNK):
+                parts.append(part)
+                check_size((len(parts) - 1) * _CHUNK + len(part), name)
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror}") from None
+    return b"".join(parts), name
 
 
 def check_output(flag: str, path: str, kind: Kind, others: Iterable[str] = ()) -> None:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from lanewise.drivers.files import read_input
+from lanewise.drivers.files import read_module
 from lanewise.errors import InputError
 from lanewise.ir.module import Module
 from lanewise.llvm import exchange
@@ -26,11 +26,11 @@ def pairs_in(source: str, target: str | None) -> Pairing:
     """The pairs in one file or between two."""
     if source == target == "-":
         raise InputError("only one of the modules can come from stdin")
-    content, name = read_input(source)
+    content, name = read_module(source)
     old = Module(exchange.read(content, name))
     if target is None:
         return _within(old, name)
-    new_content, new_name = read_input(target)
+    new_content, new_name = read_module(target)
     new = Module(exchange.read(new_content, new_name))
     if new.triple and not old.triple:  # as after `opt -mtriple`
         old = Module(exchange.read(content, name, new.triple))

@@ -6,11 +6,11 @@ from typing import Any
 
 import llvmlite.binding as binding
 
-from lanewise.errors import InputError
+from lanewise.errors import InputError, check_size
 from lanewise.llvm import machines
 from lanewise.llvm.isolation import Crash, isolated
 
-MOST_BYTES, MOST_BRACKETS = 1 << 30, 1000
+MOST_BRACKETS = 1000
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _TRIPLE = re.compile(r'^[^;\n]*?\btarget\s+triple\s*=\s*"([^"]*)"', re.M)
 _LAYOUT = re.compile(r'^[^;\n]*?\btarget\s+datalayout\s*=\s*"[^"]', re.M)
@@ -21,8 +21,7 @@ def read(source: str | bytes, name: str = "<input>", triple: str = "") -> str:
 
     As in opt, `triple` replaces the module's own, and a module with no data layout gets its triple's.
     """
-    if len(source) > MOST_BYTES:
-        raise InputError(f"{name}: the module is larger than {MOST_BYTES >> 30} GiB, which is lanewise's limit")
+    check_size(len(source), name)
     try:
         return isolated(lambda: _completed(source, name, triple))[0]
     except Crash as crash:
@@ -78,10 +77,12 @@ def _text(source: str | bytes, name: str) -> str:
         if isinstance(source, str):
             text = source.removeprefix("\ufeff")
         else:  # PowerShell's `>` writes UTF-16
-            text = source.decode("utf-16" if source[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+            is_wide = source[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+            text = source.decode("utf-16") if is_wide else source.decode("utf-8-sig", "surrogateescape")
+            text = re.sub("[\udc80-\udcff]", lambda byte: f"\\{ord(byte[0]) & 255:X}", text)  # LLVM reads bytes
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{name}:{line}: this is neither UTF-8 text nor LLVM bitcode") from None
+        raise InputError(f"{name}:{line}: this starts as UTF-16 text, but is not") from None
     if "\0" in text:  # LLVM would take it for the end of the module
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{name}:{line}: a NUL byte; this is neither LLVM's text nor its bitcode")

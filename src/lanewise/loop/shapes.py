@@ -52,6 +52,8 @@ class Shapes:
     def main(self) -> Stage:
         """From a register's worth of the usual lanes: wider for as long as that gains, or narrower if it must be."""
         vf, count = self.natural, self.count
+        if asked := self.premises.loop.hints().get("vectorize.width"):
+            return self._stage(min(power_of_two(int(asked.split()[1])), _MAX_VF))
         if rows := self._joined_rows():
             return rows
         if self.premises.reenters:  # a search that looks at several elements at a time would run far past its end

@@ -137,6 +137,10 @@ def _check(session: Session, loop: Loop) -> None:
         or hints.get("vectorize.enable") == "i1 false"
     ):
         raise Obstacle("", "")
+    if not session.options.vectorizes_loops and hints.get("vectorize.enable") != "i1 true":
+        raise Obstacle("unsupported", "-fno-vectorize forbids it")
+    if streaming := [it for it in loop.instructions() if "nontemporal" in it.metadata]:
+        raise Obstacle("unsupported", "a non-temporal access would lose its mark", *streaming[:1])
     small = [block.terminator for block in loop.blocks if is_small_switch(block.terminator)]
     if not is_plain(loop, small) or not is_open(loop.header):
         raise Obstacle("unsupported", "its branches are not simple")

@@ -6,6 +6,7 @@ import os
 from lanewise.errors import InputError
 
 OUR_PREFIX = "-flanewise-"
+WRONG_LEVEL, SLP_IS_OFF = "lanewise needs -O2, -O3 or -Os, not {}", "-fno-slp-vectorize turns lanewise off"
 _OUR_SWITCHES = frozenset({"--no-verify", "--require-proof", "-stats", "--stats"})
 _OURS_AFTER_MLLVM = frozenset(
     {"slp-threshold", "slp-max-reg-size", "slp-max-vf", "slp-vectorize-hor", "disable-binop-extract-shuffle"}
@@ -24,9 +25,10 @@ _SOURCE_SUFFIXES = (
 )
 
 
-def expand_response_files(arguments: list[str], within: tuple[str, ...] = ()) -> list[str]:
+def expand_response_files(arguments: list[str], within: tuple[str, ...] = (), quoting: str = "") -> list[str]:
     """Replace each `@file` by its words. One that cannot be read is left for clang to report."""
-    expanded = []
+    quoting = quoting or next((it for it in reversed(arguments) if it.startswith("--rsp-quoting=")), "posix")
+    expanded, split = [], _windows_words if quoting.endswith("=windows") else _words
     for argument in arguments:
         path = argument[1:]
         if argument.startswith("@") and os.path.isfile(path) and os.access(path, os.R_OK) and path not in within:
@@ -34,7 +36,7 @@ def expand_response_files(arguments: list[str], within: tuple[str, ...] = ()) ->
                 content = file.read()
             is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
             text = content.decode("utf-16", "replace") if is_utf16 else content.decode("utf-8-sig", "surrogateescape")
-            expanded += expand_response_files(_words(text.replace("\0", " ")), (*within, path))
+            expanded += expand_response_files(split(text.replace("\0", " ")), (*within, path), quoting)
         else:
             expanded.append(argument)
     return expanded
@@ -42,8 +44,6 @@ def expand_response_files(arguments: list[str], within: tuple[str, ...] = ()) ->
 
 def _words(text: str) -> list[str]:
     """LLVM's reading of a response file: unlike in a shell, a backslash also escapes inside single quotes."""
-    if not any(mark in text for mark in "\\'\""):
-        return text.split()
     import re
 
     quoted = r"""\\(.)|'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\""""
@@ -51,8 +51,31 @@ def _words(text: str) -> list[str]:
     def unquoted(found: re.Match[str]) -> str:
         return found[1] or re.sub(r"\\(.)", r"\1", found[2] or found[3] or "", flags=re.S)
 
-    words = re.finditer(rf"(?:{quoted}|\S)+", text, re.S)
+    words = re.finditer(rf"(?:{quoted}|[^ \t\r\n])+", text, re.S)
     return [re.sub(quoted, unquoted, word[0], flags=re.S) for word in words]
+
+
+def _windows_words(text: str) -> list[str]:
+    r"""A backslash is plain unless it leads up to a double quote. Inside quotes, two of those stand for one.
+
+    >>> _windows_words(r'''-IC:\a "b c" -D\"x\" "d""e" "f\\" ''')
+    ['-IC:\\a', 'b c', '-D"x"', 'd"e', 'f\\']
+    """
+    import re
+
+    words, is_quoted, has_ended = list[str](), False, True
+    for slashes, quotes, other in re.findall(r'(\\*)("+)|(\\+|[^\\"])', text):
+        if other and other in " \t\r\n" and not is_quoted:
+            has_ended = True
+            continue
+        words += [""] * has_ended
+        has_ended, left = False, len(quotes) - len(slashes) % 2
+        words[-1] += other + "\\" * (len(slashes) // 2) + '"' * (len(slashes) % 2)
+        while left:
+            is_pair = is_quoted and left > 1
+            words[-1] += '"' * is_pair
+            is_quoted, left = is_pair or not is_quoted, left - 1 - is_pair
+    return words
 
 
 def split_ours(arguments: list[str]) -> tuple[list[str], list[str]]:
@@ -95,19 +118,26 @@ def is_source(argument: str) -> bool:
     return not argument.startswith("-") and argument.endswith(_SOURCE_SUFFIXES)
 
 
-def may_vectorize(arguments: list[str]) -> bool:
-    """False only where it is certain that the call makes no code with the SLP vectorizer on.
+def makes_code(arguments: list[str]) -> bool:
+    """False only where it is certain that the call compiles no source.
 
-    >>> may_vectorize(["-O2", "-c", "a.c"]), may_vectorize(["-O2", "a.o"]), may_vectorize(["-O2", "-O0", "a.c"])
+    >>> makes_code(["-O2", "-c", "a.c"]), makes_code(["-O2", "a.o"]), makes_code(["-E", "a.c"])
     (True, False, False)
     """
-    level, has_source, slp = "-O0", False, True
+    options = [each for _, each in options_in(arguments)]
+    return _NO_CODE.isdisjoint(options) and any(is_source(it) or it.startswith(("-x", "--language")) for it in options)
+
+
+def refusal_by_flags(arguments: list[str]) -> str:
+    """Empty unless it is certain that the SLP vectorizer is off.
+
+    >>> refusal_by_flags(["-O2", "-O0", "a.c"])
+    'lanewise needs -O2, -O3 or -Os, not -O0'
+    """
+    level, slp = "-O0", True
     for _, argument in options_in(arguments):
-        if argument in _NO_CODE:
-            return False
         if argument.startswith(("-O", "--optimize", "--config")) and not argument.startswith("-ObjC"):
             level = argument
         elif argument.endswith("slp-vectorize"):
             slp = not argument.startswith("-fno-")
-        has_source = has_source or is_source(argument) or argument.startswith(("-x", "--language"))
-    return has_source and slp and level not in _PLAIN_LEVELS
+    return WRONG_LEVEL.format(level) if level in _PLAIN_LEVELS else "" if slp else SLP_IS_OFF

@@ -3,11 +3,13 @@
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,7 +17,7 @@ from lanewise.drivers.clang import zig
 from lanewise.drivers.clang.arguments import options_in
 from lanewise.drivers.clang.installation import is_zig
 from lanewise.drivers.clang.jobs import Job, list_jobs
-from lanewise.drivers.clang.stages import first_stage, loop_preview, second_stage, splits_before_loops
+from lanewise.drivers.clang.stages import first_stage, loop_preview, second_stage, splits_before_loops, thin_stage
 from lanewise.drivers.files import is_stream, read_input, scratch_folder, write_output
 from lanewise.errors import InputError, InternalError
 from lanewise.options import Options, strict_by_environment
@@ -23,10 +25,6 @@ from lanewise.options import Options, strict_by_environment
 # Takes stage 1's text, its job and its preview. Yields the text to compile, then safer ones for as long as clang fails
 # on them; each with whether LLVM's loop vectorizer will make shuffles in it.
 Optimizer = Callable[[str, Job, Callable[[str], str]], Iterator[tuple[str, bool]]]
-# With these, a linker records the path that it writes to.
-_NAMES_OUTPUT = ("-dylib", "-Map", "--Map", "--dependency-file", "--out-implib")
-
-
 _LATE_REMARK = re.compile(rb"^(remark): (.+?:\d+:\d+): ", re.M)  # as clang spells one for IR, and no editor reads it
 
 
@@ -35,12 +33,16 @@ class Ran(NamedTuple):
     said: bytes  # its stderr
 
 
-def build(clang: list[str], arguments: list[str], optimizer: Optimizer) -> int | list[str]:
+def build(
+    clang: list[str], arguments: list[str], optimizer: Optimizer, say_why: Callable[[str], None]
+) -> int | list[str]:
     """clang's exit status. If the call holds no job for us, nothing is done, and this is the command to hand it to."""
     with scratch_folder() as folder:
         driver = _driver(clang, arguments, folder)
         listing = list_jobs(driver, arguments, folder)
         jobs = zig.linked_by_zig(clang, arguments, listing.jobs) if is_zig(clang) else listing.jobs
+        for reason in dict.fromkeys(job.refusal for job in jobs if job.makes_code and job.refusal):
+            say_why(reason)
         if "-###" in arguments or (jobs == listing.jobs and not any(job.vectorizes for job in jobs)):
             return driver
         sys.stderr.write(listing.said)
@@ -58,9 +60,8 @@ def scalar_ir(clang: list[str], arguments: list[str]) -> str:
             said = _Runner(folder).run(Job((*clang, "-fsyntax-only", *arguments))).said
             raise InputError("clang rejects the arguments:\n" + said.decode(errors="replace").rstrip())
         if not listing.jobs[0].vectorizes:
-            raise InputError(
-                "with these flags lanewise leaves the code to clang: it needs -O2, -O3 or -Os, and x86 or AArch64"
-            )
+            why = listing.jobs[0].refusal or "they make no code"
+            raise InputError(f"with these flags lanewise leaves the code to clang: {why}")
         runner = _Runner(folder, read_input("-")[0] if listing.jobs[0].source == "-" else None)
         ran = runner.run(first_stage(listing.jobs[0].confined_to(folder), f"{folder}/scalar.ll"))
         if ran.status:
@@ -83,7 +84,7 @@ def assembly(clang: list[str], arguments: list[str], text: str, combines: bool) 
 def following(job: Job, options: Options, preview: Callable[[str], str] | None = None) -> Options:
     """With what `job` does to loops after us."""
     if not splits_before_loops(job):
-        return options
+        return replace(options, vectorizes_loops="-vectorize-loops" in job.arguments)
     has_libm = not job.has_prefix(("-ffreestanding", "-fveclib="))
     return replace(options, loop_vectorizer_follows=True, links_libmvec=has_libm, preview=preview or _Preview(job))
 
@@ -145,7 +146,7 @@ class _Runner:
                 continue
             if verbose:
                 print(f' "{job.arguments[0]}" {shlex.join(job.arguments[1:])}', file=sys.stderr)
-            ran = self._produce(job, optimizer)
+            ran = self._produce(job, optimizer) if job.is_clang else self._run_in_place(job)
             sys.stderr.flush()
             sys.stderr.buffer.write(ran.said + _failure(job, ran.status, clang).encode())
             sys.stderr.buffer.flush()
@@ -162,12 +163,28 @@ class _Runner:
             raise InputError(f"cannot run {job.arguments[0]}: {error.strerror}") from None
         return Ran(done.returncode, done.stderr)
 
+    def _run_in_place(self, job: Job) -> Ran:
+        """Linkers record the path that they write to. If one fails, the older output is put back."""
+        path, older, status = job.output, os.path.join(tempfile.mkdtemp(dir=self.folder), "older"), 1
+        is_file = not is_stream(path)
+        if has_older := is_file and os.path.lexists(path) and os.access(path, os.R_OK, follow_symlinks=False):
+            shutil.copy2(path, older, follow_symlinks=False)
+        try:
+            status = (ran := self.run(job)).status
+            return ran
+        finally:
+            if status and is_file:
+                with suppress(OSError):
+                    os.unlink(path)
+                if has_older:
+                    shutil.move(older, path)
+
     def _produce(self, job: Job, optimizer: Optimizer) -> Ran:
         """Run `job` with its outputs in a folder of their own, and move them to their places if it succeeds."""
         folder = tempfile.mkdtemp(dir=self.folder)
         drafts = {}
         for flag in (*["-opt-record-file"] * (job.vectorizes and job.records_yaml), "-split-dwarf-output", "-o"):
-            if (path := job.value(flag)) and not path.startswith(self.folder) and not job.has_prefix(_NAMES_OUTPUT):
+            if (path := job.value(flag)) and not path.startswith(self.folder):
                 path = path if path == "-" else os.path.join(job.value("-working-directory"), path)
                 draft = os.path.join(tempfile.mkdtemp(dir=folder), os.path.basename(path) or "output")
                 # clang replaces a link that -o names, and follows any other.
@@ -198,6 +215,10 @@ class _Runner:
                 break
             if strict_by_environment():
                 raise InternalError(f"clang fails on our IR for {job.source}:\n{second.said.decode(errors='replace')}")
+        if job.is_thin and not second.status:
+            shutil.move(job.output, path)
+            third = self.run(thin_stage(job, path))
+            second = Ran(third.status, second.said + third.said)
         if "-emit-llvm" in job.arguments and not second.status:  # its first line names the file that it was read from
             write_output(job.output, read_input(job.output)[0].replace(os.fsencode(path), os.fsencode(job.source), 1))
         if record and not second.status and job.records_yaml:

@@ -16,6 +16,21 @@ ADVICE = (
 )
 
 
+# Each with what stands in for it, in zig and on the system.
+COMPANIONS = {"llvm-ar": "ar", "llvm-ranlib": "ranlib", "clang-scan-deps": ""}
+
+
+def find_companion(name: str) -> list[str]:
+    """The command of a tool that reads what our clang writes."""
+    clang, plain = find_clang(cxx=False)[0], COMPANIONS[name]
+    if is_zig([clang]) and plain:
+        return [clang, plain]
+    beside = os.path.join(os.path.dirname(os.path.realpath(clang)), name)
+    if found := [*filter(_is_program, [beside]), *_programs(f"{name}-{VERSION}"), *_programs(name), *_programs(plain)]:
+        return found[:1]
+    raise InputError(f"found no {name} beside {clang} or on PATH")
+
+
 def find_clang(cxx: bool) -> list[str]:
     """The command that compiles C, or C++."""
     path = _chosen() or _on_path() or _in_ziglang()

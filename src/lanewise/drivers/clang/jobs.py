@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from lanewise.drivers.clang.arguments import SLP_IS_OFF, WRONG_LEVEL
 from lanewise.drivers.clang.installation import ADVICE, VERSION
 from lanewise.errors import InputError
 
@@ -20,8 +21,23 @@ _JOB = re.compile(rf"^(?: {_WORD})+\n", re.M | re.S)
 _DIAGNOSTIC = re.compile(r"\b(?:warning|note|remark): ")
 ACTIONS = ("-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc")
 _ARCHITECTURES = re.compile(r"x86_64|amd64|i[3-6]86|aarch64|arm64")
-# Under ThinLTO all vectorizing waits for the linker. Ours would come before its inliner and its loop vectorizer.
-_LEFT_TO_CLANG = ("-disable-llvm-passes", "-disable-llvm-optzns", "-flto=thin", "-fthinlto-index=", "-ffat-lto-objects")
+_LEFT_TO_CLANG = {
+    **dict.fromkeys(("-disable-llvm-passes", "-disable-llvm-optzns"), "LLVM's passes are turned off"),
+    "-fthinlto-index=": "this is ThinLTO's back end",
+    "-ffat-lto-objects": "-ffat-lto-objects needs one unbroken run",
+}
+# ThinLTO's own pipeline must carry these to the linker.
+_NEED_THIN_PIPELINE = (
+    *("-fwhole-program-vtables", "-fvirtual-function-elimination", "-funified-lto", "-fsanitize", "-fmemory-profile"),
+    *(
+        "-fprofile-instrument=",
+        "-fprofile-sample-use",
+        "-coverage-",
+        "-fpseudo-probe",
+        "-fembed-bitcode",
+        "-fpass-plugin",
+    ),
+)
 # The flags that name what a compiler's job writes beside its output.
 _SIDE_FILES = (
     *("-dependency-file", "-dependency-dot", "-header-include-file", "-serialize-diagnostic-file"),
@@ -94,17 +110,29 @@ class Job(NamedTuple):
         return self.value("-o")
 
     @property
+    def makes_code(self) -> bool:
+        return self.arguments[1:2] == ("-cc1",) and sum(each in ACTIONS for each in self.arguments) == 1
+
+    @property
+    def is_thin(self) -> bool:
+        return "-flto=thin" in self.arguments
+
+    @property
+    def refusal(self) -> str:
+        """Why we do not take the place of clang's vectorizers in a job that makes code. Empty if we do."""
+        *_, level = "-O0", *(each for each in self.arguments if re.fullmatch(r"-O(\d*|[sgz]|fast)", each))
+        if level not in ("-O2", "-O3", "-Os", "-Ofast"):
+            return WRONG_LEVEL.format(level)
+        if not _ARCHITECTURES.match(triple := self.value("-triple")):
+            return f"lanewise knows x86 and AArch64, not {triple}"
+        if self.is_thin and (others := [each for each in self.arguments if each.startswith(_NEED_THIN_PIPELINE)]):
+            return f"{others[0].partition('=')[0]} with -flto=thin needs one unbroken run"
+        reasons = (why for flag, why in _LEFT_TO_CLANG.items() if self.has_prefix((flag,)))
+        return next(reasons, "" if "-vectorize-slp" in self.arguments else SLP_IS_OFF)
+
+    @property
     def vectorizes(self) -> bool:
-        """Whether clang would run its SLP vectorizer here, at a level and for a CPU at which we take its place."""
-        levels = [each for each in self.arguments if re.fullmatch(r"-O(\d*|[sgz]|fast)", each)]
-        return (
-            self.arguments[1:2] == ("-cc1",)
-            and "-vectorize-slp" in self.arguments
-            and levels[-1:] in (["-O2"], ["-O3"], ["-Os"], ["-Ofast"])
-            and sum(each in ACTIONS for each in self.arguments) == 1
-            and not self.has_prefix(_LEFT_TO_CLANG)
-            and _ARCHITECTURES.match(self.value("-triple")) is not None
-        )
+        return self.makes_code and not self.refusal
 
 
 class Listing(NamedTuple):

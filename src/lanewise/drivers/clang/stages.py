@@ -56,6 +56,7 @@ def splits_before_loops(job: Job) -> bool:
 def first_stage(job: Job, output: str) -> Job:
     """Source to optimized text, short of the vectorizers."""
     job = job.without((*ACTIONS, "-vectorize-slp", "-emit-llvm-uselists", "-fembed-bitcode="))
+    job = _without_thin_lto(job)
     job = job.redirected("-o", output).adding("-emit-llvm")
     if job.without(_PROFILE_USE).has_prefix(_ONE_PIPELINE):
         return job
@@ -71,10 +72,23 @@ def second_stage(job: Job, text: str, output: str, combines: bool) -> Job:
     job = Job((*job.arguments[:-1], text))
     job = job.without((*_FRONT_END_SWITCHES, *_PROFILE_USE, "-vectorize-slp"), _FRONT_END_VALUED)
     job = job.redirected("-x", "ir").redirected("-o", output).adding("-Wno-override-module")
+    if job.is_thin:  # relative tables would stop the linker from merging their targets
+        job = _without_thin_lto(job).without(ACTIONS).adding("-emit-llvm-bc")
+        job = _skipping(job, ["rel-lookup-table-converter"])
     if job.has_prefix(_ONE_PIPELINE):
         return job.adding("-disable-llvm-passes")
     running = _FOR_LOOPS[: 1 + combines] if splits_before_loops(job) else ()
     return _skipping(job, [each for each in _OTHER_PASSES if each not in running])
+
+
+def thin_stage(job: Job, bitcode: str) -> Job:
+    """Stage 2's output, with the summary that ThinLTO's linker reads.
+
+    ThinLTO's own pipeline would leave all vectorizing to the linker. So the stages before this run as without it.
+    """
+    job = Job((*job.arguments[:-1], bitcode)).redirected("-x", "ir")
+    job = job.without((*_FRONT_END_SWITCHES, *_PROFILE_USE), (*_FRONT_END_VALUED, "-opt-record-file"))
+    return job.adding("-O0", "-w")
 
 
 def loop_preview(job: Job, text: str, output: str) -> Job:
@@ -88,7 +102,11 @@ def loop_preview(job: Job, text: str, output: str) -> Job:
         *_LEFT_TO_STAGE_TWO,
         *("constmerge", "globaldce", "infer-alignment"),
     ]
-    return _skipping(job.adding("-emit-llvm", "-w"), skipped)
+    return _skipping(_without_thin_lto(job).adding("-emit-llvm", "-w"), skipped)
+
+
+def _without_thin_lto(job: Job) -> Job:
+    return job.without(("-flto=", "-fthin-link-bitcode=")) if job.is_thin else job
 
 
 def _skipping(job: Job, passes: list[str]) -> Job:

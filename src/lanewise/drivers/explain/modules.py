@@ -8,7 +8,7 @@ from itertools import count
 from lanewise.cost.targets.cpus import features_of
 from lanewise.drivers.explain.advice import COST_CAUSES, Case, Recipe, Remedy, wider_cpus
 from lanewise.drivers.explain.sources import source_at
-from lanewise.drivers.files import read_input
+from lanewise.drivers.files import read_module
 from lanewise.drivers.opt import with_known_machine
 from lanewise.errors import InputError
 from lanewise.ir.function import Instruction
@@ -37,7 +37,7 @@ _DEFINES = re.compile(r'\s*define\b[^@]*@("[^"]*"|[-\w.$]+)')
 
 class IrFile:
     def __init__(self, path: str, flags: list[str], options: Options) -> None:
-        content, self.name = read_input(path)
+        content, self.name = read_module(path)
         self.flags, self._options = flags, options
         self.ir = exchange.read(content, self.name, options.triple)
         self._listings: dict[str, bytes] = {}

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from lanewise.analysis.effects import is_speculatable
 from lanewise.ir.function import Block, Function, Instruction
+from lanewise.ir.hints import branch_odds
 from lanewise.ir.types import DOUBLE, FLOAT, I8, I16, I32, I64, PTR
 
 _ELEMENTS = frozenset({I8, I16, I32, I64, FLOAT, DOUBLE})
+_LOPSIDED = 0.85
 MAX_BETWEEN = 64  # instructions before, between and after hammocks that are taken with them
 _MAX_ARMS, _MAX_WORK, _MAX_HAMMOCKS = 6, 48, 32
 
@@ -78,6 +80,10 @@ def _hammock_at(head: Block) -> Hammock | None:
 
 
 def _branches_plainly(block: Block) -> bool:
-    """A branch with weights is one that the programmer, or a profile, expects to go one way."""
+    """Not one that the programmer, or a profile, expects to go one way."""
     end = block.terminator
-    return end.op == "br" and len(set(end.targets)) == len(end.targets) and "prof" not in end.metadata
+    return (
+        end.op == "br"
+        and len(set(end.targets)) == len(end.targets)
+        and max(branch_odds(end).values(), default=0) < _LOPSIDED
+    )
