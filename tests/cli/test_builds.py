@@ -39,7 +39,8 @@ def distcc_host(clang):
     with tempfile.TemporaryDirectory() as name, socket.socket() as probe:
         folder = Path(name)
         shutil.copytree(PACKAGE, folder / "lanewise")
-        (folder / "lanewise-cc").write_text(f"#!{python}\nfrom lanewise.cli.main import cc\nraise SystemExit(cc())\n")
+        shutil.copy(PACKAGE.with_name("lanewise_launcher.py"), folder)
+        (folder / "lanewise-cc").write_text(f"#!{python}\nfrom lanewise_launcher import cc\nraise SystemExit(cc())\n")
         (folder / "allowed").write_text(f"{folder}/lanewise-cc\n")
         subprocess.run(["chmod", "-R", "a+rx", folder], check=True)
         probe.bind(("127.0.0.1", 0))

@@ -72,7 +72,7 @@ def test_another_clang_compiles_afresh(cached, command, settings, repeats_hit):
 
 def test_each_change_of_the_tools_is_a_miss(cached):
     package = shutil.copytree(Path(lanewise.__file__).parent, cached / "copy/lanewise")
-    (cached / "copy/cc").write_text(f"#!{sys.executable}\nfrom lanewise.cli.main import cc\nraise SystemExit(cc())\n")
+    (cached / "copy/cc").write_text(f"#!{sys.executable}\nfrom lanewise_launcher import cc\nraise SystemExit(cc())\n")
     (cached / "copy/cc").chmod(0o755)
     command = "ccache copy/cc -c add.c"
     assert [hits(cached, command), hits(cached, command)] == [0, 1]

@@ -20,7 +20,7 @@ from lanewise.fuzz.source.inputs import draw_inputs
 from lanewise.fuzz.source.model import F32, I32, I64, Array, Node, Program, apply, assign, block, constant
 
 CPU = [each.cpu for each in MACHINES if each.can_run and not each.is_emulated][0]  # noqa: RUF015
-PLAIN = c_programs.Setting((f"-march={CPU}",), ("-O2", "-fno-vectorize", "-fno-unroll-loops"), ())
+PLAIN = c_programs.Setting((f"-march={CPU}",), ("-O2", c_programs.WITHOUT_LLVMS_LOOPS, "-fno-unroll-loops"), ())
 needs_numba = pytest.mark.skipif(not find_spec("numba"), reason="Numba is not installed")
 
 COUNTER, COUNT = Node("variable", (), I64, "i"), Node("variable", (), I64, "n")

@@ -96,7 +96,7 @@ def test_each_idiom_serves_loops(tmp_path, target):
     loops = "int f{}({} *R o, {type} *a, {type} *b, long n) {{ int s = 0; EACH {}; return s; }}\n"
     source = "".join(loops.format(at, it[0], it[2], type=it[1]) for at, it in enumerate(IDIOMS.values()))
     (path := tmp_path / "a.c").write_text(HEAD + source)
-    text = lanewise("cc", "-O3", target, "-fno-vectorize", "-S", path, "-o", "-").stdout
+    text = lanewise("cc", "-O3", target, "-mllvm=-vectorize-loops=false", "-S", path, "-o", "-").stdout
     for at, (name, each) in enumerate(IDIOMS.items()):
         assert re.search(each[3 if target == V3 else 4], text.split(f"\nf{at}:")[1].split(".Lfunc_end")[0]), name
 

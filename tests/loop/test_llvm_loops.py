@@ -38,7 +38,7 @@ def changes(clang, tmp_path, source, *flags, threshold=0):
     [
         (PLAIN, (), 0, "left-to-llvm"),
         (PLAIN, (), CHEAP, "loops"),
-        (PLAIN, ("-fno-vectorize",), 0, "loops"),
+        (PLAIN, ("-mllvm=-vectorize-loops=false",), 0, "loops"),
         (PLAIN, ("-m32",), CHEAP, "left-to-llvm"),
         (ASKED, (), CHEAP, "left-to-llvm"),
         (KEYED, (), 0, "loops"),

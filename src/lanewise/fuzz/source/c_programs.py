@@ -26,6 +26,7 @@ from lanewise.fuzz.source.c_runs import HARNESS, HERE, Case, Runner, checked_tex
 from lanewise.llvm.isolation import Crash, isolated
 
 BATCH = 20
+WITHOUT_LLVMS_LOOPS = "-mllvm=-vectorize-loops=false"  # so that ours gets them all
 _SHARED = ("-shared", "-fPIC", "-w", "-lm")
 _CHECKED = (
     "-O0",
@@ -59,7 +60,7 @@ def setting_for(request: CampaignRequest, batch: int) -> Setting:
             ("-ffp-contract=off",),
             [f"--target={machine.triple}", f"-mcpu={machine.cpu}", *optimizing],
         )
-    chances = {"-fno-vectorize": 0.5, "-fno-math-errno": 0.7, "-fno-strict-aliasing": 0.1}
+    chances = {WITHOUT_LLVMS_LOOPS: 0.5, "-fno-math-errno": 0.7, "-fno-strict-aliasing": 0.1}
     optimizing += [flag for flag, chance in chances.items() if random.random() < chance]
     ours = [f"-flanewise-slp-threshold={THRESHOLDS[batch % len(THRESHOLDS)]}"] + ["--no-verify"] * (not request.verify)
     ours += [f"-flanewise-passes={','.join(request.passes)}"] if request.passes else []
