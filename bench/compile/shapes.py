@@ -127,7 +127,59 @@ def functions(size):
     )
 
 
+def _loop(n, body, before):
+    """It runs `body`, which may have blocks of its own, for each %i<n> below %n."""
+    return [
+        *(f"br label %head{n}", f"head{n}:", f"%i{n} = phi i64 [0, %{before}], [%j{n}, %latch{n}]"),
+        *body,
+        *(f"br label %latch{n}", f"latch{n}:", f"%j{n} = add nuw nsw i64 %i{n}, 1", f"%e{n} = icmp eq i64 %j{n}, %n"),
+        *(f"br i1 %e{n}, label %after{n}, label %head{n}", f"after{n}:"),
+    ]
+
+
+def _element(name, index):
+    """out[index] = a[index] * 3: five instructions."""
+    return [*_load(f"{name}.x", "i32", "a", index), f"%{name} = mul i32 %{name}.x, 3", *_store(name, "i32", index)]
+
+
+_WITH_COUNT = "ptr noalias %out, ptr noalias %a, i64 %n"
+
+
+def loops(size):
+    """Many loops in one function, each of which vectorizes."""
+    each = (_loop(n, _element(f"v{n}", f"%i{n}"), f"after{n - 1}" if n else "entry") for n in range(size // 11))
+    return _function((line for lines in each for line in lines), parameters=_WITH_COUNT)
+
+
+def branches(size):
+    """One loop with a long series of branches on its data."""
+    body = _load("v0", "i32", "a", "%i0")
+    for n in range(size // 6):
+        body += [f"%c{n} = icmp sgt i32 %v{n}, {n}", f"br i1 %c{n}, label %then{n}, label %next{n}", f"then{n}:"]
+        body += [f"%w{n} = xor i32 %v{n}, {n + 1}", f"%u{n} = mul i32 %w{n}, 3", f"br label %next{n}", f"next{n}:"]
+        body.append(f"%v{n + 1} = phi i32 [%v{n}, %{f'next{n - 1}' if n else 'head0'}], [%u{n}, %then{n}]")
+    return _function(_loop(0, body + _store(f"v{size // 6}", "i32", "%i0"), "entry"), parameters=_WITH_COUNT)
+
+
+def nest(size):
+    """Loops inside one another, one for each 100 instructions of `size`."""
+    lines = []
+    for n in reversed(range(size // 100)):
+        lines = _loop(n, _element(f"v{n}", f"%i{n}") + lines, f"head{n - 1}" if n else "entry")
+    return _function(lines, parameters=_WITH_COUNT)
+
+
+def named_types(size):
+    """A chain of types, each of which holds the one before. Every hundredth has a function that steps over it."""
+    chain = ["%t0 = type { i32 }\n", *(f"%t{n + 1} = type {{ i32, %t{n} }}\n" for n in range(size // 2))]
+    steps = ([f"%at = getelementptr %t{n}, ptr %a, i64 1", *_element("v", 0)] for n in range(0, size // 2, 100))
+    return "".join([*chain, *(_function(lines, f"f{n}") for n, lines in enumerate(steps))])
+
+
 SHAPES = {
     each.__name__: each
-    for each in (block, overlapping, tangle, calls, chains, powers, total, extrema, blocks, functions)
+    for each in (
+        *(block, overlapping, tangle, calls, chains, powers, total, extrema, blocks, functions),
+        *(loops, branches, nest, named_types),
+    )
 }

@@ -63,7 +63,11 @@ def _try(session: Session, candidate: Candidate) -> None:
             return
     after = (after - gained) / runs
     needed = after + session.options.slp_threshold
-    if wins(needed, before, lambda: before - slp.gain(session, region) / runs, 1, candidate.removes_branches):
+
+    def with_slp() -> float:
+        return before - slp.gain(session, region, (before - needed) * runs) / runs
+
+    if wins(needed, before, with_slp, 1, candidate.removes_branches):
         if candidate.remark:
             candidate.remark.cost_before, candidate.remark.cost_after = before, after
         _keep(session, trial, candidate)
@@ -131,7 +135,8 @@ class _Nests:
 
         def with_slp() -> float:
             if remark.cost_before < candidate.time * candidate.vf * _NEAR_IDEAL:
-                remark.cost_before -= self._slp_gain(loop) / remark.frequency
+                decisive = 1 - candidate.time * RIVAL_SPEEDUP / remark.cost_before
+                remark.cost_before -= self._slp_gain(loop, decisive) / remark.frequency
             return remark.cost_before
 
         if candidate.is_default:
@@ -167,21 +172,24 @@ class _Nests:
         trips = self.frequencies.trips
         return iteration_time(loop, self.frequencies, self.session.target, lambda each: trips(each) * self._time(each))
 
-    def _slp_gain(self, loop: Loop) -> float:
-        """A loop's chain is taken to shrink with its work. Loops that already have a candidate are left out."""
+    def _slp_gain(self, loop: Loop, decisive: float) -> float:
+        """A loop's chain is taken to shrink with its work. Loops that already have a candidate are left out.
+
+        SLP wins if it saves the part `decisive` of the work.
+        """
         if loop.header in self.chosen:
             return 0.0
         session = self.session
         own = [block for block in loop.blocks if self.frequencies.forest.innermost[block] is loop]
+        work = region_time((it for block in own for it in block), self.frequencies, session.target)
         with session.trial():
             if not session.options.loop_vectorizer_follows or session.options.preview:
                 _assume_apart(session, max(own, key=lambda block: sum(1 for _ in block)))
             if accumulators.may_have_total(loop):  # SLP's own price has it reduce its vector in each iteration
                 return self._gain_with_totals(loop)
-            gained = slp.gain(session, [it for block in own for it in block])
-        work = region_time((it for block in own for it in block), self.frequencies, session.target)
+            gained = slp.gain(session, [it for block in own for it in block], decisive * work)
         time = self.frequencies.of(loop.header) * iteration_time(loop, self.frequencies, session.target, lambda _: 0.0)
-        return gained * max(time / work, 1.0) + sum(map(self._slp_gain, loop.children))
+        return gained * max(time / work, 1.0) + sum(self._slp_gain(each, decisive) for each in loop.children)
 
     def _gain_with_totals(self, loop: Loop) -> float:
         """It changes the loop: call it on trial."""

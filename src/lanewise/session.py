@@ -16,6 +16,7 @@ from lanewise.cost.targets.interface import Target
 from lanewise.errors import InternalError
 from lanewise.ir.changes import Change, Hint, Trusted, Version
 from lanewise.ir.function import Block, Function, Instruction, replace_uses
+from lanewise.ir.hints import is_cold
 from lanewise.ir.patches import applied, draft
 from lanewise.ir.rewrite import Rewrite
 from lanewise.ir.values import Value
@@ -36,7 +37,10 @@ class Trial:
 
 
 class Budget:
-    """The steps of search that one function may take, in all passes and trials. Real functions use a small part."""
+    """The steps of search that one function may take, in all passes and trials. Real functions use a small part.
+
+    A cold one starts where the thorough search ends.
+    """
 
     TRIALS = 250_000  # after these, no more candidates are tried
     THOROUGH = 500_000  # after these, each cluster gets one plan in place of a competition
@@ -44,7 +48,7 @@ class Budget:
     _BLOCK = 4  # what each block of the function adds to a candidate, whose trial renews the analyses
 
     def __init__(self, function: Function) -> None:
-        self.function, self.steps = function, 0
+        self.function, self.steps = function, self.THOROUGH + 1 if is_cold(function) else 0
 
     def pay_for_candidate(self) -> bool:
         """False if no steps are left for one."""

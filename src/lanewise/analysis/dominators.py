@@ -11,15 +11,16 @@ class DominatorTree:
         self.order = _reverse_postorder(function.entry)
         self.rank = {block: position for position, block in enumerate(self.order)}
         self.parent: dict[Block, Block] = {}  # the immediate dominator; the entry has none
-        changed = True
+        sources = {block: [each for each in block.predecessors if each in self.rank] for block in self.order[1:]}
+        parent, changed = self.parent, True
         while changed:
             changed = False
-            for block in self.order[1:]:
-                first, *others = (each for each in block.predecessors if each in self.parent or each is function.entry)
+            for block, found in sources.items():
+                first, *others = [each for each in found if each in parent or each is self.order[0]]
                 for other in others:
                     first = self.common(first, other)
-                if self.parent.get(block) is not first:
-                    self.parent[block], changed = first, True
+                if parent.get(block) is not first:
+                    parent[block], changed = first, True
         self.children: dict[Block, list[Block]] = {block: [] for block in self.order}
         for block in self.order[1:]:
             self.children[self.parent[block]].append(block)
@@ -60,10 +61,11 @@ class DominatorTree:
 def _reverse_postorder(entry: Block) -> list[Block]:
     order, seen, stack = [], {entry}, [(entry, reversed(entry.successors))]
     while stack:
-        successor = next((each for each in stack[-1][1] if each not in seen), None)
-        if successor:
-            seen.add(successor)
-            stack.append((successor, reversed(successor.successors)))
+        for successor in stack[-1][1]:
+            if successor not in seen:
+                seen.add(successor)
+                stack.append((successor, reversed(successor.successors)))
+                break
         else:
             order.append(stack.pop()[0])
     return order[::-1]

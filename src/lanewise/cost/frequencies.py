@@ -8,9 +8,9 @@ from functools import cached_property
 from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.analysis.evolution.trips import constant_count
 from lanewise.analysis.loops import Loop
-from lanewise.cost.tuning import MOST_RUNS, PREDICTABLE, RARE_SHARE, SKIP_ODDS, USUAL_TRIPS
+from lanewise.cost.tuning import LONG_TRIPS, MOST_RUNS, PREDICTABLE, RARE_SHARE, SKIP_ODDS, USUAL_TRIPS
 from lanewise.ir.function import Block
-from lanewise.ir.hints import branch_odds, is_rare
+from lanewise.ir.hints import branch_odds, is_rare, profiled_calls
 
 
 class Frequencies:
@@ -48,8 +48,15 @@ class Frequencies:
 
     def trips(self, loop: Loop) -> int:
         if loop not in self._trips:
-            self._trips[loop] = constant_count(self.evolution, loop) or USUAL_TRIPS
+            self._trips[loop] = constant_count(self.evolution, loop) or round(self.profiled_trips(loop)) or USUAL_TRIPS
         return self._trips[loop]
+
+    def profiled_trips(self, loop: Loop) -> float:
+        """On average, and at most as many as it takes for a loop to count as long; 0 without a profile."""
+        odds = branch_odds(loop.latches[0].terminator).get(loop.header, 0.0)
+        if not 0 < odds < 1 or len(loop.exits) > 1 or not profiled_calls(loop.header.function):
+            return 0.0
+        return min(1 / (1 - odds), LONG_TRIPS)
 
     def forks(self, block: Block) -> bool:
         """Whether it ends in a branch that is expected to go more than one way within its loop."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cache, cached_property
 
 from lanewise.analysis.evolution.addresses import Addresses, Stream
 from lanewise.analysis.evolution.evolution import Evolution
@@ -21,6 +21,7 @@ class RecentStores:
     def __init__(self, function: Function, addresses: Addresses, evolution: Evolution) -> None:
         self.function, self.addresses, self.evolution = function, addresses, evolution
         self._pieces: dict[tuple[Stream, Loop | None], dict[int, int]] = {}
+        self.waits = cache(self._waits)
 
     def risk(self, load: Instruction, start: int, size: int) -> float:
         """How likely a load of `size` bytes at the offset `start` of a local array is to wait, from 0 to 1."""
@@ -31,7 +32,7 @@ class RecentStores:
             return float(_straddles(pieces, start, size))
         return _UNSEEN if start % size else 0.0
 
-    def waits(self, load: Instruction, start: int, size: int) -> bool:
+    def _waits(self, load: Instruction, start: int, size: int) -> bool:
         """Whether a load of `size` bytes in its place, at the offset `start` of its stream, is all but sure to wait."""
         is_near = self._waits_in_its_block(load, start, size) or self._follows_an_indexed_store(load, size)
         return is_near or self._waits_for_an_iteration(load, start, size)
@@ -39,10 +40,10 @@ class RecentStores:
     def _waits_for_an_iteration(self, load: Instruction, start: int, size: int) -> bool:
         """Whether it straddles the stores of the last iterations. The shorter those are, the more are on their way."""
         loop = self.evolution.forest.innermost.get(load.parent)
-        if not loop or (step := self.evolution.stride(load.pointer, loop)) is None:
+        pieces = self._written(self.addresses.of(load.pointer).stream, loop) if loop else {}
+        if not loop or not pieces or (step := self.evolution.stride(load.pointer, loop)) is None:
             return False
-        pieces = self._written(self.addresses.of(load.pointer).stream, loop)
-        count = min(max(_IN_FLIGHT // len(loop.instructions()), _FEWEST), _MOST) if pieces else 0
+        count = min(max(_IN_FLIGHT // len(loop.instructions()), _FEWEST), _MOST)
         return any(_straddles(pieces, start + step * back, size) for back in range(1, count + 1))
 
     def iterations_between(self, store: Instruction, load: Instruction) -> int:
@@ -109,7 +110,8 @@ def relayed(loop: Loop, evolution: Evolution) -> dict[Instruction, Value]:
     """The loads of an innermost loop that read what the iteration before has stored, each with that value."""
     accesses = [it for it in loop.instructions() if it.op in ("load", "store")] if not loop.children else []
     counter, later = evolution.index(loop), {}
-    for it in (each for each in accesses if each.op == "store" and evolution.tracks(each.pointer)):
+    loaded = {it.type for it in accesses if it.op == "load"}
+    for it in (it for it in accesses if it.op == "store" and it.access_type in loaded and evolution.tracks(it.pointer)):
         if evolution.is_fixed_in((address := evolution.of(it.pointer)).without(counter), loop):
             later[address - address.coefficient(counter), it.access_type] = it.operands[0]
     types = {type for _, type in later}

@@ -39,11 +39,7 @@ class DebugRecord(NamedTuple):
     values: tuple[Value, ...]
 
 
-class Edit(NamedTuple):
-    """One call of a primitive."""
-
-    primitive: Callable[..., object]
-    arguments: tuple[object, ...]
+Edit = tuple[Callable[..., object], tuple[object, ...]]  # one call of a primitive
 
 
 class Instruction(Local):
@@ -253,7 +249,8 @@ class Block:
 
     @property
     def successors(self) -> tuple[Block, ...]:
-        return self.terminator.targets
+        assert self.last is not None
+        return self.last.targets
 
     @property
     def predecessors(self) -> list[Block]:
@@ -347,4 +344,4 @@ class Function:
     def record(self, primitive: Callable[..., object], *arguments: object) -> None:
         self.edits += 1
         if self.journal is not None:
-            self.journal.append(Edit(primitive, arguments))
+            self.journal.append((primitive, arguments))

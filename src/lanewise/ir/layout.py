@@ -1,5 +1,7 @@
 """Sizes, alignments and offsets, from a module's data layout string."""
 
+from functools import cache
+
 from lanewise.ir.types import ArrayType, FloatType, IntType, PointerType, StructType, Type, VectorType
 
 
@@ -17,6 +19,8 @@ class DataLayout:
         self._pointers = {0: (64, 8, 64)}  # bits, alignment, index bits
         self._alignments = {"i": {1: 1, 8: 1, 16: 2, 32: 4, 64: 4}, "f": {}, "v": {}}
         self._structs: dict[StructType, tuple[list[int], int]] = {}
+        for name in ("is_sized", "store_size", "stride", "is_dense", "alignment", "index_bits"):
+            setattr(self, name, cache(getattr(self, name)))  # which also keeps shared members from being walked again
         for entry in filter(None, text.split("-")):
             head, *numbers = entry.split(":")
             if head == "E":

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from lanewise.ir.function import Edit, Function, Instruction
+from lanewise.ir.values import Local
 
 
 @dataclass
@@ -29,7 +30,7 @@ def draft(function: Function) -> Iterator[Patch]:
     try:
         yield patch
     finally:
-        inserted = (each.arguments[0] for each in inverses if each.primitive is Instruction.detach)
+        inserted = [arguments[0] for primitive, arguments in inverses if primitive is Instruction.detach]
         standing = dict.fromkeys(each for each in inserted if isinstance(each, Instruction) and each.block)
         function.journal = redone = list[Edit]()
         Patch(inverses[::-1]).apply()
@@ -43,3 +44,15 @@ def applied(function: Function, patch: Patch) -> Iterator[None]:
     with draft(function):
         patch.apply()
         yield
+
+
+@contextmanager
+def discarded(scratch: Function) -> Iterator[None]:
+    """At the end, the values from outside lose their users in `scratch`. That is far quicker than undoing each edit."""
+    try:
+        yield
+    finally:
+        for it in scratch.instructions():
+            for operand in it.operands:
+                if isinstance(operand, Local):
+                    operand.users.pop(it, None)

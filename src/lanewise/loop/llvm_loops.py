@@ -80,8 +80,7 @@ class Preview:
                 if "isvectorized" not in loop.hints():
                     stay_scalar.add(position)
                 elif not any(holds_vector(it.type) for it in loop.instructions()):
-                    is_whole = _step(loop) > 1 or _starts_at_zero(loop)  # only interleaved, or its check never passes
-                    stay_scalar.update([position] * (is_whole and not found[position].vf))
+                    stay_scalar.update([position] * (does_it_all(loop) and not found[position].vf))
                 elif vf := _step(loop):
                     time, least = iteration_time(loop, frequencies, target, lambda _: 0.0) / vf, found[position].least
                     widest = max(found[position], LlvmLoop(vf, time))
@@ -97,6 +96,11 @@ class Preview:
 @lru_cache(maxsize=1)
 def preview_of(module: Module, run: Callable[[str], str]) -> Preview:
     return Preview(module, run)
+
+
+def does_it_all(loop: Loop) -> bool:
+    """Of a scalar loop from LLVM's vectorizer: it is only interleaved, or the check of the vector loop never passes."""
+    return _step(loop) > 1 or _starts_at_zero(loop)
 
 
 def _step(loop: Loop) -> int:

@@ -16,7 +16,7 @@ from lanewise.cost.targets.interface import FREE, Cost, Target
 from lanewise.cost.tuning import DIVERGENCE, STALL, USUAL_TRIPS
 from lanewise.ir.function import Block, Function, Instruction
 from lanewise.ir.hints import branch_odds
-from lanewise.ir.patches import draft
+from lanewise.ir.patches import discarded
 from lanewise.ir.types import I64, VOID
 from lanewise.ir.values import Argument, Value
 from lanewise.loop.emit.iteration import VectorLoop
@@ -55,7 +55,7 @@ def price(plan: LoopPlan, session: Session, skips: bool = False) -> Price:
         old = vector.inner_headers[inner.header]
         return scalar.trips(old) * (DIVERGENCE if old in plan.body.divergent else 1)
 
-    with draft(scratch):  # the values from outside lose their new users again
+    with discarded(scratch):
         before, total, given_up = BlockBuilder(scratch.add_block()), Argument(I64, "total"), ending(scratch.add_block())
         vector = VectorLoop(plan, before, total, as_it_is, lambda _: given_up)
         vector.emit(total)

@@ -16,7 +16,7 @@ from lanewise.cost.tuning import BLOCK_ROWS, GUESSED_SPEEDUP, RIVAL_SPEEDUP, ROW
 from lanewise.ir.branches import remove_trivial_phis
 from lanewise.ir.changes import Reloop
 from lanewise.ir.function import Block
-from lanewise.ir.hints import RARE, SETTLED, add_loop_hints, mark_blocks
+from lanewise.ir.hints import RARE, REMAINDER, SETTLED, add_loop_hints, mark_blocks
 from lanewise.ir.patches import draft
 from lanewise.loop import recipes
 from lanewise.loop.emit.reentry import add_reentry
@@ -59,8 +59,9 @@ def plan_stages(session: Session, loop: Loop, frequencies: Frequencies, by_llvm:
         case = _Case(session, loop.header, unit_strides=True, small_values=True)
         first, plan = case.premises, case.main.plan
         time, checks = case.time_in(whole), min(case.main.price.checks / case.trips, case.time / 4)
-        found = Stages(case.stages(not first.small_loads), time, checks, _warm_up(plan), _suits_llvm(plan))
-    if not first.fixed and not first.guesses_values:
+        may_win = time < whole and (time - checks) * RIVAL_SPEEDUP < by_llvm
+        found = Stages(case.stages(may_win and not first.small_loads), time, checks, _warm_up(plan), _suits_llvm(plan))
+    if not may_win or not (first.fixed or first.guesses_values):
         return found
     with suppress(Obstacle), session.trial():
         rest = _Case(session, loop.header, unit_strides=False, small_values=bool(first.fixed))
@@ -149,6 +150,8 @@ def add_stage(
                 add_loop_hints(loop.latch.terminator, function.module, "isvectorized, i32 1", "unroll.runtime.disable")
             if is_remainder and not premises.limits.total.constant:
                 mark_blocks(loop.blocks, RARE)
+            elif is_whole and not loop.children:
+                mark_blocks(loop.blocks, REMAINDER)
         patch.apply()
         with draft(function) as opening:
             add_reentry(skeleton, preheader) if premises.reenters else remove_trivial_phis(exits)

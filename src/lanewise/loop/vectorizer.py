@@ -15,7 +15,7 @@ from lanewise.analysis.readable import is_sanitized
 from lanewise.candidates import LoopCandidate
 from lanewise.cost.frequencies import Frequencies
 from lanewise.ir.changes import Hint
-from lanewise.ir.hints import SETTLED, add_loop_hints, is_open, mark_blocks
+from lanewise.ir.hints import REMAINDER, SETTLED, add_loop_hints, is_cold, is_open, mark_blocks
 from lanewise.ir.locations import locations
 from lanewise.ir.patches import draft
 from lanewise.ir.types import holds_vector
@@ -24,7 +24,7 @@ from lanewise.loop.legality.body import Obstacle
 from lanewise.loop.legality.detours import detours
 from lanewise.loop.legality.lcssa import is_plain
 from lanewise.loop.legality.premises import Premises
-from lanewise.loop.llvm_loops import preview_of
+from lanewise.loop.llvm_loops import does_it_all, preview_of
 from lanewise.loop.plan import Shape
 from lanewise.loop.pricing import scalar_time
 from lanewise.loop.shapes import Shapes
@@ -36,6 +36,7 @@ from lanewise.transform.versioning.checks import may_add_copies
 
 _MAX_INSTRUCTIONS = 2500
 _SHORTEST_ROW, _LONGEST_ROW = 4, 16  # iterations
+_FEWEST_TRIPS = 2  # on average, in a profile
 _LEFT = "left-to-llvm"
 
 
@@ -79,6 +80,9 @@ def hand_over(session: Session) -> bool:
         taken = [each for each in inner if each not in left and preview.of(each, session.target)]
         if not any(_may_suit_llvm(each, session) for each in taken) and preview.importer.adopt(name):
             session.continue_with(session.module.parse(name))
+            for loop in (each for each in session.analyses.loops if "isvectorized" in each.hints()):
+                if not any(holds_vector(it.type) for it in loop.instructions()) and not does_it_all(loop):
+                    mark_blocks(loop.blocks, REMAINDER)
             return True
     stride = session.analyses.evolution.stride
     accesses = [(it, each) for each in left for it in each.instructions() if it.op in ("load", "store")]
@@ -149,6 +153,10 @@ def _check(session: Session, loop: Loop) -> None:
         raise Obstacle("unsupported", "nothing counts its iterations")
     if len(loop.instructions()) > _MAX_INSTRUCTIONS:
         raise Obstacle("budget", "it is too long")
+    if is_cold(session.function):
+        raise Obstacle("no-gain", "the function is cold")
+    if (trips := session.frequencies.profiled_trips(loop)) and trips < _FEWEST_TRIPS:
+        raise Obstacle("no-gain", "by the profile, it seldom repeats")
     if not session.budget.pay_for_candidate():
         raise Obstacle("budget", "the function has too many loops")
 

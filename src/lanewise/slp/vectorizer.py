@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from lanewise.ir.function import Instruction
-from lanewise.ir.hints import is_open
+from lanewise.ir.hints import is_open, is_remainder
 from lanewise.ir.locations import locations
 from lanewise.report.records import Remark
 from lanewise.session import Session
@@ -22,6 +22,8 @@ from lanewise.slp.seeds.clusters import Cluster, clusters_of
 from lanewise.slp.seeds.seeds import Seed, seeds_of
 
 _SMALL = 200  # blocks up to this size get one rewrite for each cluster
+_MINOR = 0.05  # of a function's instructions, as often as each runs
+_MOST_BEYOND_QUICK, _MISSED = 1.5, 0.25  # a thorough search may gain so many times more, and this for each instruction
 _NO_ROOM = frozenset({"catchswitch", "catchpad", "cleanuppad"})
 
 
@@ -43,14 +45,23 @@ def vectorize(session: Session, within: Sequence[Instruction]) -> float:
     return Vectorizer(session, True).run(within)
 
 
-def gain(session: Session, within: Sequence[Instruction]) -> float:
-    """What `vectorize` would gain. Nothing changes."""
-    return Vectorizer(session, False).run(within)
+def gain(session: Session, within: Sequence[Instruction], decisive: float) -> float:
+    """What `vectorize` would gain. Nothing changes. A quick search is enough, unless it comes near to `decisive`."""
+    quick = Vectorizer(session, False, is_hurried=True).run(within)
+    return (
+        Vectorizer(session, False).run(within)
+        if quick < decisive < _MOST_BEYOND_QUICK * quick + _slack(session, within)
+        else quick
+    )
+
+
+def _slack(session: Session, within: Sequence[Instruction]) -> float:
+    return _MISSED * sum(session.frequencies.of(it.parent) for it in within)
 
 
 class Vectorizer:
-    def __init__(self, session: Session, commits: bool) -> None:
-        self.session, self.commits = session, commits
+    def __init__(self, session: Session, commits: bool, is_hurried: bool = False) -> None:
+        self.session, self.commits, self.is_hurried = session, commits, is_hurried
         self.regions = Regions(session)
         self.throttle = Throttle(Graph(SlpContext(session, self.regions)))
         self.gained = self.pending = 0.0
@@ -100,13 +111,21 @@ class Vectorizer:
         """Add the cluster's best plan that can be scheduled, and return its price; 0 if none gains."""
         plan = self.throttle.plan
         search, budget, steps = Search(self.throttle, cluster), self.session.budget, plan.steps
-        attempts = search.run_once() if budget.is_low else search.run()
+        is_hurried = self.is_hurried or budget.is_low or self._is_minor(cluster)
+        attempts = search.run_once() if is_hurried else search.run()
         budget.steps += plan.steps - steps
-        best = best_finalist(self.throttle, attempts, self.commits and not self.batched and not budget.is_low)
+        best = best_finalist(self.throttle, attempts, self.commits and not self.batched and not is_hurried)
         if best is None:
             return 0.0
         plan.restore(best.outcome)
         return best.price or -EPSILON
+
+    def _is_minor(self, cluster: Cluster) -> bool:
+        """It is in the remainder of a vector loop; or in no loop, and small beside the rest of the function."""
+        blocks = {it.block for it in cluster.instructions if it.block}
+        if inside := [each for each in blocks if self.regions.loop(each)]:
+            return all(map(is_remainder, inside))
+        return cluster.runs(self.regions) < _MINOR * self.regions.runs
 
     def _commit(self) -> None:
         graph, plan = self.throttle.graph, self.throttle.plan

@@ -22,6 +22,8 @@ def candidates(session: Session) -> Iterator[Candidate]:
     bits = min(session.target.vector_bits // 2, _MAX_BITS)
     for block in filter(is_open, session.function.blocks):
         short = [it for it in block if _splits(it, bits)]
+        if short and (loop := session.analyses.loops.innermost.get(block)) and "isvectorized" in loop.hints():
+            continue  # a loop vectorizer has chosen them
         if _LEAST_COUNT <= len(short) < _MOST_COUNT and sum(it.op in ("load", "store") for it in short) > 1:
             rewrite = _Splitter(session, set(short)).rewrite(block)
             yield Candidate(list(block), [Step(rewrite)].__iter__)

@@ -49,7 +49,7 @@ def resized(shuffle: Shuffle[Vector], source: Vector, count: int) -> Vector:
 
 def is_identity(mask: Sequence[int], count: int) -> bool:
     """Whether a first operand of `count` lanes may stand for the shuffle."""
-    return len(mask) == count and all(lane in (index, -1) for index, lane in enumerate(mask))
+    return len(mask) == count and not [lane for index, lane in enumerate(mask) if lane != index and lane != -1]
 
 
 def halves(build: Builder, source: Value) -> tuple[Value, Value]:
@@ -74,8 +74,9 @@ def _join(shuffle: Shuffle[Vector], picks: Sequence[Pick[Vector]], sources: list
         # Lanes in the low part of a wide source need no wide shuffle.
         highest = max(pick[1] for pick in picks if pick and pick[0] in sources)
         width = min(width, max(len(picks), 1 << highest.bit_length()))
-    first, *second = (resized(shuffle, source, width) for source in sources)
-    mask = [sources.index(pick[0]) * width + pick[1] if pick and pick[0] in sources else -1 for pick in picks]
+    first, *second = [each if each.type.count == width else resized(shuffle, each, width) for each in sources]
+    starts = dict(zip(sources, (0, width)))
+    mask = [starts[pick[0]] + pick[1] if pick and pick[0] in starts else -1 for pick in picks]
     return shuffle(first, second[0] if second else None, mask)
 
 

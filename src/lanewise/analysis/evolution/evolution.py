@@ -70,6 +70,7 @@ class Evolution:
         self._addresses = Addresses(layout, prefers_sign=True)
         self._numbers: dict[Atom, int] = {}
         self._known: dict[Term, Polynomial] = {}
+        self._whole: dict[Term, Polynomial] = {}
 
     def tracks(self, value: Value) -> bool:
         """Whether `of` takes it."""
@@ -77,7 +78,9 @@ class Evolution:
 
     def of(self, value: Value, extension: str = "sext", depth: int = 0) -> Polynomial:
         """A pointer, or an integer after this extension."""
-        return self.expanded(self._sum(value, extension), depth)
+        if (found := self._whole.get((value, extension))) is None:
+            found = self._whole[value, extension] = self.expanded(self._sum(value, extension), depth)
+        return found
 
     def expanded(self, linear: Sum, depth: int = 0) -> Polynomial:
         total = number(linear[1])
@@ -125,15 +128,15 @@ class Evolution:
 
     def settle(self, comparison: Value, outcome: bool) -> None:
         self.settled[comparison] = outcome
-        self._known.clear()
+        self._known, self._whole = {}, {}
 
     def equate(self, value: Value, other: Value) -> None:
         self.same[value] = other
-        self._known.clear()
+        self._known, self._whole = {}, {}
 
     def unwrap(self, term: Term) -> None:
         self.unwrapped[term] = None
-        self._known.clear()
+        self._known, self._whole = {}, {}
 
     def narrow_number(self, term: Term, depth: int = 0) -> Narrow | None:
         """What it extends; in 64 bits, LLVM spells that as a mask, or as a shift to the left and back."""

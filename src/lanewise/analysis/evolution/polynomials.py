@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 Monomial = tuple[int, ...]  # the unknowns that are multiplied, sorted
-WORD = 1 << 64
+Terms = tuple[tuple[Monomial, int], ...]  # sorted; coefficients are signed and never zero
+WORD, _HALF = 1 << 64, 1 << 63
 
 
-@dataclass(frozen=True)
 class Polynomial:
     """
     >>> x, y = unknown(0), unknown(1)
@@ -17,22 +16,36 @@ class Polynomial:
     2
     """
 
-    terms: tuple[tuple[Monomial, int], ...] = ()  # sorted; coefficients are signed and never zero
+    __slots__ = ("terms",)
+
+    def __init__(self, terms: Terms = ()) -> None:
+        self.terms = terms
+
+    def __repr__(self) -> str:
+        return f"Polynomial({self.terms})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Polynomial) and self.terms == other.terms
+
+    def __hash__(self) -> int:
+        return hash(self.terms)
 
     def __bool__(self) -> bool:
         return bool(self.terms)
 
     def __add__(self, other: Polynomial | int) -> Polynomial:
-        return collected((*self.terms, *_terms(other)))
+        return Polynomial(_sum(self.terms, _terms(other), 1)) if other else self
 
     def __sub__(self, other: Polynomial | int) -> Polynomial:
-        return self + other * -1
+        return Polynomial(_sum(self.terms, _terms(other), -1)) if other else self
 
     def __neg__(self) -> Polynomial:
         return self * -1
 
     def __mul__(self, other: Polynomial | int) -> Polynomial:
-        return collected((tuple(sorted(a + b)), x * y) for a, x in self.terms for b, y in _terms(other))
+        if isinstance(other, int):
+            return self if other == 1 else Polynomial(_sum((), self.terms, other))
+        return collected([(tuple(sorted(a + b)), x * y) for a, x in self.terms for b, y in other.terms])
 
     @property
     def offset(self) -> int:
@@ -54,11 +67,11 @@ class Polynomial:
 
     def coefficient(self, of: int) -> Polynomial:
         """The terms that hold the unknown `of`, divided by it once."""
-        return collected((m[: m.index(of)] + m[m.index(of) + 1 :], factor) for m, factor in self.terms if of in m)
+        return collected([(m[: m.index(of)] + m[m.index(of) + 1 :], factor) for m, factor in self.terms if of in m])
 
     def without(self, of: int) -> Polynomial:
         """Its value where the unknown `of` is zero."""
-        return Polynomial(tuple(term for term in self.terms if of not in term[0]))
+        return Polynomial(tuple([term for term in self.terms if of not in term[0]]))
 
     def magnitude(self) -> Polynomial:
         """Itself or its negation, whichever is likelier to be positive."""
@@ -66,19 +79,24 @@ class Polynomial:
 
 
 def collected(terms: Iterable[tuple[Monomial, int]]) -> Polynomial:
-    sums: dict[Monomial, int] = {}
-    for monomial, factor in terms:
-        sums[monomial] = (sums.get(monomial, 0) + factor + WORD // 2) % WORD - WORD // 2
-    return Polynomial(tuple(sorted(term for term in sums.items() if term[1])))
+    return Polynomial(_sum((), terms, 1))
+
+
+def _sum(first: Terms, second: Iterable[tuple[Monomial, int]], scale: int) -> Terms:
+    sums = dict(first)
+    for monomial, factor in second:
+        if total := (sums.pop(monomial, 0) + factor * scale + _HALF) % WORD - _HALF:
+            sums[monomial] = total
+    return tuple(sorted(sums.items()))
 
 
 def number(value: int) -> Polynomial:
-    return collected([((), value)])
+    return Polynomial((((), value),) if 0 < value < _HALF else _sum((), (((), value),), 1))
 
 
 def unknown(index: int) -> Polynomial:
     return Polynomial((((index,), 1),))
 
 
-def _terms(value: Polynomial | int) -> tuple[tuple[Monomial, int], ...]:
+def _terms(value: Polynomial | int) -> Terms:
     return value.terms if isinstance(value, Polynomial) else (((), value),)

@@ -1,6 +1,7 @@
 """Prices a whole instruction by asking a target about its parts."""
 
 import re
+from functools import cache
 
 from lanewise.cost.targets.interface import FREE, Cost, Operand, Target
 from lanewise.ir.function import Instruction
@@ -22,6 +23,11 @@ def operand_kind(value: Value) -> Operand:
     """What the back end can tell of a right operand."""
     if not isinstance(value, Constant):
         return "uniform" if _is_splat(value) else "variable"
+    return _constant_kind(value)
+
+
+@cache
+def _constant_kind(value: Constant) -> Operand:
     lanes = {lane for lane in lanes_of(value) or (value,) if not isinstance(lane, Poison | Undef)}
     if len(lanes) > 1:
         return "constant"
@@ -136,7 +142,7 @@ def _address(target: Target, address: Instruction) -> Cost:
     variable = sum(not isinstance(index, Constant) for index in address.operands[1:])
     if isinstance(address.type, VectorType):
         return target.operation("add", address.type).times(1 + variable)
-    return target.operation("add", I64).times(max(variable - 1, 0) * 2)
+    return target.operation("add", I64).times((variable - 1) * 2) if variable > 1 else FREE
 
 
 def _effect(target: Target, instruction: Instruction) -> Cost:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from operator import add
 from typing import Literal, NamedTuple
 
 from lanewise.ir.function import Instruction
@@ -21,7 +22,7 @@ class Cost(NamedTuple):
 
     def then(self, other: Cost) -> Cost:
         """This, and `other` on its result."""
-        return Cost(*(mine + theirs for mine, theirs in zip(self, other)))
+        return Cost(*map(add, self, other))
 
     def times(self, count: float) -> Cost:
         """`count` independent repeats."""

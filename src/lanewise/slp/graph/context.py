@@ -15,7 +15,7 @@ class SlpContext:
     def __init__(self, session: Session, regions: Regions) -> None:
         self.target, self.options, self.module = session.target, session.options, session.module
         self.regions, self.shapes, self.aliasing = regions, regions.shapes, regions.aliasing
-        self.ranges = Ranges(session.module)
+        self.ranges, self.source_bits = Ranges(session.module), dict[Value, int]()
         self.vector_bits = self.target.vector_bits and (self.options.slp_max_reg_size or self.target.vector_bits)
 
     def register_lanes(self, type: Type, like: Value | None = None) -> int:

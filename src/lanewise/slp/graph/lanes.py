@@ -7,11 +7,12 @@ from lanewise.ir.values import Constant, ConstInt, Value, const_int, const_vecto
 from lanewise.vector.elements import power_of_two
 
 Lanes = tuple[Value | None, ...]  # None is an idle lane
+_LITERALS = frozenset(Constant.__subclasses__())
 
 
 def variables(lanes: Lanes) -> list[Value]:
     """The distinct lanes that are not constants, in order."""
-    return list({lane: None for lane in lanes if lane is not None and not is_literal(lane)})
+    return [lane for lane in dict.fromkeys(lanes) if lane is not None and type(lane) not in _LITERALS]
 
 
 def padded(lanes: Sequence[Value | None]) -> Lanes:
@@ -20,7 +21,7 @@ def padded(lanes: Sequence[Value | None]) -> Lanes:
 
 def is_literal(lane: Value | None) -> bool:
     """Whether it can stand in a constant vector."""
-    return isinstance(lane, Constant) and type(lane) is not Constant
+    return type(lane) in _LITERALS
 
 
 def constant_vector(lanes: Lanes, element: Type) -> Constant:

@@ -117,3 +117,8 @@ class Regions:
 
     def frequency(self, block: Block) -> float:
         return self.frequencies.of(block)
+
+    @cached_property
+    def runs(self) -> float:
+        """How many instructions run in one call of the function."""
+        return sum(self.frequency(block) * len([*block]) for block in self.dominators.order)

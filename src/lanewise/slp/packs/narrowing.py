@@ -50,7 +50,11 @@ def _fit_signed(context: SlpContext, lanes: Lanes, bits: int) -> bool:
 def narrowest(context: SlpContext, lanes: Lanes, limit: int) -> int:
     """The least width that holds the values, and that their sources have already. `limit` if none is less."""
     values = [lane for lane in dict.fromkeys(lanes) if lane is not None]
-    floor = max(_source_bits(value, _SOURCE_DEPTH, {}) for value in (values[0], values[-1]))
+    floor = 0
+    for value in values[0], values[-1]:
+        if value not in context.source_bits:
+            context.source_bits[value] = _source_bits(value, _SOURCE_DEPTH, {})
+        floor = max(floor, context.source_bits[value])
     return next((bits for bits in WIDTHS if floor <= bits < limit and context.extension(values, bits)), limit)
 
 

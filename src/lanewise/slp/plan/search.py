@@ -21,7 +21,8 @@ from lanewise.vector.elements import power_of_two
 _BASE_STEPS, _STEPS_EACH = 400, 12  # one attempt's budget: this many, and this many for each instruction
 _ATTEMPTS = 10  # the whole search's budget, in attempts
 _MAX_OFFERS = _MAX_CARRIED = 4
-_HOPEFUL = 0.7  # a narrower attempt is varied if it gains this part of the best
+_AMPLE = 0.6  # of its instructions: where the widest vectors save this much, narrower ones do not save more
+_SMALL = 60  # instructions; in a larger cluster, like operations gain at the widest vectors or not at all
 _VALUES = {"mixed": ("alternate", "split", "regroup"), "cut": ("start", "formula", "end")}  # the rest are switches
 _FIELDS = ("cut", "dots", "butterflies", "mixed", "merge", "narrow", "sums", "by_address", "odd", "unique")
 
@@ -37,7 +38,8 @@ class Search:
     def __init__(self, throttle: Throttle, cluster: Cluster) -> None:
         self.throttle, self.plan, self.graph = throttle, throttle.plan, throttle.graph
         self.seeds = [seed for seed in cluster.seeds if all(map(_exists, (*seed.instructions, *seed.lanes)))]
-        self.allowance = _BASE_STEPS + _STEPS_EACH * len(cluster.instructions)
+        self.size, self.runs = len(cluster.instructions), cluster.runs(self.graph.context.regions)
+        self.allowance = _BASE_STEPS + _STEPS_EACH * self.size
         self.limit = self.plan.steps + _ATTEMPTS * self.allowance
         self.start = self.plan.mark()
         self.attempts: dict[Policy, Attempt] = {}
@@ -49,12 +51,17 @@ class Search:
         """The attempts, the best first. The plan is left as it was."""
         if any(seed.kind != "like" for seed in self.seeds):
             self._compete()
-        self._finish()
+        self._add_like(self._refined(), halves=self.size <= _SMALL)
         return self._ranked()
 
     def run_once(self) -> list[Attempt]:
         """Only the first policy, at the widest vectors."""
-        return [self._attempt(Policy(lanes))] if (lanes := self._widest()) > 1 else []
+        if (lanes := self._widest()) > 1:
+            if any(seed.kind != "like" for seed in self.seeds):
+                self._attempt(Policy(lanes))
+            else:
+                self._add_like(self._best(), halves=False)
+        return self._ranked()
 
     def _compete(self) -> None:
         """Find the best policy for the widest vectors, then halve the width for as long as that may gain."""
@@ -62,19 +69,20 @@ class Search:
             return
         best = self._vary(Policy(lanes), _FIELDS)
         lanes, limit = power_of_two(self.granted) // 2, self.limit
-        while lanes >= 2:
+        while lanes >= 2 and -_AMPLE * self.runs < best.price <= 0:
             self.limit = max(limit, self.plan.steps + self.allowance)
             narrower = self._attempt(replace(best.policy, lanes=lanes))
-            if narrower.price <= _HOPEFUL * best.price:
-                narrower = self._vary(narrower.policy, _FIELDS if narrower.price < best.price else ("mixed",))
+            if narrower.price < best.price:
+                narrower = self._vary(narrower.policy, _FIELDS)
             if narrower.price > best.price + EPSILON:
                 return
             best, lanes = narrower, lanes // 2
 
-    def _finish(self) -> None:
-        """Refine the best attempt, and add to it what like operations with no root can gain."""
-        plan, throttle = self.plan, self.throttle
-        best = next(iter(self._ranked()), None) or Attempt(0.0, Policy(2), plan.outcome(self.start), None)
+    def _best(self) -> Attempt:
+        return next(iter(self._ranked()), None) or Attempt(0.0, Policy(2), self.plan.outcome(self.start), None)
+
+    def _refined(self) -> Attempt:
+        plan, throttle, best = self.plan, self.throttle, self._best()
         throttle.policy = PolicyView(best.policy)
         plan.restore(best.outcome)
         self._refine()
@@ -82,6 +90,11 @@ class Search:
         if price < best.price - EPSILON:
             best = self.attempts[best.policy] = best._replace(price=price, outcome=refined)
         plan.undo(self.start)
+        return best
+
+    def _add_like(self, best: Attempt, halves: bool) -> None:
+        """Add to an attempt what like operations with no root can gain; with `halves`, at each width."""
+        plan, throttle = self.plan, self.throttle
         alike = [seed for seed in self.seeds if seed.kind == "like"]
         lanes = self._widest()
         while alike and lanes >= 2:
@@ -97,7 +110,7 @@ class Search:
             throttle.throttle(rooted)
             self.attempts[policy] = Attempt(self._price(), policy, plan.outcome(self.start), best.adopted)
             plan.undo(self.start)
-            lanes = min(lanes, power_of_two(throttle.policy.widest)) // 2
+            lanes = min(lanes, power_of_two(throttle.policy.widest)) // 2 * halves
 
     def _widest(self) -> int:
         stored = sum(len(seed.lanes) for seed in self.seeds if seed.kind == "stores")

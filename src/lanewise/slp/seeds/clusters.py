@@ -26,6 +26,10 @@ class Cluster:
             self.merged_into = found
         return found
 
+    def runs(self, regions: Regions) -> float:
+        """How many of its instructions run in one call of the function."""
+        return sum(regions.frequency(it.block) for it in self.instructions if it.block in regions.dominators.rank)
+
     def join(self, other: Cluster) -> Cluster:
         large, small = sorted((self, other), key=lambda each: -len(each.instructions))
         if large is not small:

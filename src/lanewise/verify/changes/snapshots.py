@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from lanewise.ir.function import Block, Function, Instruction
-from lanewise.ir.hints import RARE, SETTLED
+from lanewise.ir.hints import RARE, REMAINDER, SETTLED
 from lanewise.ir.values import Value
 
 fields = attrgetter("op", "type", "flags", "predicate", "align", "indices", "element_type", "call", "template")
@@ -25,7 +25,7 @@ class State(NamedTuple):
         """Given like operands."""
         if self.metadata is other.metadata:
             return self.fields == other.fields and len(self.operands) == len(other.operands)
-        kinds = (self.metadata.keys() | other.metadata.keys()).difference((RARE, SETTLED), ignoring)
+        kinds = (self.metadata.keys() | other.metadata.keys()).difference((RARE, REMAINDER, SETTLED), ignoring)
         alike = self.fields == other.fields and all(
             self.metadata.get(each) == other.metadata.get(each) for each in kinds
         )
