@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
+from lanewise.analysis.loops import has_cycle
 from lanewise.candidates import Candidate
 from lanewise.choose import choose, choose_loops
 from lanewise.combine import demanded_elements, lane_order, sign_flips, vector_combine
 from lanewise.errors import InputError
-from lanewise.loop import vectorizer as loop_vectorizer
 from lanewise.scalar import nary_reassociate, skipped_terms, tidy
 from lanewise.session import Session
 from lanewise.slp import vectorizer as slp
@@ -25,6 +25,10 @@ def _best_of(offer: Callable[[Session], Iterable[Candidate]]) -> Pass:
 
 
 def _vectorize_loops(session: Session) -> None:
+    if not has_cycle(session.function):
+        return
+    from lanewise.loop import vectorizer as loop_vectorizer  # a module with no loop is spared the import
+
     choose_loops(session, loop_vectorizer.candidates(session))
     if loop_vectorizer.hand_over(session):  # LLVM's lanes repeat each other's work, which SLP would count as saved
         own, session.pass_name = session.pass_name, "tidy"

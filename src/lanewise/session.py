@@ -46,15 +46,18 @@ class Budget:
     THOROUGH = 500_000  # after these, each cluster gets one plan in place of a competition
     EACH = 8  # and after this many more for each instruction, none
     _BLOCK = 4  # what each block of the function adds to a candidate, whose trial renews the analyses
+    _GROWTH = 6  # the blocks that each candidate before it may yet bring
 
     def __init__(self, function: Function) -> None:
+        self.candidates = 0
         self.function, self.steps = function, self.THOROUGH + 1 if is_cold(function) else 0
 
     def pay_for_candidate(self) -> bool:
         """False if no steps are left for one."""
         if self.steps > self.TRIALS:
             return False
-        self.steps += self._BLOCK * len(self.function.blocks)
+        self.candidates += 1
+        self.steps += self._BLOCK * (len(self.function.blocks) + self._GROWTH * self.candidates)
         return True
 
     @property

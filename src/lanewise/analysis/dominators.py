@@ -1,5 +1,7 @@
 """Which blocks run before which, by Cooper, Harvey and Kennedy's iteration."""
 
+from functools import reduce
+
 from lanewise.ir.function import Block, Function, Instruction
 from lanewise.ir.values import Value
 
@@ -11,27 +13,43 @@ class DominatorTree:
         self.order = _reverse_postorder(function.entry)
         self.rank = {block: position for position, block in enumerate(self.order)}
         self.parent: dict[Block, Block] = {}  # the immediate dominator; the entry has none
-        sources = {block: [each for each in block.predecessors if each in self.rank] for block in self.order[1:]}
-        parent, changed = self.parent, True
-        while changed:
-            changed = False
-            for block, found in sources.items():
-                first, *others = [each for each in found if each in parent or each is self.order[0]]
-                for other in others:
-                    first = self.common(first, other)
-                if parent.get(block) is not first:
-                    parent[block], changed = first, True
-        self.children: dict[Block, list[Block]] = {block: [] for block in self.order}
+        rank, parent = self.rank, self.parent
+        self.back_edges = back_edges = list[tuple[Block, Block]]()  # all that lead to an earlier block, or to their own
+        for position, block in enumerate(self.order[1:], 1):
+            found = None
+            for branch in block.branches:
+                if (source := branch.block) and (at := rank.get(source)) is not None:
+                    if at >= position:
+                        back_edges.append((source, block))
+                    else:
+                        found = self.common(found, source) if found else source
+            assert found
+            parent[block] = found
+        self._count()
+        if not all(self.dominates(header, latch) for latch, header in back_edges):  # else one round is enough
+            while self._improve():
+                pass
+            self._count()
+
+    def _improve(self) -> bool:
+        changed = False
         for block in self.order[1:]:
-            self.children[self.parent[block]].append(block)
-        self._size = dict.fromkeys(self.order, 1)
-        for block in self.order[:0:-1]:
-            self._size[self.parent[block]] += self._size[block]
-        self._number = {function.entry: 0}  # in preorder
-        for block in self.order:
-            number = self._number[block] + 1
-            for child in self.children[block]:
-                self._number[child], number = number, number + self._size[child]
+            found = reduce(self.common, [each for each in block.predecessors if each in self.rank])
+            changed |= self.parent[block] is not found
+            self.parent[block] = found
+        return changed
+
+    def _count(self) -> None:
+        """The size of each subtree, and each block's number in preorder."""
+        parent, later = self.parent, self.order[1:]
+        size = self._size = dict.fromkeys(self.order, 1)
+        for block in reversed(later):
+            size[parent[block]] += size[block]
+        number, free = {self.order[0]: 0}, {self.order[0]: 1}
+        self._number = number
+        for block in later:
+            number[block] = at = free[parent[block]]
+            free[parent[block]], free[block] = at + size[block], at + 1
 
     def common(self, first: Block, second: Block) -> Block:
         """The nearest block that dominates both."""

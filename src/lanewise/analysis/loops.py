@@ -6,7 +6,10 @@ from collections.abc import Container, Iterator
 
 from lanewise.analysis.dominators import DominatorTree
 from lanewise.ir.function import Block, Function, Instruction
+from lanewise.ir.syntax import UnsupportedSyntax
 from lanewise.ir.values import Value
+
+MAX_HEIGHT = 128  # the analyses recurse over a nest
 
 
 class Loop:
@@ -15,6 +18,7 @@ class Loop:
         self.blocks: dict[Block, None] = {}  # in reverse postorder, those of inner loops included
         self.parent: Loop | None = None
         self.children: list[Loop] = []
+        self.height = 1  # of the nest that it heads
 
     def __repr__(self) -> str:
         return f"<loop at {self.header}>"
@@ -73,13 +77,14 @@ class LoopForest:
         self.innermost: dict[Block, Loop] = {}
         self.roots: list[Loop] = []
         self.reducible = True
-        for header in reversed(dominators.order):
-            rank = dominators.rank[header]
-            if backward := [each for each in header.predecessors if dominators.rank.get(each, -1) >= rank]:
-                latches = [each for each in backward if dominators.dominates(header, each)]
-                self.reducible &= latches == backward
-                if latches := [each for each in latches if each not in left_out]:
-                    self._discover(Loop(header, latches))
+        sources: dict[Block, list[Block]] = {}
+        for source, header in dominators.back_edges:
+            sources.setdefault(header, []).append(source)
+        for header, backward in reversed(sources.items()):
+            latches = [each for each in backward if dominators.dominates(header, each)]
+            self.reducible &= latches == backward
+            if latches := [each for each in latches if each not in left_out]:
+                self._discover(Loop(header, latches))
         for block in dominators.order:
             loop = self.innermost.get(block)
             if loop and loop.header is block:
@@ -106,7 +111,9 @@ class LoopForest:
             if inner is loop or block not in self.dominators.rank or block in self.left_out:
                 continue
             if inner:
-                inner.parent, block = loop, inner.header
+                inner.parent, block, loop.height = loop, inner.header, max(loop.height, inner.height + 1)
+                if loop.height > MAX_HEIGHT:
+                    raise UnsupportedSyntax(f"loops nested more than {MAX_HEIGHT} deep")
             else:
                 self.innermost[block] = loop
             pending += block.predecessors

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import llvmlite.binding as binding
@@ -14,6 +15,9 @@ MOST_BRACKETS = 1000
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _TRIPLE = re.compile(r'^[^;\n]*?\btarget\s+triple\s*=\s*"([^"]*)"', re.M)
 _LAYOUT = re.compile(r'^[^;\n]*?\btarget\s+datalayout\s*=\s*"[^"]', re.M)
+_TYPE_NAME = re.compile(r'%(?:"[^"\n]*"|[-\w.$]+)')
+_TYPE = re.compile(rf"^[ \t]*({_TYPE_NAME.pattern})[ \t]*=[ \t]*type [^;\n]*[}}>](?=[ \t\r]*(?:;|$))", re.M)
+_FEW_TYPES = 1000  # these keep their lines, for the sake of error messages
 
 
 def read(source: str | bytes, name: str = "<input>", triple: str = "") -> str:
@@ -61,6 +65,7 @@ def _completed(source: str | bytes, name: str, triple: str) -> str:
     if not is_bitcode(source):
         source = _text(source, name)
         _check_nesting(source, name)
+        source = _outer_types_first(source)
         own = _TRIPLE.search(source)
         layout = "" if _LAYOUT.search(source) else machines.data_layout(triple or (own[1] if own else ""))
         if layout:  # LLVM needs it while parsing, for alignments that the text leaves out
@@ -98,6 +103,19 @@ def _check_nesting(text: str, name: str) -> None:
         if depth > MOST_BRACKETS:
             line = code.count("\n", 0, bracket.start()) + 1
             raise InputError(f"{name}:{line}: brackets nest more than {MOST_BRACKETS} deep, which is lanewise's limit")
+
+
+def _outer_types_first(text: str) -> str:
+    """As LLVM prints them. At each definition, its parser walks all the members that are defined by then."""
+    lines = {found[1]: found[0] for found in _TYPE.finditer(text)}
+    if len(lines) <= _FEW_TYPES or len(lines) < len(_TYPE.findall(text)):
+        return text
+    members = {name: [each for each in _TYPE_NAME.findall(line)[1:] if each in lines] for name, line in lines.items()}
+    try:
+        order = list(TopologicalSorter(members).static_order())
+    except CycleError:  # LLVM says where
+        return text
+    return _TYPE.sub(lambda _: lines[order.pop()], text)
 
 
 def _message(said: str, name: str) -> str:

@@ -38,7 +38,7 @@ def divert_few_iterations(session: Session, header: Block, least: int) -> None:
     if loop.children or len(loop.instructions()) > _MAX_INSTRUCTIONS:
         return
     with draft(function) as patch:
-        forest = form_lcssa(header)
+        forest = form_lcssa(header, session)
         loop = forest.innermost[header]
         evolution, (before,), build = (
             Evolution(forest, [loop], session.layout),
@@ -65,7 +65,7 @@ def peel(session: Session, header: Block, wanted: int) -> None:
         return
     with draft(function):
         with draft(function) as closing:
-            loop = form_lcssa(header).innermost[header]
+            loop = form_lcssa(header, session).innermost[header]
         closing.apply()
         with draft(function) as patch:
             witness = Peeled((loop.latch, header), [_peel_one(loop) for _ in range(count)])

@@ -52,7 +52,7 @@ def _version(session: Session, header: Block, width: Value, value: int) -> Itera
     function = session.function
     with draft(function):
         with draft(function) as closing:
-            forest = form_lcssa(header)
+            forest = form_lcssa(header, session)
         closing.apply()
         loop = forest.innermost[header]
         evolution, exits = (

@@ -10,7 +10,7 @@ from math import inf
 from lanewise.analysis.dependences.distances import size_of
 from lanewise.analysis.effects import Effect, effects
 from lanewise.analysis.evolution.trips import constant_count
-from lanewise.analysis.loops import Loop, has_cycle
+from lanewise.analysis.loops import Loop
 from lanewise.analysis.readable import is_sanitized
 from lanewise.candidates import LoopCandidate
 from lanewise.cost.frequencies import Frequencies
@@ -34,7 +34,7 @@ from lanewise.report.records import Remark
 from lanewise.session import Session, Step
 from lanewise.transform.versioning.checks import may_add_copies
 
-_MAX_INSTRUCTIONS = 2500
+_MAX_INSTRUCTIONS, _MAX_HEIGHT = 2500, 6
 _SHORTEST_ROW, _LONGEST_ROW = 4, 16  # iterations
 _FEWEST_TRIPS = 2  # on average, in a profile
 _LEFT = "left-to-llvm"
@@ -43,7 +43,7 @@ _LEFT = "left-to-llvm"
 def candidates(session: Session) -> Iterator[LoopCandidate]:
     """Those of inner loops first."""
     function = session.function
-    if not session.target.vector_bits or not has_cycle(function):
+    if not session.target.vector_bits:
         return
     frequencies, may_copy = session.frequencies, may_add_copies(function) and not is_sanitized(function)
     theirs = {loop: found for loop in frequencies.forest if (found := _llvms(session, loop, frequencies))}
@@ -141,6 +141,8 @@ def _check(session: Session, loop: Loop) -> None:
         or hints.get("vectorize.enable") == "i1 false"
     ):
         raise Obstacle("", "")
+    if loop.height > _MAX_HEIGHT:
+        raise Obstacle("budget", "its nest is too deep")
     if not session.options.vectorizes_loops and hints.get("vectorize.enable") != "i1 true":
         raise Obstacle("unsupported", "-fno-vectorize forbids it")
     if streaming := [it for it in loop.instructions() if "nontemporal" in it.metadata]:

@@ -48,15 +48,8 @@ def vectorize(session: Session, within: Sequence[Instruction]) -> float:
 def gain(session: Session, within: Sequence[Instruction], decisive: float) -> float:
     """What `vectorize` would gain. Nothing changes. A quick search is enough, unless it comes near to `decisive`."""
     quick = Vectorizer(session, False, is_hurried=True).run(within)
-    return (
-        Vectorizer(session, False).run(within)
-        if quick < decisive < _MOST_BEYOND_QUICK * quick + _slack(session, within)
-        else quick
-    )
-
-
-def _slack(session: Session, within: Sequence[Instruction]) -> float:
-    return _MISSED * sum(session.frequencies.of(it.parent) for it in within)
+    at_most = _MOST_BEYOND_QUICK * quick + _MISSED * sum(session.frequencies.of(it.parent) for it in within)
+    return Vectorizer(session, False).run(within) if quick < decisive < at_most else quick
 
 
 class Vectorizer:

@@ -14,7 +14,7 @@ from lanewise.verify.changes.overlap_checks import check_overlaps
 from lanewise.verify.changes.paths import SamePaths
 from lanewise.verify.changes.reshapes import check_region
 from lanewise.verify.changes.rewrites import check_rewrite
-from lanewise.verify.changes.snapshots import FunctionState
+from lanewise.verify.changes.snapshots import FunctionState, blocks_near
 from lanewise.verify.changes.switches import check_switch
 from lanewise.verify.changes.unfolds import check_unfold
 from lanewise.verify.verdict import Verdict, concluded, require
@@ -48,7 +48,9 @@ def _check_reloop(function: Function, change: Reloop) -> Verdict:
     (closing, patch, opening), witness = change.phases, change.witness
     with draft(function):
         group = witness.group if isinstance(witness, Jam) else witness
-        before = _same_paths(function, closing, set(group.hoisted.values()) if isinstance(group, Lockstep) else ())
+        near = blocks_near(function, change.patch) if isinstance(witness, Jam | Unrolled | Lockstep) else None
+        safe = set(group.hoisted.values()) if isinstance(group, Lockstep) else ()
+        before = _same_paths(FunctionState(function, near), closing, safe)
         match witness:
             case Jam():
                 verdict = check_jam(function, patch, witness, before)
@@ -67,15 +69,14 @@ def _check_reloop(function: Function, change: Reloop) -> Verdict:
                 verdict = check_carried_total(function, patch, witness, before)
         if opening.edits:
             patch.apply()
-            _same_paths(function, opening)
+            _same_paths(before.again(), opening)
     return verdict
 
 
-def _same_paths(function: Function, patch: Patch, safe: Container[Instruction] = ()) -> FunctionState:
+def _same_paths(before: FunctionState, patch: Patch, safe: Container[Instruction] = ()) -> FunctionState:
     """Applies a patch that is to change no path's instructions, and returns the function as it leaves it."""
-    before = FunctionState(function)
     patch.apply()
-    after = FunctionState(function) if patch.edits else before
+    after = before.again() if patch.edits else before
     if patch.edits:
         SamePaths(before, after, safe=safe).compare()
     return after
@@ -93,9 +94,9 @@ def _check_reshape(function: Function, change: Reshape) -> Verdict:
 
 def _check_version(function: Function, change: Version) -> Verdict:
     """The copy is the original, and the check has no effect. It remains to show that it implies each fact marked."""
-    before = FunctionState(function)
+    before = FunctionState(function, blocks_near(function, change.patch, change.copies) if change.copies else None)
     with applied(function, change.patch):
-        paths = SamePaths(before, FunctionState(function), change.branch, change.copies)
+        paths = SamePaths(before, before.again(), change.branch, change.copies)
         paths.compare()
         if change.copies and all(
             it.metadata.get(GROUP) == old.metadata.get(GROUP) for old, it in change.copies.items()

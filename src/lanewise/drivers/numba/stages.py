@@ -87,9 +87,9 @@ def _prepared(module: Any, name: str, machine: Jit) -> tuple[Module, Function] |
         if whole.function_text(spelt).count("\n") >= _MAX_LINES:
             return None
         function = whole.parse(spelt)
+        return (whole, function) if LoopForest(function).innermost else None
     except UnsupportedSyntax:
         return None
-    return (whole, function) if LoopForest(function).innermost else None
 
 
 def build_fast_version(module: Any, name: str, expected: Expectations, machine: Jit, explain: bool) -> FastVersion:

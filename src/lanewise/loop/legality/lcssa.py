@@ -9,6 +9,7 @@ from lanewise.ir.branches import add_phi, remove_trivial_phis, split_edges
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.values import Value, poison
 from lanewise.loop.legality.body import Obstacle
+from lanewise.session import Session
 
 
 def is_plain(loop: Loop, excused: Container[Instruction] = ()) -> bool:
@@ -21,16 +22,15 @@ def is_plain(loop: Loop, excused: Container[Instruction] = ()) -> bool:
     )
 
 
-def form_lcssa(header: Block) -> LoopForest:
+def form_lcssa(header: Block, session: Session) -> LoopForest:
     """Give a plain loop a preheader. Give it and its inner loops exit blocks of their own, with a phi for
     each value that is read outside. Returns the loops as they then are."""
-    forest = LoopForest(header.function)
-    if not is_plain(loop := forest.innermost[header]):
+    if not is_plain(loop := session.analyses.loops.innermost[header]):
         raise Obstacle("unsupported", "its branches are not simple")
     remove_trivial_phis([split_edges(loop.entries, header)])
     for block, outside in dict.fromkeys(edge for each in loop.nest() for edge in each.exits):
         split_edges([block], outside)
-    forest = LoopForest(header.function)
+    forest = session.analyses.loops
     for each in reversed(list(forest.innermost[header].nest())):
         for instruction in each.instructions():
             if any(user.block not in each.blocks for user in instruction.users):

@@ -36,7 +36,7 @@ class Premises:
         self.session, self.unit_strides, self.ranges = session, unit_strides, Ranges(session.module)
         self.small: dict[Value, int] = {}  # invariants that are tested to fit so many bits, with a sign
         self.small_loads: dict[Instruction, int] = {}  # likewise without a sign, tested in each group
-        self.forest = form_lcssa(header)
+        self.forest = form_lcssa(header, session)
         self.loop = whole = self.forest.innermost[header]
         if reasons := detours(whole):
             self.forest = LoopForest(header.function, reasons)

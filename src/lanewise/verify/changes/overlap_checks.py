@@ -72,7 +72,11 @@ def _marked_apart(function: Function, paths: SamePaths) -> list[Groups]:
     for it in paths.after.states:
         if it in paths.originals and it.metadata.get(GROUP) != paths.originals[it].metadata.get(GROUP):
             groups.setdefault(it.metadata.get(GROUP, ""), []).append(it)
-    earlier = {state.metadata.get(GROUP) for state in paths.before.states.values()}
+    far = (it for block in paths.after.function.blocks if block not in paths.after.blocks for it in block)
+    earlier = {
+        *(it.metadata.get(GROUP) for it in far),
+        *(it.metadata.get(GROUP) for it in paths.before.states.values()),
+    }
     apart, unseen = function.groups_apart, function.groups_unseen
     if any(name in earlier or earlier & {*apart.get(name, ()), *unseen.get(name, ())} for name in groups):
         raise Refuted("a mark speaks of accesses that the check does not cover")

@@ -54,6 +54,8 @@ class SamePaths:
             old = before.states[self.originals.get(it, it)]
             if new == old and new.next in before.states and self._frame.isdisjoint((it, new.next)):
                 continue  # it reads the same, and the same instruction follows
+            if new == old and it.op != "phi" and not all(each in after.blocks for each in new.targets):
+                continue  # it leads away from all that the patch touches
             marks = SCOPES if self.marks_body else (GROUP, "llvm.loop") * (it in self.originals)
             if it.op == "phi":  # its operands count on the edges that they come by
                 new = new._replace(operands=old.operands)
@@ -137,6 +139,6 @@ class SamePaths:
             (passed, set(self.originals.values())),
             (failed + after.reached(after.entry, check.block), set(self.originals)),
         ):
-            for block in blocks:
+            for block in (each for each in blocks if each in after.blocks):
                 if not foreign.isdisjoint(after.blocks[block]) or not foreign.isdisjoint(after.reads(block)):
                     raise Refuted("the two versions do not keep to themselves")

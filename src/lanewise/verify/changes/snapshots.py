@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from operator import attrgetter
 from typing import NamedTuple
 
 from lanewise.ir.function import Block, Function, Instruction
 from lanewise.ir.hints import RARE, REMAINDER, SETTLED
+from lanewise.ir.patches import Patch
 from lanewise.ir.values import Value
 
 fields = attrgetter("op", "type", "flags", "predicate", "align", "indices", "element_type", "call", "template")
@@ -33,24 +34,23 @@ class State(NamedTuple):
 
 
 class FunctionState:
-    def __init__(self, function: Function) -> None:
-        self.entry = function.entry
-        self.blocks = {block: list(block) for block in function.blocks}
+    """Of all its blocks, or of those that are `near` a patch. The others are the same before and after it."""
+
+    def __init__(self, function: Function, near: Container[Block] | None = None) -> None:
+        self.function, self.near, self.entry = function, near, function.entry
+        self.blocks = {block: list(block) for block in function.blocks if near is None or block in near}
         self.states = {
-            it: State(
-                block,
-                it.next,
-                tuple(it.operands),
-                it.targets,
-                fields(it),
-                it.metadata,
-            )
+            it: State(block, it.next, tuple(it.operands), it.targets, fields(it), it.metadata)
             for block, instructions in self.blocks.items()
             for it in instructions
         }
 
+    def again(self) -> FunctionState:
+        """The same part of the function, as it is now."""
+        return FunctionState(self.function, self.near)
+
     def successors(self, block: Block) -> tuple[Block, ...]:
-        return self.states[self.blocks[block][-1]].targets
+        return self.states[self.blocks[block][-1]].targets if block in self.blocks else block.successors
 
     def reached(self, start: Block, last: Block | None = None, without: Block | None = None) -> list[Block]:
         """From `start`, going no further than `last`, and never into `without`."""
@@ -66,5 +66,20 @@ class FunctionState:
         """The values that are read in it, or by phis on the edges that leave it."""
         for it in self.blocks[block]:
             yield from self.states[it].operands if it.op != "phi" else ()
-        for phi in (self.states[it] for each in self.successors(block) for it in self.blocks[each] if it.op == "phi"):
+        following = (it for each in self.successors(block) for it in self.blocks.get(each, ()))
+        for phi in (self.states[it] for it in following if it.op == "phi"):
             yield from (value for value, source in zip(phi.operands, phi.targets) if source is block)
+
+
+def blocks_near(function: Function, patch: Patch, watched: Iterable[Instruction] = ()) -> set[Block]:
+    """Of a patch that is not yet applied: each block that it names or that holds an instruction which it names,
+    those that lead there, and where all of these lead. The users of `watched` instructions count as named."""
+    named: list[object] = [function.entry, *(each for it in watched for each in (it, *it.users))]
+    for primitive, arguments in patch.edits:
+        named += (arguments[0], *arguments[2]) if primitive is Instruction.rewire else arguments  # type: ignore[misc]
+    touched = {each for each in named if isinstance(each, Block)}
+    for it in named:
+        if isinstance(it, Instruction):
+            touched.update(it.targets, [it.block] if it.block else ())
+    leading = touched.union(*(each.predecessors for each in touched))
+    return leading.union(*(each.successors for each in leading if each.last))

@@ -37,7 +37,7 @@ def check_jam(function: Function, patch: Patch, jam: Jam, before: FunctionState)
         return value is (const_int(I1, witness.settled[it]) if it in witness.settled else witness.hoisted.get(it))
 
     with applied(function, patch):
-        frame, group = Frame(before, FunctionState(function), old.nest), Group(old)
+        frame, group = Frame(before, before.again(), old.nest), Group(old)
         limits, visited = check_entry(group, frame)
         counting, nest, steady = Counting(group, limits), group.nest, group.nest.children[0]
         is_plain = visited == frame.blocks and nest.exits == [(nest.latch, frame.resume)] and not counting.repeats

@@ -37,7 +37,7 @@ def check_lockstep(function: Function, patch: Patch, witness: Lockstep, before: 
     check_operations(old.instructions, (each for each in patch.added if each.op != "br"))
     extents = extents_of(old)
     with applied(function, patch):
-        proof = _Induction(old, Frame(before, FunctionState(function), old.nest), extents)
+        proof = _Induction(old, Frame(before, before.again(), old.nest), extents)
         proof.step()
         misses = proof.accesses.misses()
         proof.exit()

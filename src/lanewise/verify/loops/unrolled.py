@@ -29,7 +29,7 @@ def check_unrolled(function: Function, patch: Patch, witness: Unrolled, before: 
         return (start + step * passes - value.value).vanishes(it.type.bits)
 
     with applied(function, patch):
-        frame, new = Frame(before, FunctionState(function), old), Nest(block, block)
+        frame, new = Frame(before, before.again(), old), Nest(block, block)
         require(frame.blocks == {frame.first, block, frame.resume} and len(witness.rows.outer) == 1, "the witness fits")
         evolution.fix(*_tested(frame, old, new))
         require(copies.check(new, is_known) >= {*list(block)[:-1]}, "all new code has a part in the proof")
