@@ -75,3 +75,16 @@ def test_a_linker_sees_the_real_path_and_spares_the_older_output(project):
     project.output("$CC -O2 -fPIC -shared -fuse-ld=lld -Wl,--version-script=k.map add.c -o libk.so")
     assert b"/lanewise-" not in (older := (project / "libk.so").read_bytes())
     assert project.run("$CC -O2 main.c -o libk.so").returncode and (project / "libk.so").read_bytes() == older
+
+
+@pytest.mark.parametrize(
+    ("calls", "is_vectorized"), [("rows(o, i, 64, 9)", True), ("rows(o, i, 1, 9)", False), ("", False)]
+)
+def test_a_profile_says_which_loops_are_worth_a_search(project, calls, is_vectorized):
+    rows(project)
+    (project / "train.c").write_text(
+        f"float o[64], i[64]; void rows(); int main() {{ for (int k = 0; k < 999; k++) {calls}; }}"
+    )
+    merge = "$($CC -print-prog-name=llvm-profdata) merge -o counts *.profraw"
+    project.output(f"$CC -w -fprofile-instr-generate train.c rows.c && ./a.out && {merge}")
+    assert ("fdiv <" in rows(project, "-fprofile-instr-use=counts")) == is_vectorized

@@ -1,12 +1,16 @@
 """What keeps the time of a run in proportion to its input. Steps are counted; nothing is timed."""
 
+import re
+
 import pytest
 from support import assert_same_behaviour, optimize
 from unrolled import each, kernel
 
 from lanewise.analysis.prefilter import is_hopeless
 from lanewise.ir.module import Module
+from lanewise.llvm import exchange
 from lanewise.session import Budget
+from lanewise.slp.plan.search import Search
 
 SIGNATURE = "void (ptr noalias %out, ptr noalias %a, ptr noalias %second, ptr noalias %b)"
 TWO_CLUSTERS = kernel(
@@ -49,3 +53,40 @@ def test_glue_is_not_even_parsed(monkeypatch, body, hopeless):
     ir = kernel(SIGNATURE, body)
     optimize(ir)
     assert (not parsed) == hopeless == is_hopeless(optimize(ir, "").text)
+
+
+def nest(depth):
+    heads = [
+        f"br label %h{n}\nh{n}:\n%i{n} = phi i64 [0, %{f'h{n - 1}' if n else 'entry'}], [%j{n}, %l{n}]"
+        for n in range(depth)
+    ]
+    body = f"%p = getelementptr i32, ptr %a, i64 %i{depth - 1}\n%x = load i32, ptr %p\n%y = mul i32 %x, 3\nstore i32 %y, ptr %p"
+    ends = [
+        f"br label %l{n}\nl{n}:\n%j{n} = add i64 %i{n}, 1\n%e{n} = icmp eq i64 %j{n}, %n\nbr i1 %e{n}, label %a{n}, label %h{n}\na{n}:"
+        for n in range(depth)
+    ]
+    return "\n".join(["define void @f(ptr %a, i64 %n) {\nentry:", *heads, body, *reversed(ends), "ret void\n}"])
+
+
+def test_only_the_inner_levels_of_a_deep_nest_are_planned():
+    remarks = optimize(nest(100), explain=True).report.remarks
+    assert sum("too deep" in each.message for each in remarks) == 94 and any(each.kind == "loops" for each in remarks)
+    (refusal,) = optimize(nest(1000)).report.remarks
+    assert refusal.message == "left as it is: it holds loops nested more than 128 deep"
+
+
+def test_a_long_chain_of_types_reaches_llvm_from_the_outside_in(monkeypatch):
+    chain = "%t0 = type { i32 }\n" + "".join(f"%t{n + 1} = type {{ i8, %t{n} }} ; {n}\r\n" for n in range(2000))
+    given, parse = [], exchange.parse
+    monkeypatch.setattr(exchange, "isolated", lambda call: (call(), ""))
+    monkeypatch.setattr(exchange, "parse", lambda text, name: given.append(text) or parse(text, name))
+    assert "%t7 = type { i8, %t6 }" in exchange.read(chain + "@g = external global %t9")
+    assert re.findall(r"%t(\d+) =", given[0]) == [str(n) for n in range(2000, -1, -1)]
+
+
+@pytest.mark.parametrize(("attribute", "competes"), [("", True), ("cold", False)])
+def test_a_cold_function_gets_one_plan_for_each_cluster(monkeypatch, attribute, competes):
+    searches, run = [], Search.run
+    monkeypatch.setattr(Search, "run", lambda search: searches.append(search) or run(search))
+    done = optimize(TWO_CLUSTERS.replace("%b) ", f"%b) {attribute} "), "slp-vectorizer")
+    assert done.text.count("store <4 x i32>") == 2 and bool(searches) == competes
