@@ -49,3 +49,4 @@ class LoopCandidate:
     least: int = 1  # the fewest iterations for which it uses vectors
     refusal: Callable[[], Iterator[Step]] | None = None  # keeps a default from happening
     is_default: bool = False  # it is what happens without us, so it is the rivals that have to win
+    excuse: Remark | None = None  # what is said if it loses

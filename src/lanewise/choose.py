@@ -130,7 +130,7 @@ class _Nests:
 
     def consider(self, candidate: LoopCandidate) -> None:
         loop, remark = self.frequencies.forest.innermost[candidate.loop.header], candidate.remark
-        remark.cost_before, remark.cost_after = self._time(loop), candidate.time
+        remark.cost_before, remark.cost_after = self._time(loop), remark.cost_after or candidate.time
         remark.frequency, entries = self.frequencies.of(loop.header), 1 / self.frequencies.trips(loop)
 
         def with_slp() -> float:
@@ -162,8 +162,13 @@ class _Nests:
         if stands:
             self.chosen.setdefault(loop.header, []).append(candidate)
         elif self.session.options.explain and remark.width and loop.header not in self.chosen:
-            why = f"that would cost {remark.cost_after:.0f} an iteration, against {remark.cost_before:.0f}"
-            self.session.decline(Remark(f"the loop's iterations are not lanes: {why}", "no-gain", remark.locations))
+            is_slower = candidate.time >= self._time(loop)
+            why = (
+                "vectors would be no faster" if is_slower else "what vectors might save is within the estimate's error"
+            )
+            miss = candidate.excuse or Remark(why, "no-gain", remark.locations)
+            miss.cost_before, miss.cost_after = self._time(loop), candidate.time * is_slower
+            self.session.decline(miss)
 
     def _time(self, loop: Loop) -> float:
         """Of an iteration, with the candidates chosen so far."""

@@ -1,12 +1,13 @@
 """Runs the passes over each function of a module."""
 
 from collections.abc import Callable
+from itertools import count
 
 from lanewise.analysis.prefilter import is_hopeless
 from lanewise.cost.targets.selection import target_for
 from lanewise.errors import InputError, InternalError
 from lanewise.ir.module import Module
-from lanewise.ir.printer import print_function
+from lanewise.ir.printer import name_values, print_function
 from lanewise.ir.syntax import UnsupportedSyntax
 from lanewise.ir.types import holds_vector
 from lanewise.options import Options
@@ -55,12 +56,18 @@ def _optimize_function(module: Module, name: str, options: Options, report: Repo
         return numbered
     function = module.parse(name)
     session = Session(function, target_for(function, options), options, report, numbered)
-    if options.snapshots:
-        report.snapshots.append(Snapshot(name, "", print_function(function)))
-    for session.pass_name, run in _passes(options):
-        run(session)
+    numbers = count()
+
+    def snapshot() -> None:
+        if options.snapshots and options.explain:
+            name_values(session.function, numbers)
         if options.snapshots:
             report.snapshots.append(Snapshot(name, session.pass_name, print_function(session.function)))
+
+    snapshot()
+    for session.pass_name, run in _passes(options):
+        run(session)
+        snapshot()
     if session.committed:
         _keep_preferred_width(session)
         _keep_from_sse4a(session)

@@ -60,7 +60,11 @@ def test_following_the_advice_vectorizes(folder, source, flags, cause, changes, 
 
 @pytest.mark.parametrize(("source", "cause", "words", "line"), HOPELESS.values(), ids=HOPELESS)
 def test_a_miss_that_nothing_mends_gets_its_cause_and_no_advice(folder, source, cause, words, line):
-    [finding] = [each for each in folder.explain(folder.write("a.c", MATHS + source), X86)["f"] if each["cause"]]
+    [finding] = [
+        each
+        for each in folder.explain(folder.write("a.c", MATHS + source), X86)["f"]
+        if each["cause"] and not each["is_loop"]
+    ]
     assert (finding["cause"], finding["advice"]) == (cause, None)
     assert words in finding["message"]
     assert line is None or [each["line"] for each in finding["culprits"]] == [line]
@@ -111,7 +115,7 @@ def test_inlined_copies_are_one_finding_and_a_loop_is_priced_by_the_iteration(fo
     void once(long *o, long a, long b) { set(o, a, b); }
     void often(long *o, long *p, long a, long b, long n) { set(p, b, a); while (n--) set(o, n, b); }"""
     found = folder.explain(folder.write("a.c", source), X86)
-    [once], [often] = found["once"], found["often"]
+    [once], [often] = found["once"], [each for each in found["often"] if not each["is_loop"]]
     assert (once["copies"], often["copies"]) == (1, 2)
     assert 0 < often["cost_before"] <= once["cost_before"]
 

@@ -78,10 +78,10 @@ def test_the_optimizers_flags_count(folder):
 
 def test_the_text_ranks_functions_and_is_plain_in_a_pipe(folder, clang):
     said = folder.run("explain", X86, folder.write("a.c", SOURCE), "-c", "-o", "a.o", "-MD", "-MF", "a.d", "-g").out
-    assert re.findall(r"^(\w+)(?:  a\.c:\d+)?$", said, re.M) == ["stuck", "large", "small", "loop", "idle"]
+    assert re.findall(r"^(\w+)(?:  a\.c:\d+)?$", said, re.M) == ["stuck", "large", "loop", "small", "idle"]
     assert "- a.c:4:41: not vectorized: the store to `a` may overlap the load from `b`" in said
     assert "[bold]" in said and "\x1b" not in said
-    assert "came as vector code" in said and "nothing to pack" in said
+    assert "LLVM's loop vectorizer makes lanes" in said and "nothing to pack" in said
     assert os.listdir() == ["a.c"]
 
 

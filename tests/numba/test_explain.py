@@ -67,7 +67,7 @@ def test_reasons_and_advice():
     said = slow.explain(floats(50, dtype=np.float32), np.zeros(50, np.int64), floats(50, dtype=np.float32))
     assert "a float64 constant widens float32 work" in said_of(said, "a[i] * 0.1")
     assert "+ " in said_of(said, "a[i] * 0.1") + said_of(said, "for i in")
-    assert "not lanes: it calls" in said_of(said, "for j in")
+    assert "loop not vectorized: it calls into Python" in said_of(said, "for j in")
     assert "nothing counts its iterations" in said_of(said, "while order") + said_of(said, "n = order[n]")
 
 

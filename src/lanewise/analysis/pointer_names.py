@@ -1,5 +1,6 @@
 """Names the memory that an access reaches, as the user knows it."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from lanewise.analysis.aliasing import Aliasing
@@ -7,6 +8,9 @@ from lanewise.ir.function import Function, Instruction
 from lanewise.ir.values import Argument, Global, Value
 
 Group = Sequence[Instruction]  # accesses through one pointer
+_MADE_UP = re.compile(
+    r"(array(idx|decay|init)|add|incdec|gep|scevgep|invariant|retval|cleanup|cond|call|tmp|phi|__\w+)\d*"
+)
 
 
 def pointer_name(aliasing: Aliasing, access: Instruction) -> str:
@@ -14,12 +18,27 @@ def pointer_name(aliasing: Aliasing, access: Instruction) -> str:
         case [Argument() as argument] if not argument.name:
             return f"parameter {access.parent.function.arguments.index(argument) + 1}"
         case [Argument(name=name) | Instruction(op="alloca", name=str(name))]:
-            return f"`{str(name).strip(chr(34)).split('.')[0] or name}`"
+            return f"`{str(name).strip(chr(34)).removeprefix('arg.').split('.')[0] or name}`"
         case [Global(text=text)]:
             return f"`{text[1:]}`"
+        case [Instruction(op="load", operands=[Global(text=text)])]:
+            return f"`{text[1:]}`"
+        case [Instruction(op="load", operands=[Instruction(op="getelementptr", name=str(name))])] if _is_field(name):
+            return f"`{name.strip(chr(34)).split('.')[0]}`"
         case [Instruction(op="load")]:
             return "a pointer read from memory"
     return "another pointer"
+
+
+def variable_name(phi: Instruction) -> str:
+    """That of the variable which a phi holds; empty if LLVM has made it up."""
+    found = re.match(r'"?([^\W\d][\w\\]*|\\[\w\\]+)(?:\.addr|\.sroa)?\.\d', phi.name or "")
+    return f"`{found[1]}`" if found and not _MADE_UP.fullmatch(found[1]) else ""
+
+
+def _is_field(name: str) -> bool:
+    """clang names the address of a field after it. A number at its end may be the user's or LLVM's, and is unsure."""
+    return not _MADE_UP.fullmatch(first := name.strip('"').split(".")[0]) and bool(first) and not first[-1].isdigit()
 
 
 def overlaps_ruled_out(

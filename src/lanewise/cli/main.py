@@ -16,7 +16,7 @@ COMMANDS = {
     "c++": ("cc", "run_cxx", "compile C++; the arguments are clang++'s"),
     "tool": ("tools", "run", "run the llvm-ar, llvm-ranlib or clang-scan-deps that goes with that clang"),
     "run": ("run", "run", "run a Python program, with its Numba functions compiled by lanewise"),
-    "explain": ("explain", "run", "say what is vectorized in a file, what is not, and why"),
+    "explain": ("explain", "run", "say what is vectorized in a file or a project, what is not, and why"),
     "verify": ("verify", "run", "check that the functions of one module refine those of another"),
     "demo": ("demo", "run", "vectorize a bundled kernel, check it and time it"),
 }

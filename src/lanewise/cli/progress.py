@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -41,3 +41,18 @@ def with_progress(options: Options, source: str) -> Iterator[Options]:
         signal.signal(signal.SIGALRM, handler)
         if drawn:
             os.write(2, _CLEAR.encode())
+
+
+@contextmanager
+def progress_bar(total: int) -> Iterator[Callable[[str], None]]:
+    """Gives a function to call with the name of each item that is done. Only a terminal shows the bar."""
+    from rich import progress  # a build is spared the import
+    from rich.console import Console
+
+    name = progress.TextColumn("{task.description}", markup=False)
+    columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn(), name
+    with progress.Progress(
+        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda item: bar.update(task, advance=1, description="".join(filter(str.isprintable, item)))

@@ -67,6 +67,7 @@ class Instruction(Local):
         "next",
         "operands",
         "order",
+        "origin",
         "predicate",
         "previous",
         "records",
@@ -107,6 +108,7 @@ class Instruction(Local):
         self.order = 0  # grows along the block
         self.records: tuple[DebugRecord, ...] = ()  # those that stand just before it
         self.replacement: Value | None = None  # what debug records name once it is gone
+        self.origin: Instruction | None = None  # what it is a copy of, for explanations
 
     def __repr__(self) -> str:
         return f"<{self.op} {self.type} %{self.name or format(id(self) >> 4 & 0xFFFFF, 'x')}>"
@@ -142,7 +144,7 @@ class Instruction(Local):
 
     def copy(self, operands: Sequence[Value] | None = None, type: Type | None = None) -> Instruction:
         """A detached twin, perhaps with other operands or another type."""
-        return Instruction(
+        made = Instruction(
             self.op,
             type or self.type,
             self.operands if operands is None else operands,
@@ -156,6 +158,8 @@ class Instruction(Local):
             template=self.template,
             metadata=self.metadata,
         )
+        made.origin = self.origin or self if made.type is self.type else None
+        return made
 
     def rewire(self, operands: Sequence[Value], targets: Sequence[Block] | None = None) -> None:
         """Give it other operands, and perhaps other targets."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from lanewise.ir.function import Block, Call, DebugRecord, Function, Instruction
 from lanewise.ir.operations import FAST, INTRINSICS, MASKED_ACCESSES, OPERATIONS
@@ -17,6 +17,16 @@ _BEFORE_ATTRIBUTES = re.compile(r"(?:(?:local_)?unnamed_addr ?)?(?:addrspace\(\d
 
 def print_function(function: Function) -> str:
     return Printer(function).function(function)
+
+
+def name_values(function: Function, numbers: Iterator[int]) -> None:
+    """Give each nameless value and block a name that it keeps, where a number would change from print to print."""
+    taken = {it.name for it in (*function.arguments, *function.instructions())} | {it.name for it in function.blocks}
+    fresh = (name for name in map("t{}".format, numbers) if name not in taken)
+    for block in function.blocks:
+        block.name = block.name or next(fresh)
+        for it in block:
+            it.name = it.name or (None if it.type is VOID else next(fresh))
 
 
 class Printer:

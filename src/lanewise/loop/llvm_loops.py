@@ -34,6 +34,7 @@ class LlvmLoop(NamedTuple):
     vf: int  # with the copies that it interleaves; 0 if no loop of a fixed width is left to look at
     time: float  # of one old iteration; without a loop, of all the function's vector code outside loops
     least: int = 0  # the iterations that its narrowest vector loop needs
+    checks_overlaps: bool = False
 
 
 class Preview:
@@ -50,6 +51,11 @@ class Preview:
         """None if it stays scalar. Its function must still have the blocks that it came with."""
         function = loop.header.function
         return self.loops_of(function.name, target).get(function.blocks.index(loop.latches[0]))
+
+    def _has_checked_scopes(self, loop: Loop) -> bool:
+        listed = self.result.metadata_operands
+        scopes = {each for it in loop.instructions() for each in listed(it.metadata.get("alias.scope", ""))}
+        return any("LVerDomain" in self.result.metadata(domain) for each in scopes for domain in listed(each)[1:2])
 
     def _with_tags(self, copy: Module) -> str:
         for name in copy.function_names:
@@ -83,7 +89,7 @@ class Preview:
                     stay_scalar.update([position] * (does_it_all(loop) and not found[position].vf))
                 elif vf := _step(loop):
                     time, least = iteration_time(loop, frequencies, target, lambda _: 0.0) / vf, found[position].least
-                    widest = max(found[position], LlvmLoop(vf, time))
+                    widest = max(found[position], LlvmLoop(vf, time, 0, self._has_checked_scopes(loop)))
                     found[position] = widest._replace(least=min(least or vf, vf))
             looping = {it for each in frequencies.forest if "isvectorized" in each.hints() for it in each.blocks}
             rest = (it for block in frequencies.forest.dominators.order if block not in looping for it in block)

@@ -21,6 +21,7 @@ from lanewise.ir.patches import draft
 from lanewise.loop import recipes
 from lanewise.loop.emit.reentry import add_reentry
 from lanewise.loop.emit.skeleton import Skeleton
+from lanewise.loop.explain.causes import burden_of
 from lanewise.loop.extremes import narrow_extremes
 from lanewise.loop.few_iterations import divert_few_iterations, peel
 from lanewise.loop.forks import forks
@@ -45,6 +46,7 @@ class Stages(NamedTuple):
     warm_up: int  # iterations that come before any check
     suits_llvm: bool
     leaves_rest: bool = False  # what fails their guess goes to LLVM's vector loop
+    burden: Obstacle | None = None  # for explanations
 
     @property
     def least(self) -> int:
@@ -61,6 +63,7 @@ def plan_stages(session: Session, loop: Loop, frequencies: Frequencies, by_llvm:
         time, checks = case.time_in(whole), min(case.main.price.checks / case.trips, case.time / 4)
         may_win = time < whole and (time - checks) * RIVAL_SPEEDUP < by_llvm
         found = Stages(case.stages(may_win and not first.small_loads), time, checks, _warm_up(plan), _suits_llvm(plan))
+        found = found._replace(burden=burden_of(plan)) if session.options.explain else found
     if not may_win or not (first.fixed or first.guesses_values):
         return found
     with suppress(Obstacle), session.trial():

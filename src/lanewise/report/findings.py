@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lanewise.report.records import Position, Remark
+from lanewise.report.verdicts import LoopVerdict
 
 
 class Advice(NamedTuple):
@@ -15,20 +16,40 @@ class Advice(NamedTuple):
     changes: tuple[str, ...]
     caveats: tuple[str, ...]
     width: int
-    cost_before: float  # both are 0 if it was LLVM's loop vectorizer that took the code
+    cost_before: float  # both are 0 if LLVM has made vectors that cannot be priced
     cost_after: float
+    changes_results: bool = False
+    flags: tuple[str, ...] = ()
+    diff: str = ""
+
+    @property
+    def gain(self) -> float | None:
+        return self.cost_before / self.cost_after if self.cost_after else None
 
 
 @dataclass(eq=False)
 class Finding:
-    """A plan that was applied, or a candidate that lost."""
+    """A plan that was applied, a candidate that lost, or the verdict on a loop."""
 
     remark: Remark
     positions: list[Position]  # the first is where it is shown
     culprits: list[Position]
+    verdict: LoopVerdict | None = None
     copies: int = 1  # inlining and unrolling repeat code; `remark` is that of the dearest copy
     advice: Advice | None = None
     tried: list[tuple[str, ...]] = field(default_factory=list)  # changes that did not help
+    further: str = ""  # what was in the way once those were made
+    written: list[Position] = field(default_factory=list)  # its own code, in any file; a loop's statement comes first
+    pack_positions: list[list[Position]] = field(default_factory=list)
+    share: float = 0.0  # of the whole report's time
+
+    @property
+    def weight(self) -> float:
+        """The estimated cost of its code as that stands, in one call of the function. Inner loops have their own."""
+        remark, record = self.remark, self.verdict and self.verdict.record
+        if remark.cause:
+            return record.work * record.frequency if record and record.height > 1 else remark.stake
+        return (remark.cost_after or remark.cost_before) * remark.frequency
 
     @property
     def lines(self) -> set[Position]:
@@ -38,6 +59,18 @@ class Finding:
     def importance(self) -> tuple[bool, float]:
         """First the misses that a change would mend; then by the scalar cost at stake."""
         return bool(self.remark.cause and self.advice), self.remark.stake
+
+
+@dataclass(eq=False)
+class SourceLoop:
+    """A loop of the source, in one function that holds its code."""
+
+    position: Position  # of its statement
+    shown: Position  # the same, or the call that inlined it from another file
+    verdict: LoopVerdict
+    finding: Finding | None = None  # that tells the verdict in full
+    copies: int = 1
+    scalar_copies: int = 0
 
 
 class Line(NamedTuple):
@@ -50,12 +83,15 @@ class Line(NamedTuple):
 @dataclass(eq=False)
 class FunctionFindings:
     name: str
+    qualified_name: str
     symbol: str  # as the IR spells it
     position: Position | None
     findings: list[Finding] = field(default_factory=list)
     folds: Counter[tuple[str, str]] = field(default_factory=Counter)  # the smaller rewrites, by pass and proof
     vector_lines: dict[Position, int] = field(default_factory=dict)  # those that came as vector code, and their lanes
-    has_loops: bool = False
+    loops: list[SourceLoop] = field(default_factory=list)
+    inlined: list[str] = field(default_factory=list)  # the names of the functions whose code it holds
+    unit: str = ""  # the source that it was compiled in
     # Only for the page.
     stages: list[tuple[str, list[Line]]] = field(default_factory=list)  # the input; then each pass that changed it
     assembly: list[Line] = field(default_factory=list)
@@ -67,14 +103,20 @@ class FunctionFindings:
     @property
     def note(self) -> str:
         """What there is to say besides the findings."""
-        if self.vector_lines:
-            lines = ranges(sorted({each.line for each in self.vector_lines}))
-            width = max(self.vector_lines.values())
-            return f"came as vector code, from LLVM's loop vectorizer or the source: up to {width} lanes, line {lines}"
-        if self.findings:
-            return ""
-        loops = "; clang's -Rpass-analysis=loop-vectorize says why its loops stay scalar" * self.has_loops
-        return f"nothing to pack: no adjacent stores, reductions or like operations{loops}"
+        told = {line for each in self.findings if each.verdict for line in each.lines}
+        if came := {line: lanes for line, lanes in self.vector_lines.items() if line not in told}:
+            lines = ranges(sorted({each.line for each in came}))
+            return f"came as vector code: up to {max(came.values())} lanes, line {lines}"
+        return (
+            "" if self.findings or self.loops else "nothing to pack: no adjacent stores, reductions or like operations"
+        )
+
+
+class Unit(NamedTuple):
+    """A source of a project."""
+
+    name: str
+    error: str  # why it could not be explained
 
 
 @dataclass
@@ -83,19 +125,34 @@ class Explanation:
     flags: list[str]
     functions: list[FunctionFindings]  # the most important first
     sources: dict[str, list[str]]  # the lines of each file that could be read
-    positions: dict[str, Position]  # of the packs' nodes
     warnings: list[str]
+    units: list[Unit] = field(default_factory=list)  # none for a single file
+    ranking: str = "estimate"  # what the findings' shares rest on; or "perf", or "clang"
+    unmatched: list[str] = field(default_factory=list)  # the patterns that name no function
+    names: list[str] = field(default_factory=list)  # of all functions, chosen or not
 
     def source_line(self, position: Position) -> str:
         return "".join(self.sources.get(position.file, [])[position.line - 1 : position.line])
 
     @property
+    def findings(self) -> list[tuple[FunctionFindings, Finding]]:
+        """The dearest first."""
+        listed = ((function, each) for function in self.functions for each in function.findings)
+        return sorted(listed, key=lambda each: (each[1].share, each[1].weight), reverse=True)
+
+    @property
     def summary(self) -> str:
-        findings = [each for function in self.functions for each in function.findings]
-        missed = [each for each in findings if each.remark.cause]
-        counts = f"{len(findings) - len(missed)} vectorized, {len(missed)} missed"
-        advised = sum(bool(each.advice) for each in findings)
-        return f"{len(self.functions)} function{'s' * (len(self.functions) != 1)}: {counts}, {advised} with advice"
+        findings = [each for _, each in self.findings]
+        loops = [it for each in self.functions for it in each.loops]
+        missed, advised = sum(bool(it.remark.cause) for it in findings), sum(bool(it.advice) for it in findings)
+        counts = f"{len(findings) - missed} vectorized, {missed} missed, {advised} with advice"
+        of_loops = f"; {sum(bool(it.verdict.by) for it in loops)} of {counted(len(loops), 'loop')} with vectors"
+        units = f"{counted(len(self.units), 'source')}, " * bool(self.units)
+        return f"{units}{counted(len(self.functions), 'function')}: {counts}{of_loops * bool(loops)}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def ranges(numbers: list[int]) -> str:

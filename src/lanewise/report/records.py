@@ -6,6 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+LOOP_PASS, LEFT_TO_LLVM, KEPT_SCALAR = "iteration-lanes", "left-to-llvm", "kept-scalar"  # a pass, and two of its kinds
+
 
 class Position(NamedTuple):
     """A place in the user's source."""
@@ -33,6 +35,21 @@ class PackRecord:
     locations: tuple[str, ...] = ()  # `!dbg` nodes
 
 
+@dataclass(frozen=True, eq=False)
+class LoopRecord:
+    """A loop as it came to the loop vectorizer."""
+
+    function: str
+    locations: tuple[str, ...]  # as in the remarks on it; the first is that of its statement
+    own: tuple[str, ...]  # those outside its inner loops
+    parent: LoopRecord | None
+    height: int
+    work: float  # of an iteration, without its inner loops
+    frequency: float
+    lanes: int  # of the widest vector in it
+    carries_floats: bool
+
+
 @dataclass
 class Remark:
     """Something that a pass did, or declined to do.
@@ -51,6 +68,7 @@ class Remark:
     guards: tuple[str, ...] = ()
     parameters: tuple[int, ...] = ()  # those whose `noalias` would rule out the overlap that blocks or is tested for
     packs: tuple[PackRecord, ...] = ()  # filled only under `Options.explain`
+    distance: int = 0  # of a dependence, in iterations; 0 if it is not known
     # The session fills in the rest.
     pass_name: str = ""
     function: str = ""
@@ -58,13 +76,18 @@ class Remark:
     number: int = 0  # what `-opt-bisect-limit` counts
     proof: str = ""  # proved, proved-fast-math, undecided, refuted, tested or unchecked
     proof_detail: str = ""
+    guard_proof: str = ""  # of the run-time test that it adds: proved, undecided or refuted
 
     @property
     def stake(self) -> float:
         """The scalar cost of the code concerned, for one call of the function."""
         return self.cost_before * self.frequency
 
-    guard_proof: str = ""  # of the run-time test that it adds: proved, undecided or refuted
+    @property
+    def refusal(self) -> str:
+        """The message of a miss, as a sentence of its own."""
+        what = f"its plan is not proved ({self.message})" if self.cause == "unproved" else self.message
+        return f"{'loop ' * (self.pass_name == LOOP_PASS)}not vectorized: {what}"
 
 
 @dataclass(frozen=True)
@@ -81,6 +104,7 @@ class Report:
     remarks: list[Remark] = field(default_factory=list)
     statistics: Counter[tuple[str, str]] = field(default_factory=Counter)  # (pass, counter)
     snapshots: list[Snapshot] = field(default_factory=list)
+    loops: list[LoopRecord] = field(default_factory=list)  # under `Options.explain`
     leaves_shuffles: bool = False  # in a loop that is left to LLVM's vectorizer
     warnings: list[str] = field(default_factory=list)
     positions: dict[str, Position] = field(default_factory=dict)  # of the remarks' nodes, under `Options.explain`

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from lanewise.report.positions import unescaped
+from lanewise.report.names import unescaped
 from lanewise.report.records import Position, Remark, Report
 
 _NOWHERE = Position("<unknown>", 0, 0)
@@ -26,7 +26,7 @@ def said(remark: Remark) -> str:
     if remark.cause == "unproved":
         return f"dropped, since its proof is {remark.proof}: {remark.message}"
     if remark.cause:
-        return f"not vectorized: {remark.message}"
+        return remark.refusal
     guards = f", if {' and '.join(remark.guards)}" if remark.guards else ""
     costs = f"cost {remark.cost_before:.4g} -> {remark.cost_after:.4g}, " if remark.cost_before else ""
     return f"{remark.message}{guards} ({costs}{remark.proof})"

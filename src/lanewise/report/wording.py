@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from lanewise.report.findings import Advice, Finding, FunctionFindings, ranges
+from lanewise.report.findings import Advice, Finding, FunctionFindings, SourceLoop, ranges
 from lanewise.report.records import Remark
 
 _PROOFS = {
@@ -16,11 +16,25 @@ _PROOFS = {
 }
 
 
+RANKINGS = {
+    "estimate": "ranked by the estimate, which takes each function to be called equally often; --profile ranks by time",
+    "perf": "ranked by time, as perf's samples show it",
+    "clang": "ranked by time: the counts of clang's profile, times each run's estimated cost",
+}
+
+
 def headline(finding: Finding) -> str:
-    remark = finding.remark
-    if remark.cause == "unproved":
-        return f"not vectorized: the plan is not proved ({remark.message})"
-    return f"not vectorized: {remark.message}" if remark.cause else remark.message
+    return finding.remark.refusal if finding.remark.cause else finding.remark.message
+
+
+def loop_line(loop: SourceLoop) -> str:
+    """The whole verdict on one that has no finding of its own."""
+    remark = loop.verdict.remark
+    said = remark.refusal if remark.cause else f"loop: {remark.message}"
+    said += f" (written at {loop.position})" * (loop.position.file != loop.shown.file)
+    return said + f" ({loop.scalar_copies} of its {loop.copies} copies stay scalar)" * (
+        0 < loop.scalar_copies < loop.copies
+    )
 
 
 def details(finding: Finding) -> Iterator[tuple[str, str]]:
@@ -28,6 +42,8 @@ def details(finding: Finding) -> Iterator[tuple[str, str]]:
     remark = finding.remark
     if len(lines := sorted({each.line for each in finding.lines if each.file == finding.positions[0].file})) > 1:
         yield "lines", ranges(lines)
+    if finding.verdict and finding.written and finding.written[:1] != finding.positions[:1]:
+        yield "written", str(finding.written[0])
     if finding.copies > 1:
         yield "copies", f"{finding.copies}, from inlining or unrolling"
     if not remark.cause and remark.packs:
@@ -37,15 +53,21 @@ def details(finding: Finding) -> Iterator[tuple[str, str]]:
         vectors = "side by side" if remark.kind == "jammed-rows" else vectors
         each_time = ", each iteration" * (remark.frequency > 1)
         yield "cost", f"{remark.cost_before:.4g} as scalars, {remark.cost_after:.4g} {vectors}{each_time}"
+    if finding.verdict and finding.verdict.by == "llvm":
+        yield "proof", "none: this is LLVM's code"
     if remark.proof:
         yield "proof", _PROOFS.get(remark.proof, remark.proof)
     for guard in remark.guards:
         yield "guard", f"{guard}; tested at run time, with the scalar code as the fallback"
+    if finding.verdict and finding.verdict.tail:
+        yield "tail", finding.verdict.tail
     if finding.advice:
         yield "advice", _advice(finding.advice, bool(remark.cause))
+        yield from [("diff", finding.advice.diff)] * bool(finding.advice.diff)
         yield from (("mind", each) for each in finding.advice.caveats)
     elif finding.tried and remark.cause:
         yield "no help", "; ".join(map(_together, finding.tried))
+        yield from [("then", finding.further)] * bool(finding.further)
 
 
 def folds(function: FunctionFindings) -> str:
@@ -71,15 +93,13 @@ def _together(changes: tuple[str, ...]) -> str:
     >>> _together(("compile with -a", "declare `p` restrict", "compile with -b"))
     'declare `p` restrict and compile with -a -b'
     """
-    flags = [each.removeprefix("compile with") for each in changes if each.startswith("compile with")]
-    others = [each for each in changes if not each.startswith("compile with")]
+    flags = [each.removeprefix("compile with") for each in changes if each.startswith("compile with ")]
+    others = [each for each in changes if not each.startswith("compile with ")]
     return " and ".join(others + [f"compile with{''.join(flags)}"] * bool(flags))
 
 
 def _advice(advice: Advice, was_missed: bool) -> str:
     result = f"vectorized, {advice.width} lanes wide" if was_missed else "the test and the fallback go"
-    if not advice.cost_before:
-        result += ", by LLVM's loop vectorizer" * was_missed
-    elif was_missed:
-        result += f", cost {advice.cost_before:.4g} to {advice.cost_after:.4g}"
-    return f"{_together(advice.changes)} (tried: {result})"
+    if advice.gain and was_missed:
+        result += f", about {advice.gain:.1f} times as fast"
+    return f"{_together(advice.changes)} (tried: {result}{'; it changes results' * advice.changes_results})"

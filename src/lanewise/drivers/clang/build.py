@@ -51,7 +51,7 @@ def build(
         return runner.run_all(jobs, optimizer, clang, "-v" in arguments)
 
 
-def scalar_ir(clang: list[str], arguments: list[str]) -> str:
+def scalar_ir(clang: list[str], arguments: list[str], with_passes: bool = True) -> str:
     """The text that `lanewise cc` would hand to the optimizer for the one source in `arguments`."""
     with scratch_folder() as folder:
         clang = _driver(clang, arguments, folder)
@@ -63,7 +63,8 @@ def scalar_ir(clang: list[str], arguments: list[str]) -> str:
             why = listing.jobs[0].refusal or "they make no code"
             raise InputError(f"with these flags lanewise leaves the code to clang: {why}")
         runner = _Runner(folder, read_input("-")[0] if listing.jobs[0].source == "-" else None)
-        ran = runner.run(first_stage(listing.jobs[0].confined_to(folder), f"{folder}/scalar.ll"))
+        job = first_stage(listing.jobs[0].confined_to(folder), f"{folder}/scalar.ll")
+        ran = runner.run(job if with_passes else job.adding("-disable-llvm-passes"))
         if ran.status:
             raise InputError("clang cannot compile the source:\n" + ran.said.decode(errors="replace").rstrip())
         return _read_text(f"{folder}/scalar.ll")

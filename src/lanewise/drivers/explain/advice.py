@@ -6,16 +6,18 @@ Findings that want the same remedies share a compilation.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, Protocol
 
 from lanewise.drivers.explain.analysis import Analysis, analyse
+from lanewise.drivers.explain.loops import Statements
 from lanewise.errors import InputError
 from lanewise.options import Options
 from lanewise.report.findings import Advice, Finding, FunctionFindings
 from lanewise.report.records import Remark, Report
 
 _MOST_TRIALS = 4  # for one finding
-_WORTH_A_CPU = 0.85  # of the scalar cost
+_WORTH_IT = 0.85  # of the scalar cost, for another CPU or a changed loop
 COST_CAUSES = ("gathers", "extracts", "shuffles", "no-gain")
 
 
@@ -24,13 +26,17 @@ class Remedy(NamedTuple):
     caveat: str
     flags: tuple[str, ...] = ()  # the compiler's, or an instruction's; none for a remedy that marks parameters
     cpu: str = ""
+    changes_results: bool = False
+    marks_loop: bool = False
+    drops: tuple[str, ...] = ()  # of the compiler's flags
 
     @property
     def marks_parameters(self) -> bool:
-        return not self.flags and not self.cpu
+        return not self.flags and not self.cpu and not self.marks_loop and not self.drops
 
 
 Recipe = tuple[Remedy, ...]
+Result = tuple[int, float, float]  # the width, and the cost before and after
 
 
 class Case(NamedTuple):
@@ -49,10 +55,10 @@ class Subject(Protocol):
     flags: list[str]
     ir: str  # canonical, with a position for each instruction
 
-    def completed(self, options: Options) -> Options:
+    def completed(self, options: Options, recipe: Recipe = ()) -> Options:
         """With what its compiler does after us."""
 
-    def remedies(self, cause: str, function: FunctionFindings) -> list[Remedy]:
+    def remedies(self, cause: str, function: FunctionFindings, finding: Finding) -> list[Remedy]:
         """The mildest first."""
 
     def parameter_names(self, function: FunctionFindings, parameters: tuple[int, ...]) -> list[str]:
@@ -60,6 +66,14 @@ class Subject(Protocol):
 
     def changed(self, recipe: Recipe, cases: list[Case], marks: Mapping[FunctionFindings, list[str]]) -> str:
         """The IR after `recipe`."""
+
+    def diff(self, case: Case, marks: list[str]) -> str:
+        """Of the edits that `changed` makes for one case."""
+
+    def statements(self) -> Statements: ...
+
+    def finished(self, ir: str, report: Report, recipe: Recipe = ()) -> str:
+        """Our output, as its compiler hands that to the back end."""
 
     def assembly(self, ir: str, report: Report) -> str: ...
 
@@ -71,7 +85,7 @@ def advise(subject: Subject, baseline: Analysis, options: Options) -> None:
         finding: _next_cases(subject, Case(function, finding, (), ()), finding.remark)
         for function in baseline.functions.values()
         for finding in function.findings
-        if finding.positions
+        if finding.positions and (finding.remark.cause or not finding.verdict)
     }
     options = replace(options, snapshots=False)
     for _ in range(_MOST_TRIALS):
@@ -85,7 +99,8 @@ def advise(subject: Subject, baseline: Analysis, options: Options) -> None:
 
 def _is_disproved(finding: Finding) -> bool:
     """The order of a chain was not what decided, if the chain stays scalar once it is free."""
-    return finding.remark.cause in ("reassociation", "nan-order") and bool(finding.tried) and not finding.advice
+    is_chain = finding.remark.cause in ("reassociation", "nan-order") and not finding.verdict
+    return is_chain and bool(finding.tried) and not finding.advice
 
 
 def _next_cases(subject: Subject, case: Case, remark: Remark | None) -> list[Case]:
@@ -93,7 +108,7 @@ def _next_cases(subject: Subject, case: Case, remark: Remark | None) -> list[Cas
     if remark is None:
         return []
     parameters = tuple(sorted({*case.parameters, *remark.parameters}))
-    remedies = subject.remedies(remark.cause or ("overlap" if remark.guards else ""), case.function)
+    remedies = subject.remedies(remark.cause or ("overlap" if remark.guards else ""), case.function, case.finding)
     if any(each in case.recipe for each in remedies):
         return []
     usable = (
@@ -123,7 +138,8 @@ def _bodies(baseline: Analysis, function: FunctionFindings) -> Iterator[object]:
     """Where the function starts, and each that it has inlined."""
     yield function.position
     for finding in function.findings:
-        yield from (each for node in finding.remark.locations for each in baseline.info.subprograms(node))
+        scopes = (each for node in finding.remark.locations for each in baseline.info.subprograms(node))
+        yield from map(baseline.info.position, scopes)
 
 
 def _try(subject: Subject, batch: list[Case], options: Options) -> Iterator[tuple[Case, Remark | None]]:
@@ -133,28 +149,64 @@ def _try(subject: Subject, batch: list[Case], options: Options) -> Iterator[tupl
         parameters[case.function].update(case.parameters if any(each.marks_parameters for each in recipe) else ())
     marks = {function: subject.parameter_names(function, tuple(sorted(each))) for function, each in parameters.items()}
     symbols, cpu = {function.symbol for function in marks}, max(each.cpu for each in recipe)
+
+    def choose(functions: list[FunctionFindings]) -> list[FunctionFindings]:
+        return [each for each in functions if each.symbol in symbols]
+
     try:
-        ir = subject.changed(recipe, batch, marks)
-        trial = analyse(ir, subject.name, replace(options, cpu=cpu or options.cpu), lambda each: each.symbol in symbols)
+        ir, finish = subject.changed(recipe, batch, marks), partial(subject.finished, recipe=recipe)
+        options = subject.completed(replace(options, cpu=cpu or options.cpu), recipe)
+        trial = analyse(ir, subject.name, options, choose, finish, {})
     except InputError:  # the source does not compile that way
         return
     for case in batch:
-        after = trial.functions.get(case.function.symbol)
+        after, left, result = trial.functions.get(case.function.symbol), None, None
+        if after and case.finding.verdict:
+            left, result = _outcome_of_loop(case.finding, after)
+        elif after and not (left := _still_missed(case.finding, after)):
+            result = _improvement(case, after)
         names = " and ".join(f"`{each}`" for each in marks[case.function])
         changes = tuple(each.words.format(names) for each in recipe)
-        left = _still_missed(case.finding, after) if after else None
-        if after and not left and (result := _improvement(case, after)):
-            case.finding.advice = Advice(changes, tuple(each.caveat for each in recipe), *result)
+        if result:
+            caveats, flags = tuple(each.caveat for each in recipe), tuple(it for each in recipe for it in each.flags)
+            changes_results, diff = (
+                any(each.changes_results for each in recipe),
+                subject.diff(case, marks[case.function]),
+            )
+            case.finding.advice = Advice(changes, caveats, *result, changes_results, flags, diff)
         else:
             case.finding.tried.append(changes)
+            case.finding.further = left.message if left and left.cause != case.finding.remark.cause else ""
         yield case, left
+
+
+def _outcome_of_loop(finding: Finding, after: FunctionFindings) -> tuple[Remark | None, Result | None]:
+    """The miss that is left; or the result, if every copy of the loop now has lanes, and they pay."""
+    assert finding.verdict and finding.verdict.record
+    place, height = finding.written[0][:2], finding.verdict.record.height
+    same = [
+        it
+        for it in after.loops
+        if it.position[:2] == place and it.verdict.record and it.verdict.record.height == height
+    ]
+    for loop in same:
+        if loop.scalar_copies or not loop.verdict.has_own_lanes:
+            return (loop.verdict.remark if loop.verdict.remark.cause else None), None
+    remarks = [each.verdict.remark for each in same]
+    if remarks and all(0 < each.cost_after <= _WORTH_IT * each.cost_before for each in remarks):
+        before = min(remarks[0].cost_before, finding.remark.cost_before) if same[0].verdict.by == "llvm" else 0
+        if not before or remarks[0].cost_after <= _WORTH_IT * before:
+            return None, (remarks[0].width, before or remarks[0].cost_before, remarks[0].cost_after)
+    return None, None
 
 
 def _still_missed(finding: Finding, after: FunctionFindings) -> Remark | None:
     """A miss of the same code, or the same test, unless most of that code is now vectorized."""
     if not finding.remark.cause:
         return next((each.remark for each in _gains(after, finding) if each.remark.guards), None)
-    same = (each.remark for each in after.findings if each.remark.cause and each.lines & finding.lines)
+    same = (
+        each.remark for each in after.findings if each.remark.cause and not each.verdict and each.lines & finding.lines
+    )
     return next((each for each in same if 2 * each.stake > finding.remark.stake), None)
 
 
@@ -163,14 +215,14 @@ def _gains(function: FunctionFindings, finding: Finding) -> list[Finding]:
     return [each for each in vectors if each.lines & finding.lines]
 
 
-def _improvement(case: Case, after: FunctionFindings) -> tuple[int, float, float] | None:
+def _improvement(case: Case, after: FunctionFindings) -> Result | None:
     """The width and the costs, if the finding's lines hold more vector code than before."""
     finding, before = case.finding, case.function
     new = [each.remark for each in _gains(after, finding)]
     old = [each.remark for each in _gains(before, finding)] if finding.remark.cause else []
     if sum(each.stake for each in new) - sum(each.stake for each in old) > finding.remark.stake / 3:
         best = max(new, key=lambda each: each.stake)
-        if finding.remark.cause not in COST_CAUSES or best.cost_after <= _WORTH_A_CPU * best.cost_before:
+        if finding.remark.cause not in COST_CAUSES or best.cost_after <= _WORTH_IT * best.cost_before:
             return best.width, best.cost_before, best.cost_after
     widths = [after.vector_lines.get(line, 0) for line in finding.lines if line not in before.vector_lines]
     return (max(widths), 0.0, 0.0) if any(widths) else None

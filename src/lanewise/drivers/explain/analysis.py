@@ -1,22 +1,23 @@
 """Optimizes one module, and sorts what the passes said by function and source position."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
+from lanewise.drivers.explain.loops import Statements, source_loops
 from lanewise.drivers.opt import optimize_source
 from lanewise.ir.module import Module
 from lanewise.options import Options
+from lanewise.report.evidence import lanes_by_place, vector_work
 from lanewise.report.findings import Finding, FunctionFindings
-from lanewise.report.positions import DebugInfo, unescaped
-from lanewise.report.records import Position, Remark, Report
+from lanewise.report.names import qualified, unescaped
+from lanewise.report.positions import DebugInfo
+from lanewise.report.records import LEFT_TO_LLVM, LOOP_PASS, Position, Remark, Report
+from lanewise.report.verdicts import LoopVerdict, loop_verdicts
 
-_VECTOR_WORK = re.compile(
-    r"^  (?:store <|\S+ = (?:f?(?:add|sub|mul|div|neg|cmp)|icmp|and|or|xor|shl|[al]shr|select|.*call .*@llvm\.)\b)"
-    r".*?(?:<|(?<=<))(?:vscale x )?(\d+) x .*!dbg (!\d+)",
-    re.M,
-)
+Choice = Callable[[list[FunctionFindings]], Iterable[FunctionFindings]]
+Finisher = Callable[[str, Report], str]  # gives the IR that the back end gets for our output
 
 
 class Analysis(NamedTuple):
@@ -33,46 +34,70 @@ def debug_node(text: str) -> str:
     return found[1] if found else ""
 
 
-def analyse(ir: str, name: str, options: Options, wanted: Callable[[FunctionFindings], bool]) -> Analysis:
-    """`ir` is canonical text. Only the functions that are `wanted` are optimized."""
+def analyse(ir: str, name: str, options: Options, choose: Choice, finish: Finisher, statements: Statements) -> Analysis:
+    """`ir` is canonical text. Only the functions that are chosen are optimized."""
     module = Module(ir)
     info = DebugInfo(module.metadata)
-    described = (_described(module, info, symbol) for symbol in module.function_names)
-    functions = {each.symbol: each for each in described if wanted(each)}
+    functions = {each.symbol: each for each in choose([_described(module, info, it) for it in module.function_names])}
     output, report = ir, Report()
     if functions:
         output, report = optimize_source(ir, name, replace(options, explain=True), list(functions))
+    analysis, final = Analysis(module, info, functions, report, output), Module(finish(output, report))
+    final_info, remarks = DebugInfo(final.metadata), {symbol: list[Remark]() for symbol in functions}
     for remark in report.remarks:
-        function = functions[remark.function]
-        if remark.kind == "left-to-llvm":
+        remarks[remark.function].append(remark)
+    for symbol, function in functions.items():
+        lanes = lanes_by_place(final.function_text(symbol), final_info) if final.defines(symbol) else {}
+        verdicts = _add_findings(analysis, function, remarks[symbol], lanes)
+        function.loops = source_loops(function, verdicts, statements, module.function_text(symbol), info, lanes)
+    return analysis
+
+
+def _add_findings(
+    analysis: Analysis, function: FunctionFindings, remarks: list[Remark], lanes: dict[tuple[Position, ...], int]
+) -> list[tuple[LoopVerdict, Finding | None]]:
+    """Returns the verdict on each loop of the IR, with the finding that tells it."""
+    module, info, _, report, _ = analysis
+    records = [each for each in report.loops if each.function == function.symbol]
+    verdicts = loop_verdicts(records, remarks, lambda node: lanes.get(info.places(node), 0))
+    told = [
+        (each, _finding(info, each.remark, each) if each.by in ("", "lanewise", "llvm") else None) for each in verdicts
+    ]
+    function.findings = [finding for _, finding in told if finding]
+    settled = {(each.remark.cause, node) for each in verdicts if each.record for node in each.record.own}
+    for remark in remarks:
+        if remark.kind == LEFT_TO_LLVM:
             for line in (each._replace(column=0) for each in report.located(remark.locations)):
                 function.vector_lines[line] = max(remark.width, function.vector_lines.get(line, 0))
-        elif remark.kind in ("plan", "loops", "jammed-rows", "branches") or (remark.cause and not remark.kind):
-            function.findings.append(Finding(remark, report.located(remark.locations), report.located(remark.culprits)))
-        elif not remark.cause and not remark.guards:
+        elif remark.kind in ("plan", "jammed-rows", "branches") or (remark.cause and not remark.kind):
+            is_echo = remark.pass_name == LOOP_PASS or any((remark.cause, it) in settled for it in remark.locations[:1])
+            function.findings += [] if remark.cause and is_echo else [_finding(info, remark)]
+        elif not remark.cause and not remark.guards and remark.pass_name != LOOP_PASS:
             function.folds[remark.pass_name, remark.proof] += 1
-    for function in functions.values():
-        function.findings = _without_echoes(function.findings)
-        if "optnone" in module.function_attributes(function.symbol):
-            function.findings.append(Finding(Remark("the function is marked optnone", "unsupported"), [], []))
-    return Analysis(module, info, functions, report, output)
+    if "optnone" in module.function_attributes(function.symbol):
+        function.findings.append(_finding(info, Remark("the function is marked optnone", "unsupported")))
+    return told
 
 
-def _without_echoes(findings: list[Finding]) -> list[Finding]:
-    """That a loop's iterations are not lanes is said only if nothing else is said of the code in it."""
-    loops = {each for each in findings if each.remark.pass_name == "iteration-lanes" and each.remark.cause}
-    covered = {position for each in findings if each not in loops for position in each.positions}
-    return [each for each in findings if each not in loops or covered.isdisjoint(each.positions)]
+def _finding(info: DebugInfo, remark: Remark, verdict: LoopVerdict | None = None) -> Finding:
+    def located(nodes: tuple[str, ...]) -> list[Position]:
+        return list(dict.fromkeys(filter(None, map(info.position, nodes))))
+
+    finding = Finding(remark, located(remark.locations), located(remark.culprits), verdict)
+    finding.pack_positions = [located(each.locations) for each in remark.packs]
+    nodes = (*remark.locations[:1], *verdict.record.own) if verdict and verdict.record else remark.locations
+    finding.written = list(dict.fromkeys(info.places(node)[0] for node in nodes))
+    return finding
 
 
 def _described(module: Module, info: DebugInfo, symbol: str) -> FunctionFindings:
     text, subprogram = module.function_text(symbol), debug_node(module.header(symbol) or "")
-    vector_lines: dict[Position, int] = {}
-    for lanes, node in _VECTOR_WORK.findall(text):
+    name, full_name = info.field(subprogram, "name") or unescaped(symbol), qualified(unescaped(symbol))
+    function = FunctionFindings(name, full_name if symbol[:2] == "_Z" else name, symbol, info.position(subprogram))
+    for lanes, node in vector_work(text):
         if position := info.position(node):
             line = position._replace(column=0)
-            vector_lines[line] = max(int(lanes), vector_lines.get(line, 0))
-    name = info.field(subprogram, "name") or unescaped(symbol)
-    return FunctionFindings(
-        name, symbol, info.position(subprogram), vector_lines=vector_lines, has_loops="!llvm.loop" in text
-    )
+            function.vector_lines[line] = max(lanes, function.vector_lines.get(line, 0))
+    scopes = {scope for node in set(re.findall(r", !dbg (!\d+)", text)) for scope in info.subprograms(node)}
+    function.inlined = sorted({info.field(each, "name") for each in scopes - {subprogram}} - {""})
+    return function

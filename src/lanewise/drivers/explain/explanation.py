@@ -10,23 +10,20 @@ from lanewise.drivers.explain.listings import add_assembly, add_stages
 from lanewise.errors import InputError
 from lanewise.options import Options
 from lanewise.report.findings import Explanation, Finding, FunctionFindings
-from lanewise.report.positions import unescaped
+from lanewise.report.names import unescaped
 
 
 def explain(subject: Subject, options: Options, patterns: list[str], with_listings: bool) -> Explanation:
-    """Of the functions that `patterns` name; of all, if there is none."""
+    """Of the functions that `patterns` name, or that have inlined those; of all, if there is no pattern."""
     known: list[FunctionFindings] = []
-    options = subject.completed(options)
 
-    def wanted(function: FunctionFindings) -> bool:
-        known.append(function)
-        return not patterns or any(_matches(function, each) for each in patterns)
+    def choose(functions: list[FunctionFindings]) -> list[FunctionFindings]:
+        known.extend(functions)
+        named = {each for pattern in patterns for each in _named(functions, pattern)}
+        return [each for each in functions if each in named or not patterns]
 
-    analysis = analyse(subject.ir, subject.name, replace(options, snapshots=with_listings), wanted)
-    for pattern in patterns:
-        if not any(_matches(function, pattern) for function in known):
-            names = ", ".join(sorted({each.name for each in known})[:20]) or "none"
-            raise InputError(f"{subject.name} has no function '{pattern}' after inlining; among those left: {names}")
+    listed = replace(subject.completed(options), snapshots=with_listings)
+    analysis = analyse(subject.ir, subject.name, listed, choose, subject.finished, subject.statements())
     advise(subject, analysis, options)
     if with_listings:
         add_stages(analysis)
@@ -36,29 +33,52 @@ def explain(subject: Subject, options: Options, patterns: list[str], with_listin
             analysis.report.warnings.append(str(error))
     functions = sorted(analysis.functions.values(), key=lambda each: each.importance, reverse=True)
     for function in functions:
-        function.findings = _merged(sorted(function.findings, key=lambda each: each.importance, reverse=True))
-    report = analysis.report
-    sources = _sources(subject, analysis)
-    return Explanation(subject.name, subject.flags, functions, sources, report.positions, report.warnings)
+        function.unit = subject.name
+        _merge_findings(function)
+    explanation = Explanation(
+        subject.name, subject.flags, functions, _sources(subject, analysis), analysis.report.warnings
+    )
+    explanation.unmatched = [each for each in patterns if not _named(known, each)]
+    explanation.names = sorted({each.qualified_name for each in known})
+    return explanation
 
 
-def _merged(findings: list[Finding]) -> list[Finding]:
+def check_patterns(explanation: Explanation) -> None:
+    for pattern in explanation.unmatched:
+        names = ", ".join(explanation.names[:20]) or "none"
+        raise InputError(f"{explanation.file} has no function '{pattern}' after inlining; among those left: {names}")
+
+
+def _merge_findings(function: FunctionFindings) -> None:
     """The first of those that say the same of the same source stands for all."""
     distinct: dict[object, Finding] = {}
-    for each in findings:
-        remark = each.remark
-        key = remark.cause, remark.width, remark.proof, remark.guards, tuple(each.positions[:1]) or id(each)
-        first = distinct.setdefault(key, each)
+    standing: dict[Finding | None, Finding] = {}
+    for each in sorted(function.findings, key=lambda each: each.importance, reverse=True):
+        remark, place = each.remark, (*each.positions[:1], *each.written[:1] * bool(each.verdict))
+        key = remark.cause, remark.width, remark.proof, remark.guards, bool(each.verdict), place or id(each)
+        first = standing[each] = distinct.setdefault(key, each)
         first.copies += first is not each
-    return list(distinct.values())
+    function.findings = list(distinct.values())
+    for loop in function.loops:
+        loop.finding = standing.get(loop.finding)
+
+
+def _named(functions: list[FunctionFindings], pattern: str) -> list[FunctionFindings]:
+    last = pattern.split("::")[-1]
+    hosts = [each for each in functions if any(fnmatchcase(_bare(name), last) for name in each.inlined)]
+    return [each for each in functions if _matches(each, pattern)] or hosts
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"(?<=\w)<.*", "", name)
 
 
 def _matches(function: FunctionFindings, pattern: str) -> bool:
     """By name, with or without template arguments, or by symbol. Scopes are looked for in the mangled symbol."""
     symbol, (*scopes, last) = unescaped(function.symbol), pattern.split("::")
-    names = function.name, re.sub(r"(?<=\w)<.*", "", function.name), symbol
+    names = function.name, _bare(function.name), symbol
     in_scope = all(f"{len(each)}{each}" in symbol for each in scopes if each)
-    return pattern in names or (in_scope and any(fnmatchcase(name, last) for name in names))
+    return pattern in (*names, function.qualified_name) or (in_scope and any(fnmatchcase(it, last) for it in names))
 
 
 def _sources(subject: Subject, analysis: Analysis) -> dict[str, list[str]]:

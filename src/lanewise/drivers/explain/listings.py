@@ -5,13 +5,13 @@ import re
 
 from lanewise.drivers.explain.analysis import Analysis, debug_node
 from lanewise.report.findings import FunctionFindings, Line
-from lanewise.report.positions import unescaped
+from lanewise.report.names import unescaped
 from lanewise.report.records import Position
 
 _ATTACHMENTS = re.compile(r"(?:,? ![\w.]+ !\d+)+(?= \{$|$)")
 _FUNCTION = re.compile(r'^("[^"\n]*"|[^\s:]+):.*\n(?:\.?Lfunc_begin\d+:|.*\n\.?Lfunc_begin\d+:)', re.M)
 _END = re.compile(r"^\.?Lfunc_end\d+:", re.M)
-_FILE = re.compile(r'^\s*\.file\s+(\d+)\s+(?:"[^"]*"\s+)?"([^"]*)"', re.M)
+_FILE = re.compile(r'^\s*\.file\s+(\d+)\s+(?:"[^"]*"\s+)?"((?:[^"\\]|\\.)*)"', re.M)
 _NOISE = re.compile(r"\s*(?:$|[#;]|//|\.?L(?:tmp|func)|\S*\$local:|\.(?!LBB))")
 
 
@@ -32,13 +32,18 @@ def _ir_lines(analysis: Analysis, text: str) -> list[Line]:
 
 
 def add_assembly(analysis: Analysis, text: str) -> None:
-    files = {number: os.path.basename(path) for number, path in _FILE.findall(text)}
+    files = {number: os.path.basename(_unquoted(path)) for number, path in _FILE.findall(text)}
     starts = {found[1].strip('"'): found.start() for found in _FUNCTION.finditer(text)}
     for function in analysis.functions.values():
         symbol = unescaped(function.symbol)
         start = starts.get(symbol, starts.get(f"_{symbol}", starts.get(f".L{symbol}")))
         if start is not None and (end := _END.search(text, start)):
             function.assembly = _assembly_lines(function, text[start : end.start()], files)
+
+
+def _unquoted(name: str) -> str:
+    """The assembler's strings have C's escapes."""
+    return os.fsdecode(os.fsencode(name).decode("unicode_escape").encode("latin-1"))
 
 
 def _assembly_lines(function: FunctionFindings, text: str, files: dict[str, str]) -> list[Line]:

@@ -7,6 +7,7 @@ from itertools import count
 
 from lanewise.cost.targets.cpus import features_of
 from lanewise.drivers.explain.advice import COST_CAUSES, Case, Recipe, Remedy, wider_cpus
+from lanewise.drivers.explain.loops import Statements
 from lanewise.drivers.explain.sources import source_at
 from lanewise.drivers.files import read_module
 from lanewise.drivers.opt import with_known_machine
@@ -18,16 +19,18 @@ from lanewise.ir.types import FloatType
 from lanewise.llvm import exchange, jit
 from lanewise.llvm.isolation import Crash, isolated
 from lanewise.options import Options
-from lanewise.report.findings import FunctionFindings
+from lanewise.report.findings import Finding, FunctionFindings
 from lanewise.report.positions import DebugInfo
 from lanewise.report.records import Report
 
 _REMEDIES = {
     "overlap": [Remedy("mark {} noalias", "the program is undefined if the memory does overlap")],
     "reassociation": [
-        Remedy("flag these operations reassoc nsz", "they round differently", ("reassoc", "nsz")),
+        Remedy("flag these operations reassoc nsz", "they round differently", ("reassoc", "nsz"), changes_results=True),
     ],
-    "nan-order": [Remedy("flag these operations nnan nsz", "a NaN then gives poison", ("nnan", "nsz"))],
+    "nan-order": [
+        Remedy("flag these operations nnan nsz", "a NaN then gives poison", ("nnan", "nsz"), changes_results=True)
+    ],
 }
 _TAKES_FLAGS = frozenset({"fadd", "fsub", "fmul", "fmuladd", "minnum", "maxnum", "select"})
 _WITHOUT_RESULT = "store|br|ret|switch|unreachable|fence|invoke|resume|indirectbr|callbr|(?:(?:no|must)?tail )?call"
@@ -47,10 +50,10 @@ class IrFile:
             self.ir = exchange.read(_with_own_lines(self.ir, self._listings), self.name)
         self._module = Module(self.ir)
 
-    def completed(self, options: Options) -> Options:
+    def completed(self, options: Options, recipe: Recipe = ()) -> Options:
         return options
 
-    def remedies(self, cause: str, function: FunctionFindings) -> list[Remedy]:
+    def remedies(self, cause: str, function: FunctionFindings, finding: Finding) -> list[Remedy]:
         attributes, options = self._module.function_attributes(function.symbol), self._options
         if cause in COST_CAUSES and "target-cpu" not in attributes and options.cpu != "native":
             features = features_of("x86", options.cpu, f"{attributes.get('target-features', '')},{options.features}")
@@ -77,6 +80,15 @@ class IrFile:
                             each.update(flags=each.flags | flags)
             module.replace(function)
         return exchange.read(str(module), self.name)
+
+    def diff(self, case: Case, marks: list[str]) -> str:
+        return ""
+
+    def statements(self) -> Statements:
+        return {}
+
+    def finished(self, ir: str, report: Report, recipe: Recipe = ()) -> str:
+        return ir
 
     def assembly(self, ir: str, report: Report) -> str:
         options, _ = with_known_machine(self._options, self._module.triple)

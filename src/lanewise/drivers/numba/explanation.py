@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
 import re
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache, partial
 from typing import Any
 
 from numba.core.compiler_lock import global_compiler_lock
@@ -19,21 +22,18 @@ from lanewise.drivers.numba.stages import FastVersion
 from lanewise.drivers.numba.versions import versions_of
 from lanewise.ir.function import Instruction
 from lanewise.ir.module import Module
-from lanewise.ir.types import DOUBLE, VectorType
+from lanewise.ir.types import DOUBLE
 from lanewise.ir.values import ConstFloat
+from lanewise.report.evidence import lanes_by_place, vector_work
+from lanewise.report.positions import DebugInfo
 from lanewise.report.records import Remark
+from lanewise.report.verdicts import LoopVerdict, loop_verdicts
 
 Note = tuple[int, str]  # a source line, and what is said of it
 Source = dict[int, str]  # by line
 _LOOP = re.compile(r"\b(for|while)\b")
-_BY_LLVM = "+ vectorized by LLVM's loop vectorizer"
-_PASSES = ("scratch-arrays", "iteration-lanes", "version-blocks", "slp-vectorizer")
-_ADVICE = {
-    "reassociation": "fastmath=True would let the sum be regrouped, with other rounding",
-    "call": "move the call out of the loop, or compile the callee with lanewise.njit",
-    "overlap": "write to another array than the one that is read, at indices that follow the loop's counter",
-    "gathers": "arrays whose last axis is the one that the loop walks are faster",
-}
+_PASSES = ("scratch-arrays", "version-blocks", "slp-vectorizer")
+_NEED_FASTMATH = ("reassociation", "nan-order")
 
 
 class Explanation(str):
@@ -67,14 +67,18 @@ def explain(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> E
             lines.append(
                 f"These arguments take {'the fast path' if is_fast else 'the stock code: '}{'; '.join(failed)}."
             )
-        notes = [note for version in versions for note in _notes(version, source)]
+        loose = cache(partial(_loops_with_fastmath, dispatcher, result, values, source))
+        notes = [note for version in versions for note in _notes(version, source, loose)]
+        notes += _dissolved_loops(source, versions) if versions else []
         sections.append("\n".join([*lines, "", *_beside_source(source, notes)]))
     explanation = Explanation("\n\n".join(sections))
     explanation.fast_path = None if values is None else is_fast
     return explanation
 
 
-def _explained_versions(dispatcher: Any, result: Any, values: dict[str, Any] | None) -> list[FastVersion]:
+def _explained_versions(
+    dispatcher: Any, result: Any, values: dict[str, Any] | None, **options: Any
+) -> list[FastVersion]:
     """Its own and its prange bodies', for what the call would find likely."""
     if not (recipe := getattr(result.library, "recipe", None)):
         return []
@@ -84,6 +88,9 @@ def _explained_versions(dispatcher: Any, result: Any, values: dict[str, Any] | N
     likely = None if values is None else known.likely_for(values)
     if likely is None:
         likely = known.seen[0] if known.seen else recipe.likely
+    if options:
+        settings = {**dispatcher.targetoptions, **options}
+        dispatcher = type(dispatcher)(dispatcher.py_func, dispatcher.locals, settings, dispatcher.stock_pipeline)
     recipe = dispatcher.compile_with_lines(result.signature).library.recipe
     with global_compiler_lock:
         return [it for each in (*recipe.bodies, recipe) if (it := each.build(likely, explain=True)) and it.text]
@@ -118,8 +125,6 @@ def _source_of(function: Any) -> Source:
 
 
 def _beside_source(source: Source, notes: list[Note]) -> Iterator[str]:
-    ours = {line for line, said in notes if said.startswith("+") and said != _BY_LLVM}
-    notes = [(line, said) for line, said in notes if said != _BY_LLVM or line not in ours]
     for number in source or sorted({line for line, _ in notes}):
         text = source.get(number, "").rstrip()
         yield f"{number:5}  {text}".rstrip()
@@ -139,46 +144,93 @@ def _lines(module: Module, nodes: tuple[str, ...]) -> list[int]:
     return sorted({_line(module, node) for node in nodes} - {0})
 
 
-def _notes(version: FastVersion, source: Source) -> list[Note]:
-    """What was vectorized; why not, for code in which nothing was; and advice."""
-    final = Module(version.text)
-    function = final.parse(version.spelt)
-    remarks = [(module, it, _lines(module, it.locations)) for module, it in version.remarks if it.pass_name in _PASSES]
-    covered = {line for _, each, lines in remarks if each.width and not each.cause for line in lines}
-    notes = []
-    for each in function.instructions():
-        if each.op in ("store", "masked.store", "masked.scatter") or each.op.startswith("reduce."):
-            line, type = _line(final, each.metadata.get("dbg", "")), each.operands[each.op == "reduce.fadd"].type
-            if line and line not in covered and isinstance(type, VectorType):
-                notes.append((line, _BY_LLVM))
-    covered.update(line for line, _ in notes)
+def _lanes_by_line(version: FastVersion) -> dict[int, int]:
+    final, found = Module(version.text), dict[int, int]()
+    for lanes, node in vector_work(final.function_text(version.spelt)):
+        found[_line(final, node)] = max(lanes, found.get(_line(final, node), 0))
+    return found
+
+
+def _loops(version: FastVersion, source: Source) -> list[tuple[int, LoopVerdict]]:
+    """Each goes under its `for`. The loop of a prange has a line in code that Numba wrote."""
+    if not version.loops:
+        return []
+    final, (module, records) = Module(version.text), version.loops
+    info, lanes = (
+        DebugInfo(module.metadata),
+        lanes_by_place(final.function_text(version.spelt), DebugInfo(final.metadata)),
+    )
+    remarks, placed = [each for home, each in version.remarks if home is module], []
+    for verdict in loop_verdicts(records, remarks, lambda node: lanes.get(info.places(node), 0)):
+        assert verdict.record
+        lines = [
+            line
+            for node in verdict.record.locations[:1] + verdict.record.own
+            if (line := _line(module, node)) in source
+        ]
+        heads = (line for line in lines if _LOOP.search(source[line]))
+        if line := (next(heads, lines[0]) if lines else min(_lines(module, verdict.remark.locations), default=0)):
+            placed.append((line, verdict))
+    return placed
+
+
+def _loops_with_fastmath(
+    dispatcher: Any, result: Any, values: dict[str, Any] | None, source: Source
+) -> dict[int, LoopVerdict]:
+    versions = _explained_versions(dispatcher, result, values, fastmath=True)
+    return {line: verdict for each in versions for line, verdict in _loops(each, source) if verdict.has_own_lanes}
+
+
+def _notes(version: FastVersion, source: Source, with_fastmath: Callable[[], dict[int, LoopVerdict]]) -> list[Note]:
+    """The verdict on each loop; what else was vectorized; why not, for code of which nothing else is said; advice."""
+    notes, covered, placed = [], set[int](), _loops(version, source)
+    vectorized = {line for line, verdict in placed if verdict.by}
+    for line, verdict in (each for each in placed if each[1].by or each[0] not in vectorized):
+        assert version.loops and verdict.record
+        notes.append((line, _said(version.loops[0], verdict.remark)))
+        covered.update(_lines(version.loops[0], verdict.record.own))
+        if verdict.remark.cause in _NEED_FASTMATH and (loose := with_fastmath().get(line)):
+            after = loose.remark.cost_after
+            gain = f", about {verdict.remark.cost_before / after:.1f} times as fast" if after else ""
+            notes.append((line, f"! fastmath=True (tried: {loose.remark.width} lanes wide{gain}; it changes results)"))
+    remarks = [
+        (module, it, _lines(module, it.locations))
+        for module, it in version.remarks
+        if it.pass_name in _PASSES or it.kind == "jammed-rows"
+    ]
+    covered.update(line for _, each, lines in remarks if each.width and not each.cause for line in lines)
     for module, remark, lines in remarks:
         if lines and (not remark.cause or covered.isdisjoint(lines)):
-            notes.append((_place(module, remark, lines, source), _said(module, remark)))
-    for loop in LoopForest(function).roots:
+            notes.append((lines[-1 if remark.pass_name == "slp-vectorizer" else 0], _said(module, remark)))
+    final = Module(version.text)
+    for loop in LoopForest(final.parse(version.spelt)).roots:
         for each in loop.instructions():
             if (advice := _advice(each)) and (line := _line(final, each.metadata.get("dbg", ""))):
                 notes.append((line, "! " + advice))
     return notes
 
 
-def _place(module: Module, remark: Remark, lines: list[int], source: Source) -> int:
-    """A loop's remark goes under its `for`. The loop of a prange has a line in code that Numba wrote."""
-    if remark.pass_name != "iteration-lanes":
-        return lines[-1 if remark.pass_name == "slp-vectorizer" else 0]
-    candidates = [each for each in (_line(module, remark.locations[0]), *lines) if each in source] or lines
-    return next((each for each in candidates if _LOOP.search(source.get(each, ""))), candidates[0])
+def _dissolved_loops(source: Source, versions: list[FastVersion]) -> Iterator[Note]:
+    """Those of the source that were no loops any more when they came to the loop vectorizer."""
+    told, first = {line for each in versions for line, _ in _loops(each, source)}, min(source, default=1)
+    lanes = [pair for each in versions for pair in _lanes_by_line(each).items()]
+    with suppress(SyntaxError):  # the lines of a lambda need not be a statement
+        for node in ast.walk(ast.parse(textwrap.dedent("".join(source.values())))):
+            if isinstance(node, ast.For | ast.While) and (start := node.lineno + first - 1) not in told:
+                width = max(
+                    (count for line, count in lanes if start <= line < (node.end_lineno or 0) + first), default=0
+                )
+                vectors = f"+ it is unrolled, and its statements are vectorized, up to {width} lanes wide"
+                yield start, vectors if width else "- loop not vectorized: it is unrolled, or has become a library call"
 
 
 def _said(module: Module, remark: Remark) -> str:
-    said = ("- " if remark.cause else "+ ") + remark.message
-    if remark.cause and remark.pass_name == "slp-vectorizer":
-        said = f"- not vectorized: {remark.message}"
+    said = f"- {remark.refusal}" if remark.cause else f"+ {remark.message}"
     if remark.guards:
         said += f", if {' and '.join(remark.guards)} (tested as it runs)"
     if culprits := _lines(module, remark.culprits):
         said += f" (line {' and '.join(map(str, culprits))})"
-    return said + (f"; {_ADVICE[remark.cause]}" if remark.cause in _ADVICE else "")
+    return said
 
 
 def _advice(it: Instruction) -> str:

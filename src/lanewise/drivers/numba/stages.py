@@ -24,7 +24,7 @@ from lanewise.llvm import passes
 from lanewise.optimizer import run_pipeline
 from lanewise.options import Options
 from lanewise.pipeline import NUMBA_STAGES
-from lanewise.report.records import Remark
+from lanewise.report.records import LoopRecord, Remark
 
 _MAX_LINES = 12_000
 
@@ -43,6 +43,7 @@ class FastVersion:
     parameters: list[str]
     module: Any = None  # None if the stock version is to stand alone
     remarks: list[tuple[Module, Remark]] = field(default_factory=list)  # each with the module that its locations are in
+    loops: tuple[Module, list[LoopRecord]] | None = None  # as they came to the loop vectorizer
     attributes: dict[str, str] = field(default_factory=dict)  # they describe the guard
     arrays: list[Array] = field(default_factory=list)
     calls_vector_math: bool = False
@@ -113,7 +114,9 @@ def build_fast_version(module: Any, name: str, expected: Expectations, machine: 
             loop_vectorizer_follows=machine.vectorize_loops,
             links_libmvec=load_vector_math(),
         )
-        fast.remarks += [(ours, each) for each in run_pipeline(ours, options, [spelt]).remarks if explain]
+        report = run_pipeline(ours, options, [spelt])
+        fast.remarks += [(ours, each) for each in report.remarks if explain]
+        fast.loops = (ours, report.loops) if report.loops else fast.loops
         return ours
 
     for stage in NUMBA_STAGES[:-1]:

@@ -44,7 +44,7 @@ def check_errno(body: Body, aliasing: Aliasing) -> None:
         )
         is_plain = body.is_top_level(call) and not body.is_partial(call.parent) and body.is_unconditional(call.parent)
         if calls[1:] or body.side_exits or not is_plain or not is_unseen or call not in body.varying:
-            raise Obstacle("call", f"it calls {call.callee or 'a function'}", call)
+            raise Obstacle("call", "it makes a call", call)
 
 
 def vector_function(call: Instruction, vf: int, session: Session) -> str | None:

@@ -27,6 +27,7 @@ Pair = tuple[Instruction, Instruction]
 _MAX_FACTOR, _MAX_STREAMS, _MAX_CHECKS, _MAX_TESTS = 16, 48, 24, 8
 _FEW_CHECKS = 4  # of whole ranges; more are merged
 _LONGEST_ROW = 32  # elements
+_PARTS_APART = "the part of the array that the lanes write is apart from the rest that they use"
 _RECENT = 4  # groups, for which a store is still on its way to the cache
 
 
@@ -58,6 +59,7 @@ class AccessPlan:
         if len(self.streams) > _MAX_STREAMS:
             raise Obstacle("budget", "it accesses too many places")
         self.replicated: set[Instruction] = set()
+        self.conflicts: list[list[Instruction]] = []  # the phis and accesses that are the cause of that
         self.groups: list[InterleaveGroup] = []
         self.checks: list[Check] = []
         roots = [body.end_of(it.parent) for it in body.instructions if it.op == "call" and is_square_root(it)]
@@ -106,11 +108,14 @@ class AccessPlan:
             if iterations.may_meet(stream, place, by_type=True) and not self._keep_apart(
                 stream, place, Swaps(), self.checks
             ):
-                raise Obstacle("overlap", "a store may change what each iteration reads", *place.offsets)
+                stores = (it for it in stream.offsets if it.op == "store")
+                raise Obstacle("overlap", "a store may change what each iteration reads", *place.offsets, *stores)
         self.fixed = [place for stream in self.streams for place in self._fixed_places(stream)]
         self.checks = list(dict.fromkeys(self.checks))
         if len(self.checks) > _MAX_CHECKS:
-            raise Obstacle("overlap", "too many of its arrays may overlap")
+            raise Obstacle(
+                "overlap", "too many of its arrays may overlap", *(it for a in self.streams for it in a.offsets)
+            )
 
     def checks_for_repeats(self) -> list[Check] | None:
         """Under which no iteration reads what it writes, so that doing it again changes nothing."""
@@ -157,7 +162,8 @@ class AccessPlan:
         else:
             ways = self.iterations.ways_apart(one, other, swaps)
         if ways and () not in ways:
-            checks.append(Check(tuple(ways), NO_OVERLAP))
+            is_one_array = self.premises.object_of(one) == self.premises.object_of(other)
+            checks.append(Check(tuple(ways), _PARTS_APART if is_one_array else NO_OVERLAP))
         return bool(ways)
 
     def _go_first(self, access: Instruction) -> bool:
@@ -176,14 +182,15 @@ class AccessPlan:
 
     def _replicate(self, seeds: list[Instruction]) -> None:
         pending, body = [(seed, seed) for seed in seeds], self.body
+        self.conflicts += [seeds] * bool(seeds)
         while pending:
             each, seed = pending.pop()
             if each in self.replicated or not body.loop.defines(each):
                 continue
             if not body.is_top_level(each) or not (each.op in ("phi", "load", "store") or is_speculatable(each)):
                 if seed.op == "phi":
-                    raise Obstacle("dependence", "each iteration needs a result of the one before", each)
-                raise Obstacle("overlap", "one iteration may access what another writes", seeds[0], seeds[-1])
+                    raise Obstacle("dependence", "each iteration needs a result of the one before", seed)
+                raise Obstacle("overlap", "one iteration may access what another writes", *seeds)
             self.replicated.add(each)
             pending += [(user, seed) for user in each.users]
 

@@ -9,6 +9,7 @@ from lanewise.analysis.evolution.bounds import bounds_before
 from lanewise.analysis.evolution.checks import Check, Within, simplified
 from lanewise.analysis.evolution.evolution import Evolution
 from lanewise.analysis.evolution.polynomials import unknown
+from lanewise.analysis.source_words import oddity_in_words
 from lanewise.ir.function import Block
 from lanewise.ir.operations import OPERATIONS
 from lanewise.ir.types import DOUBLE, FLOAT, I1, I8, I16, I32, I64, PTR, VOID
@@ -23,13 +24,13 @@ def obstacle_in(block: Block) -> Obstacle | None:
     """Its first instruction that has no form for lanes."""
     for each in block:
         if each.op == "call" and not is_pure(each) and not sets_errno(each):
-            return Obstacle("call", f"it calls {each.callee or 'a function'}", each)
+            return Obstacle("call", "it makes a call", each)
         operation = OPERATIONS.get(each.op)
         known = operation.lanewise if operation else each.op in ("phi", "br", "switch", "load", "store", "call")
         allowed = _ELEMENTS if each.op in ("load", "store") else _ELEMENTS | {I1}
         values = (each.operands[:-1] if each.op == "call" else each.operands) + ([] if each.type is VOID else [each])
         if not (known or each.op == "getelementptr") or any(value.type not in allowed for value in values):
-            return Obstacle("unsupported", f"it holds a {each.op} that has no form for lanes", each)
+            return Obstacle("unsupported", f"it holds {oddity_in_words(each)}, which has no form for lanes", each)
     return None
 
 

@@ -141,11 +141,11 @@ class Premises:
             for stream in self.streams
             if stream.writes and stream.stride and (step := stream.stride.constant)
             for place in self.invariants
-            if self._object(stream) == self._object(place) and (stream.address - place.address).unknowns[1:]
+            if self.object_of(stream) == self.object_of(place) and (stream.address - place.address).unknowns[1:]
             if self.evolution.is_fixed_in(stream.address.without(self.evolution.index(self.loop)), self.loop)
         ]
 
-    def _object(self, walk: Walk) -> object:
+    def object_of(self, walk: Walk) -> object:
         first: Instruction = next(iter(walk.offsets))
         return self.aliasing.objects(first.pointer) or walk
 

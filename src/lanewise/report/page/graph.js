@@ -1,4 +1,3 @@
-"use strict";
 // Draws a plan's graph. Values flow from left to right.
 
 const NODE = { width: 124, height: 46, gapX: 26, gapY: 8, margin: 10 };
@@ -86,7 +85,7 @@ function drawNode(pack, { x, y }) {
   );
 }
 
-// `point` is told the pack under the pointer, and null when there is none.
+// `point` is told the pack under the pointer, or null when there is none; its node; and whether that is clicked.
 function drawGraph(packs, room, point) {
   const places = layOut(packs);
   const width = Math.max(...places.map((each) => each.x)) + NODE.width + NODE.margin;
@@ -99,8 +98,10 @@ function drawGraph(packs, room, point) {
   });
   packs.forEach((pack, number) => {
     const node = svg.appendChild(drawNode(pack, places[number]));
-    node.onmouseenter = node.onfocus = () => point(pack);
-    node.onmouseleave = node.onblur = () => point(null);
+    node.onmouseenter = node.onfocus = () => point(pack, node, false);
+    node.onmouseleave = node.onblur = () => point(null, node, false);
+    node.onclick = () => point(pack, node, true);
+    node.onkeydown = ({ key }) => key === "Enter" && point(pack, node, true);
   });
   return svg;
 }

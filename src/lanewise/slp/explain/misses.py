@@ -12,6 +12,7 @@ from dataclasses import replace
 from lanewise.analysis.aliasing import Aliasing, Place
 from lanewise.analysis.effects import Effect, effects
 from lanewise.analysis.pointer_names import overlaps_ruled_out, pointer_name
+from lanewise.analysis.source_words import call_in_words
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.hints import is_open
 from lanewise.ir.locations import locations
@@ -218,7 +219,8 @@ class _Loser:
         return replace(remark, culprits=locations(between[:1]))
 
     def _call(self, call: Instruction, why: str) -> Remark:
-        name = f"the call to `{call.callee}`" if call.callee else "an indirect call or inline assembly"
+        words = call_in_words(call)
+        name = words.replace("calls", "the call to") if words.startswith("calls `") else f"the code that {words}"
         sets_errno = self.graph.context.module.call_attributes(call).get("memory") == "errnomem: write"
         remark = self.remark(f"{name} may set errno", "errno") if sets_errno else self.remark(f"{name} {why}", "call")
         return replace(remark, culprits=locations([call]))

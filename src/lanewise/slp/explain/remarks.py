@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lanewise.ir.builder import Builder
-from lanewise.ir.function import Instruction
+from lanewise.ir.function import Block, Instruction
 from lanewise.ir.locations import locations
 from lanewise.ir.printer import Printer
 from lanewise.ir.values import Argument, Value, lanes_of
@@ -30,15 +30,26 @@ def gain_remark(graph: Graph, touched: list[Node]) -> Remark:
         cost_before=sum(graph.scalars.original(node).cost for node in scalars) / frequency,
         cost_after=sum(node.choice.cost for node in vectors) / frequency,
         frequency=frequency,
-        packs=tuple(_Drawing(graph, vectors, touched).records(frequency)) if graph.context.options.explain else (),
+        packs=tuple(_Drawing(graph, vectors, touched).records(scalars, frequency))
+        if graph.context.options.explain
+        else (),
     )
+
+
+class _AsItCame(Printer):
+    """A copy has the name of its original, which is what the listing of the input shows."""
+
+    def name(self, value: Value | Block) -> str:
+        if isinstance(value, Instruction):
+            return f"%{value.name or (value.origin and value.origin.name) or 'new'}"
+        return super().name(value)
 
 
 class _Drawing:
     """A plan without its bookkeeping: requests are looked through, and extracts are marks on their packs."""
 
     def __init__(self, graph: Graph, vectors: list[Node], touched: list[Node]) -> None:
-        self.graph, self.printer = graph, Printer(graph.context.regions.function)
+        self.graph, self.printer = graph, _AsItCame(graph.context.regions.function)
         self.extracts = [node for node in vectors if node.choice.kind == "extract"]
         live = [node for node in vectors if type(node) is not Request and node.choice.kind not in ("extract", "stored")]
         self.counted = {member for node in live for member in _members(node)}
@@ -46,21 +57,27 @@ class _Drawing:
         for node in touched:
             if type(node) is Pack and not node.refs and all(map(self._stays, node.members)):
                 self.cut.update(dict.fromkeys(node.members, node))
-        self.counted.clear()
         self.numbers = {node: number for number, node in enumerate(dict.fromkeys([*live, *self.cut.values()]))}
 
-    def records(self, frequency: float) -> Iterator[PackRecord]:
+    def records(self, replaced: list[Scalar], frequency: float) -> Iterator[PackRecord]:
+        saved = dict.fromkeys(self.numbers, 0.0)
+        owners = {it: node for node in reversed(self.numbers) if node.refs for it in _members(node)}
+        first = next(iter(owners.values()), next(iter(self.numbers), None))
+        for scalar in sorted(replaced, key=lambda each: -each.instruction.order) if first else ():
+            # An address, or a step of a reduction, is saved by the node that does its user.
+            it = scalar.instruction
+            owner = owners.get(it) or next(filter(None, map(owners.get, it.users)), first)
+            assert owner
+            owners[it] = owner
+            saved[owner] += self.graph.scalars.original(scalar).cost
         for node in self.numbers:
-            members = [it for it in _members(node) if it not in self.counted]
-            self.counted.update(members)
-            scalars = [self.graph.scalars.of(it, it.parent) for it in members]
             read = [each for each in self.extracts if each.choice.needs[0] is node and isinstance(each, Scalar)]
             yield PackRecord(
                 node.choice.kind,
                 node.type.text,
                 self._lanes(node),
                 tuple(dict.fromkeys(self._operands(node))),
-                sum(self.graph.scalars.original(each).cost for each in scalars if isinstance(each, Scalar)) / frequency,
+                saved[node] / frequency,
                 (node.choice.cost + sum(each.choice.cost for each in read)) / frequency,
                 tuple(sorted({node.lanes.index(each.instruction) for each in read})),
                 not node.refs,
