@@ -27,7 +27,7 @@ def pointer_name(aliasing: Aliasing, access: Instruction) -> str:
             return f"`{name.strip(chr(34)).split('.')[0]}`"
         case [Instruction(op="load")]:
             return "a pointer read from memory"
-    return "another pointer"
+    return "an array"
 
 
 def variable_name(phi: Instruction) -> str:

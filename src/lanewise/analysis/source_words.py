@@ -7,7 +7,7 @@ from lanewise.ir.function import Instruction
 _CALLS = (
     (
         r"llvm\.(lifetime|stack(save|restore))\b.*",
-        "declares an array or a struct, of which each lane would need its own",
+        "declares a variable in memory, of which each lane would need its own",
     ),
     (r"llvm\.mem(cpy|move)\b.*", "copies a block of memory"),
     (r"llvm\.(memset|experimental\.memset)\b.*", "fills a block of memory"),
@@ -21,7 +21,6 @@ _CALLS = (
     (r"NRT_\w+", "allocates an array"),
     (r"_?Py\w+|numba_gil\w+|numba_unpickle", "calls into Python"),
     (r"_ZN5numba.*", "calls one of Numba's routines"),
-    (r"", "calls through a pointer, or holds inline assembly"),
 )
 _OPERATIONS = (
     (r"ordered\..*|atomicrmw|cmpxchg|fence", "a volatile or atomic access"),
@@ -33,6 +32,12 @@ _OPERATIONS = (
 
 def call_in_words(call: Instruction) -> str:
     """What the code around it does, as in "it calls `hypot`"."""
+    if not call.callee:
+        return (
+            "holds inline assembly"
+            if getattr(call.operands[-1], "text", "")[:3] == "asm"
+            else "calls through a pointer"
+        )
     known = (words for pattern, words in _CALLS if re.fullmatch(pattern, call.callee))
     intrinsic = re.match(r"llvm\.(?:experimental\.constrained\.)?(\w+)", call.callee)
     return next(known, f"calls `{intrinsic[1] if intrinsic else call.callee}`")

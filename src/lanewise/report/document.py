@@ -37,6 +37,7 @@ def _loop(loop: SourceLoop, function: FunctionFindings) -> Json:
     verdict, remark = loop.verdict, loop.verdict.remark
     return {
         "position": _position(loop.position),
+        "end": _position(loop.end),
         "vectorized": bool(verdict.by),
         "by": verdict.by or None,
         "cause": remark.cause or None,

@@ -71,6 +71,7 @@ class SourceLoop:
     finding: Finding | None = None  # that tells the verdict in full
     copies: int = 1
     scalar_copies: int = 0
+    end: Position | None = None
 
 
 class Line(NamedTuple):

@@ -78,7 +78,7 @@ def _verdict(
         message = f"the statements of its body are vectorized, up to {max(each.width for each in inside)} lanes wide"
         return LoopVerdict("slp", replace(best, message=message, locations=record.locations), record)
     miss = _miss(plain, said, made)
-    miss.message += " (only a small part of its body has vectors)" * bool(inside)
+    miss.message += " (only a small part of its body has vectors)" * any(map(lanes_at, record.locations))
     miss.pass_name, miss.frequency, miss.cost_before = LOOP_PASS, record.frequency, miss.cost_before or record.work
     return LoopVerdict("", miss, record)
 

@@ -35,6 +35,8 @@ def explain(subject: Subject, options: Options, patterns: list[str], with_listin
     for function in functions:
         function.unit = subject.name
         _merge_findings(function)
+        for finding in (each for each in function.findings if each.written):
+            finding.remark.message = _as_written(finding.remark.message, subject.source(finding.written[0].file))
     explanation = Explanation(
         subject.name, subject.flags, functions, _sources(subject, analysis), analysis.report.warnings
     )
@@ -61,6 +63,17 @@ def _merge_findings(function: FunctionFindings) -> None:
     function.findings = list(distinct.values())
     for loop in function.loops:
         loop.finding = standing.get(loop.finding)
+
+
+def _as_written(message: str, source: bytes) -> str:
+    """LLVM numbers a name that a function has twice."""
+
+    def is_there(name: str) -> bool:
+        return bool(re.search(rb"\b%b\b" % name.encode(), source))
+
+    return re.sub(
+        r"`(\w+?)\d+`", lambda it: f"`{it[1]}`" if is_there(it[1]) and not is_there(it[0][1:-1]) else it[0], message
+    )
 
 
 def _named(functions: list[FunctionFindings], pattern: str) -> list[FunctionFindings]:

@@ -71,6 +71,10 @@ def source_loops(
     for statement, lines in code.items():
         if statement.start not in standing:
             loops.append(_dissolved(statement, lines, vectors.get(statement, 0), function, info))
+    for loop in loops:
+        loop.end = max(
+            (it.end for it in statements.get(loop.position[:2], ()) if it.start == loop.position), default=None
+        )
     return sorted(loops, key=lambda each: (each.shown, each.position))
 
 

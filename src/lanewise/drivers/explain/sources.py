@@ -113,7 +113,7 @@ class SourceFile:
         return assembly(self._clang, self._arguments([]), ir, report.leaves_shuffles)
 
     def source(self, file: str) -> bytes:
-        return source_at(file)
+        return self._text(file)
 
     def _arguments(self, flags: list[str], recipe: Recipe = ()) -> list[str]:
         kept = [flag for flag in self.flags if not any(flag in each.drops for each in recipe)]

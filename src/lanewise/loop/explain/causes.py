@@ -16,7 +16,7 @@ from lanewise.ir.types import FloatType
 from lanewise.loop import recipes
 from lanewise.loop.explain.records import loop_locations
 from lanewise.loop.legality.body import Obstacle
-from lanewise.loop.legality.calls import sets_errno
+from lanewise.loop.legality.calls import is_pure, sets_errno
 from lanewise.loop.legality.selections import dependents
 from lanewise.loop.plan import LoopPlan
 from lanewise.report.records import Remark
@@ -53,6 +53,8 @@ def miss_for(obstacle: Obstacle, loop: Loop, session: Session) -> Remark:
     phis = [it for it in culprits if it.op == "phi" and it.block is loop.header]
     accesses, found = [it for it in culprits if it.op in ("load", "store")], None
     if obstacle.cause == "call" and culprits:
+        others = (it for it in loop.instructions() if it.op == "call" and it.callee[:5] != "llvm." and not is_pure(it))
+        culprits = [*others, *culprits] if culprits[0].callee.startswith("llvm.") else culprits  # the graver first
         found = _call(culprits[0])
     elif obstacle.cause == "gathers" and accesses:
         what = _access(accesses[0], session)
@@ -113,14 +115,12 @@ def _memory(accesses: Sequence[Instruction], loop: Loop, session: Session) -> Re
         if distance := _distance(evolution.of(store.pointer), evolution.of(load.pointer), loop, session):
             return _flow(store, load, distance, session)
     open_pairs = [(a, b) for a, b in pairs_left if a is b or aliasing.apart(a, b) in (None, "offsets")]
-    same = [(a, b) for a, b in open_pairs if aliasing.objects(a.pointer) == aliasing.objects(b.pointer)]
+    same = [(a, b) for a, b in open_pairs if _object(a, session) == _object(b, session)]
     others = [pair for pair in open_pairs if pair not in same]
     for store, other in same[:1] if any(not _is_regular(it, loop, session) for it, _ in same) and not others else ():
-        what = _access(other, session) if other is not store else "another"
-        message = f"{_access(store, session)} may hit the place of {what} in a later iteration"
-        return Remark(
-            f"{message}, at a distance that the data decides", "dependence", culprits=locations([store, other])
-        )
+        what = f"the place of {_access(other, session)}" if other is not store else "the same place"
+        message = f"{_access(store, session)} may hit {what} in a later iteration"
+        return Remark(f"{message}, at a distance that varies", "dependence", culprits=locations([store, other]))
     for store, other in others[:1]:
         message = f"{_access(store, session)} may overlap {_access(other, session)}"
         _, parameters = overlaps_ruled_out(session.function, [([a], [b]) for a, b in others])
@@ -129,6 +129,11 @@ def _memory(accesses: Sequence[Instruction], loop: Loop, session: Session) -> Re
         message = f"{_access(store, session)} may hit the place of {_access(other, session)} in another iteration"
         return Remark(f"{message}, at a distance that is not known", "dependence", culprits=locations([store, other]))
     return None
+
+
+def _object(access: Instruction, session: Session) -> object:
+    aliasing = session.analyses.aliasing
+    return aliasing.objects(access.pointer) or aliasing.address(access).base
 
 
 def _is_regular(access: Instruction, loop: Loop, session: Session) -> bool:

@@ -11,7 +11,6 @@ function showLanes(pack, node, holds) {
   const lanes = pack.lanes.map((text, lane) => `${lane}: ${text || "(idle)"}${pack.outside.includes(lane) ? "  (used outside)" : ""}`);
   const cost = pack.cut ? "left scalar: it cost more than it saved" : `replaces ${pack.before}, costs ${pack.after}`;
   byId("lanes").textContent = [`${pack.kind} ${pack.type}, ${cost}`, ...lanes].join("\n");
-  byId("lanes").hidden = false;
 }
 
 // The way through a vectorized loop: its checks, its lanes and its tail.
@@ -35,7 +34,8 @@ function choose(finding, card) {
   if (card) byId("findings").scrollTop = Math.min(Math.max(byId("findings").scrollTop, card.offsetTop + card.offsetHeight - byId("findings").clientHeight), card.offsetTop - 10);
   byId("plan").classList.toggle("bare", !finding?.packs.length);
   byId("plan-title").textContent = finding?.loop ? "the loop" : finding?.missed ? "the plan that came closest" : "the plan";
-  byId("lanes").hidden = true;
+  byId("lanes").hidden = !finding?.packs.length;
+  byId("lanes").textContent = "Point at a node for its lanes.\nA click or Enter keeps them here.";
   const room = byId("graph");
   room.replaceChildren();
   if (finding?.packs.length) room.append(drawGraph(finding.packs, room, showLanes));
