@@ -19,12 +19,14 @@ from lanewise.cost.tuning import (
     LEAST_PART,
     RIVAL_SPEEDUP,
     ROW_OVERHEAD,
+    VERSION_GAIN,
+    VERSION_PART,
 )
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.groups import mark_groups
 from lanewise.ir.hints import is_rare
 from lanewise.ir.values import Value
-from lanewise.report.records import Remark
+from lanewise.report.records import Remark, Time
 from lanewise.session import Session, Step, Trial
 from lanewise.slp import vectorizer as slp
 from lanewise.transform import accumulators
@@ -39,6 +41,12 @@ def wins(after: float, before: float, rival: Callable[[], float], entries: float
         return False
     needed = (after + LEAST_GAIN * entries) / (1 - LEAST_PART)
     return needed < before and needed < rival()
+
+
+def version_wins(after: Time, before: Time) -> bool:
+    """For another CPU. A loop may run far longer than is guessed; other code must at least pay for the way there."""
+    saved, in_loops = before.total - after.total, before.in_loops - after.in_loops
+    return saved > VERSION_PART * before.total and (saved > VERSION_GAIN or in_loops > VERSION_PART * before.total)
 
 
 def choose(session: Session, candidates: Iterable[Candidate]) -> None:
@@ -126,12 +134,15 @@ class _Nests:
     def __init__(self, session: Session) -> None:
         self.session, self.frequencies = session, session.frequencies
         self.chosen: dict[Block, list[LoopCandidate]] = {}  # by header; each beats the one before
+        self.plain: dict[Block, float] = {}  # the time of an iteration before it had a candidate
         self.refusals: dict[Block, Callable[[], Iterable[Step]]] = {}  # of defaults that lose to the scalar loop
 
     def consider(self, candidate: LoopCandidate) -> None:
         loop, remark = self.frequencies.forest.innermost[candidate.loop.header], candidate.remark
         remark.cost_before, remark.cost_after = self._time(loop), remark.cost_after or candidate.time
         remark.frequency, entries = self.frequencies.of(loop.header), 1 / self.frequencies.trips(loop)
+        saved = (self.plain.setdefault(loop.header, remark.cost_before) - remark.cost_after) * remark.frequency
+        remark.saving = Time(saved, saved) if remark.cost_after else None
 
         def with_slp() -> float:
             if remark.cost_before < candidate.time * candidate.vf * _NEAR_IDEAL:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import count
 
 from lanewise.analysis.prefilter import is_hopeless
+from lanewise.cost.estimate import function_time
 from lanewise.cost.targets.selection import target_for
 from lanewise.errors import InputError, InternalError
 from lanewise.ir.module import Module
@@ -11,7 +12,7 @@ from lanewise.ir.printer import name_values, print_function
 from lanewise.ir.syntax import UnsupportedSyntax
 from lanewise.ir.types import holds_vector
 from lanewise.options import Options
-from lanewise.report.records import Remark, Report, Snapshot
+from lanewise.report.records import Remark, Report, Snapshot, Time
 from lanewise.session import Session
 
 _LEGAL_WIDTH = "min-legal-vector-width"
@@ -56,7 +57,7 @@ def _optimize_function(module: Module, name: str, options: Options, report: Repo
         return numbered
     function = module.parse(name)
     session = Session(function, target_for(function, options), options, report, numbered)
-    numbers = count()
+    numbers, before = count(), function_time(session.frequencies, session.target) if options.cpus else None
 
     def snapshot() -> None:
         if options.snapshots and options.explain:
@@ -72,6 +73,10 @@ def _optimize_function(module: Module, name: str, options: Options, report: Repo
         _keep_preferred_width(session)
         _keep_from_sse4a(session)
         module.replace(session.function)
+    if before:
+        savings = [each.saving[:2] for each in session.committed if each.saving]
+        total, in_loops = (max(whole - sum(parts), whole / 100) for whole, *parts in zip(before, *savings))
+        report.times[name] = Time(total, in_loops, before[0])
     session.finish()
     return session.numbered
 

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+LEVELS = ("x86-64-v2", "x86-64-v3", "x86-64-v4")
+
 
 def strict_by_environment() -> bool:
     return os.environ.get("LANEWISE_STRICT", "0") not in ("", "0")
@@ -25,6 +27,7 @@ class Options:
     triple: str = ""
     cpu: str = ""
     features: str = ""
+    cpus: tuple[str, ...] = ()  # the `LEVELS` that get versions, rising. Then each function's time is estimated
 
     slp_threshold: float = 0.0  # the gain that a plan must exceed
     slp_max_reg_size: int = 0  # bits; 0 leaves it to the target

@@ -149,11 +149,7 @@ class Session:
         """Enter the changes that stand in the report."""
         for remark in self.committed:
             self.report.remarks.append(remark)
-            self.report.statistics[remark.pass_name, remark.kind] += 1
-            if remark.proof != "unchecked":
-                self.report.statistics["verify", remark.proof] += 1
-            if remark.guard_proof:
-                self.report.statistics["verify", f"guards-{remark.guard_proof}"] += 1
+            self.report.count(remark)
 
     def _labelled(self, remark: Remark) -> Remark:
         remark.pass_name, remark.function = self.pass_name, self.function.name

@@ -211,7 +211,7 @@ def test_all_lanes_are_listed_in_a_box_that_scrolls_and_stays_in_a_narrow_window
     assert "\n31: " in faults.texts("#lanes")[0] and faults.is_in_view("#lanes")
     assert faults.run("const box = arguments[0]; box.scrollTop = 1e4; return box.scrollTop", faults.find("#lanes")) > 0
     assert faults.run("return document.documentElement.scrollWidth <= innerWidth")
-    faults.find(".node.pack .box").click()
+    webdriver.ActionChains(faults.browser).click().perform()
     held = faults.texts("#lanes")
     faults.hover(".node:last-of-type")
     assert faults.texts("#lanes") == held

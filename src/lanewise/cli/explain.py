@@ -3,10 +3,11 @@
 import argparse
 import json
 import sys
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from lanewise.cli.flags import FlagParser, add_optimizer_flags, add_target_flags, count, options_from
+from lanewise.cli.flags import FlagParser, add_optimizer_flags, add_source_flags, add_target_flags, count, options_from
 from lanewise.cli.progress import progress_bar, with_progress
 from lanewise.drivers.clang.arguments import expand_response_files, is_source, options_in, split_ours
 from lanewise.drivers.explain import profiles
@@ -94,7 +95,9 @@ def _explained(flags: argparse.Namespace, subject: Subject, options: Options) ->
     is_counted = flags.profile and flags.profile.kind == "clang"
     if is_counted and not isinstance(subject, SourceFile):
         raise InputError("clang's profile fits sources; for IR, use one of perf's")
-    explanation = explain(subject, options, flags.function, with_listings=bool(flags.html))
+    explanation = explain(subject, replace(options, cpus=()), flags.function, with_listings=bool(flags.html))
+    if options.cpus and isinstance(subject, SourceFile):
+        subject.add_versions(explanation.functions, options)
     if is_counted and isinstance(subject, SourceFile):
         profiles.add_counts(explanation.functions, subject.counted_ir(flags.profile.path))
     return explanation
@@ -144,5 +147,6 @@ def _subject(path: str, arguments: list[str]) -> tuple[Subject, Options]:
         add_target_flags(parser)
         options = options_from(parser.read(arguments))
         return IrFile(path, arguments, options), options
+    add_source_flags(parser)
     ours, clangs = split_ours(arguments)
     return SourceFile(path, clangs), options_from(parser.read(ours))

@@ -7,7 +7,7 @@ from dataclasses import astuple, fields
 from typing import NoReturn
 
 from lanewise.errors import InputError
-from lanewise.options import Options, pass_names
+from lanewise.options import LEVELS, Options, pass_names
 from lanewise.report.records import Report
 
 
@@ -78,6 +78,18 @@ def add_optimizer_flags(parser: FlagParser) -> None:
     parser.value("-opt-bisect-limit", "bisect_limit", int, "N", "apply and list the first N rewrites; -1 is all")
     parser.switch("-print-after-all", "snapshots", "print each function after each pass, on stderr")
     parser.switch("-stats", "stats", "count the rewrites and the proofs, on stderr")
+
+
+def add_source_flags(parser: FlagParser) -> None:
+    """Those that only C and C++ have."""
+    parser.value("-cpus", "cpus", levels, "A,B", "add versions of the functions that gain, for these levels of x86-64")
+
+
+def levels(text: str) -> tuple[str, ...]:
+    named = {each.strip() for each in text.split(",")} - {"", "x86-64"}
+    for each in sorted(named - {*LEVELS}):
+        raise argparse.ArgumentTypeError(f"'{each}' is none of {', '.join(LEVELS)}")
+    return tuple(sorted(named))
 
 
 def options_from(flags: argparse.Namespace) -> Options:

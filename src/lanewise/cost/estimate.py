@@ -59,6 +59,21 @@ def _hoisted(branch: Instruction, loop: Loop) -> list[Instruction]:
     return list(found)
 
 
+def function_time(frequencies: Frequencies, target: Target) -> tuple[float, float]:
+    """Of one call, and the part of that in loops."""
+    forest = frequencies.forest
+    in_loops = sum(frequencies.of(each.header) * scalar_time(each, frequencies, target) for each in forest.roots)
+    outside = (it for block in forest.dominators.order if block not in forest.innermost for it in block)
+    return in_loops + region_time(outside, frequencies, target), in_loops
+
+
+def scalar_time(loop: Loop, frequencies: Frequencies, target: Target) -> float:
+    """Of an iteration, with its inner loops as they are."""
+    return iteration_time(
+        loop, frequencies, target, lambda each: frequencies.trips(each) * scalar_time(each, frequencies, target)
+    )
+
+
 def iteration_time(
     loop: Loop,
     frequencies: Frequencies,

@@ -29,3 +29,5 @@ WIDER_SPEEDUP = 1.1  # of a loop at another width than a register's worth: less 
 RIVAL_SPEEDUP = 1.2  # over LLVM's vector loop or SLP's, which rest on the same guesses, but are unrolled further
 TAIL_SPEEDUP = 1.8  # of a second vector loop: its rival, the scalar loop, may yet get SLP, and it seldom runs long
 JAM_SPEEDUP = 1.8  # of rows side by side: the back end unrolls their rival, and makes branches of its chain's selects
+VERSION_PART = 0.08  # of a function's time, for a version for another CPU: it doubles the function's size
+VERSION_GAIN = 12.0  # for each call of that: a few times the test and the jump that lead there

@@ -64,6 +64,10 @@ class Module:
         """The module's text with the changes to one function alone."""
         return self._with({name: self._replaced[name]})
 
+    def with_texts(self, texts: dict[str, str]) -> str:
+        """The module's text with these in place of some functions."""
+        return self._with(self._replaced | texts)
+
     def _with(self, replaced: dict[str, str]) -> str:
         pieces, done = [], 0
         for name, (start, end) in self._bodies.items():

@@ -10,7 +10,7 @@ from lanewise.analysis.cache import Analyses
 from lanewise.analysis.evolution.checks import Check, factored
 from lanewise.analysis.evolution.evolution import Atom
 from lanewise.analysis.loops import Loop
-from lanewise.cost.estimate import iteration_time
+from lanewise.cost.estimate import iteration_time, scalar_time
 from lanewise.cost.frequencies import Frequencies
 from lanewise.cost.targets.interface import FREE, Cost, Target
 from lanewise.cost.tuning import DIVERGENCE, STALL, USUAL_TRIPS
@@ -79,12 +79,6 @@ def _joining_time(instructions: list[Instruction], target: Target) -> float:
     """They form a chain, of which half is taken to be hidden behind the code that follows."""
     vectors = (it for it in instructions if any(each.type.count > 1 for each in it.operands))
     return sum(max(cost.weight, cost.latency * target.issue_width / 4) for cost in map(target.cost, vectors))
-
-
-def scalar_time(loop: Loop, frequencies: Frequencies, target: Target) -> float:
-    return iteration_time(
-        loop, frequencies, target, lambda each: frequencies.trips(each) * scalar_time(each, frequencies, target)
-    )
 
 
 def slowdown_at_worst(plan: LoopPlan, each: float, session: Session) -> float:

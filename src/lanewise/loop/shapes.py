@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from lanewise.analysis.dependences.distances import size_of
 from lanewise.analysis.tables import table_of
+from lanewise.cost.estimate import scalar_time
 from lanewise.cost.frequencies import Frequencies
 from lanewise.cost.tuning import GUESSED_SPEEDUP, LONG_TRIPS, TAIL_SPEEDUP, WAY_IN, WIDER_SPEEDUP
 from lanewise.loop import recipes
 from lanewise.loop.legality.body import Obstacle
 from lanewise.loop.legality.premises import Premises
 from lanewise.loop.plan import ANY_COUNT, LoopPlan, Shape, make_plan
-from lanewise.loop.pricing import Price, price, scalar_time
+from lanewise.loop.pricing import Price, price
 from lanewise.loop.widths import Widths
 from lanewise.vector.elements import power_of_two
 

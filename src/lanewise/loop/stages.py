@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from lanewise.analysis.loops import Loop
 from lanewise.candidates import Withdrawn
+from lanewise.cost.estimate import scalar_time
 from lanewise.cost.frequencies import Frequencies
 from lanewise.cost.tuning import BLOCK_ROWS, GUESSED_SPEEDUP, RIVAL_SPEEDUP, ROW_OVERHEAD, USUAL_TRIPS
 from lanewise.ir.branches import remove_trivial_phis
@@ -28,7 +29,7 @@ from lanewise.loop.forks import forks
 from lanewise.loop.legality.body import Obstacle
 from lanewise.loop.legality.premises import Premises
 from lanewise.loop.plan import ANY_COUNT, LoopPlan, Shape, make_plan
-from lanewise.loop.pricing import scalar_time, slowdown_at_worst
+from lanewise.loop.pricing import slowdown_at_worst
 from lanewise.loop.shapes import Shapes
 from lanewise.loop.small_values import guess_small_values
 from lanewise.loop.switches import switches

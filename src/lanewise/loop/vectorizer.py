@@ -13,6 +13,7 @@ from lanewise.analysis.evolution.trips import constant_count
 from lanewise.analysis.loops import Loop
 from lanewise.analysis.readable import is_sanitized
 from lanewise.candidates import LoopCandidate
+from lanewise.cost.estimate import scalar_time
 from lanewise.cost.frequencies import Frequencies
 from lanewise.ir.changes import Hint
 from lanewise.ir.hints import REMAINDER, SETTLED, add_loop_hints, is_cold, is_open, mark_blocks
@@ -27,7 +28,6 @@ from lanewise.loop.legality.lcssa import is_plain
 from lanewise.loop.legality.premises import Premises
 from lanewise.loop.llvm_loops import does_it_all, preview_of
 from lanewise.loop.plan import Shape
-from lanewise.loop.pricing import scalar_time
 from lanewise.loop.shapes import Shapes
 from lanewise.loop.stages import Stages, add_stage, plan_stages, vectorize
 from lanewise.loop.switches import is_small_switch

@@ -24,6 +24,7 @@ def _function(function: FunctionFindings) -> Json:
         "name": function.name,
         "qualified_name": function.qualified_name,
         "source": function.unit,
+        "versions": [{"cpu": it.level, "bytes": it.size, "gain": round(it.speedup, 2)} for it in function.versions],
         "inlined": function.inlined,
         "symbol": unescaped(function.symbol),
         "position": _position(function.position),

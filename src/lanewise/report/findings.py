@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lanewise.report.records import Position, Remark
+from lanewise.report.records import CpuVersion, Position, Remark
 from lanewise.report.verdicts import LoopVerdict
 
 
@@ -93,6 +93,8 @@ class FunctionFindings:
     loops: list[SourceLoop] = field(default_factory=list)
     inlined: list[str] = field(default_factory=list)  # the names of the functions whose code it holds
     unit: str = ""  # the source that it was compiled in
+    versions: list[CpuVersion] = field(default_factory=list)
+    unversioned: str = ""  # why it may have none
     # Only for the page.
     stages: list[tuple[str, list[Line]]] = field(default_factory=list)  # the input; then each pass that changed it
     assembly: list[Line] = field(default_factory=list)
@@ -148,8 +150,10 @@ class Explanation:
         missed, advised = sum(bool(it.remark.cause) for it in findings), sum(bool(it.advice) for it in findings)
         counts = f"{len(findings) - missed} vectorized, {missed} missed, {advised} with advice"
         of_loops = f"; {sum(bool(it.verdict.by) for it in loops)} of {counted(len(loops), 'loop')} with vectors"
+        sizes = [it.size for each in self.functions for it in each.versions]
+        of_versions = f"; {counted(len(sizes), 'version')} for other CPUs, {sum(sizes):,} bytes" * bool(sizes)
         units = f"{counted(len(self.units), 'source')}, " * bool(self.units)
-        return f"{units}{counted(len(self.functions), 'function')}: {counts}{of_loops * bool(loops)}"
+        return f"{units}{counted(len(self.functions), 'function')}: {counts}{of_loops * bool(loops)}{of_versions}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -68,6 +68,7 @@ class Remark:
     guards: tuple[str, ...] = ()
     parameters: tuple[int, ...] = ()  # those whose `noalias` would rule out the overlap that blocks or is tested for
     packs: tuple[PackRecord, ...] = ()  # filled only under `Options.explain`
+    saving: Time | None = None  # what the change takes off the function's estimate
     distance: int = 0  # of a dependence, in iterations; 0 if it is not known
     # The session fills in the rest.
     pass_name: str = ""
@@ -99,6 +100,24 @@ class Snapshot:
     text: str
 
 
+class Time(NamedTuple):
+    """The estimate for one call of a function."""
+
+    total: float
+    in_loops: float
+    scalar: float = 0.0  # the total before any change
+
+
+class CpuVersion(NamedTuple):
+    """A function's version for a higher level of x86-64."""
+
+    function: str
+    level: str
+    symbol: str
+    speedup: float  # by the estimate
+    size: int = 0  # bytes of code; 0 until it is measured
+
+
 @dataclass
 class Report:
     remarks: list[Remark] = field(default_factory=list)
@@ -108,6 +127,23 @@ class Report:
     leaves_shuffles: bool = False  # in a loop that is left to LLVM's vectorizer
     warnings: list[str] = field(default_factory=list)
     positions: dict[str, Position] = field(default_factory=dict)  # of the remarks' nodes, under `Options.explain`
+
+    times: dict[str, Time] = field(default_factory=dict)  # these three under `Options.cpus`
+    versions: list[CpuVersion] = field(default_factory=list)
+    unversioned: dict[str, str] = field(default_factory=dict)  # why a function may have none
+
+    def count(self, remark: Remark, step: int = 1) -> None:
+        """A change that stands."""
+        self.statistics[remark.pass_name, remark.kind] += step
+        if remark.proof != "unchecked":
+            self.statistics["verify", remark.proof] += step
+        if remark.guard_proof:
+            self.statistics["verify", f"guards-{remark.guard_proof}"] += step
+
+    def forget(self, functions: set[str]) -> None:
+        for remark in (each for each in self.remarks if each.function in functions and each.number):
+            self.count(remark, -1)
+        self.statistics, self.remarks = +self.statistics, [it for it in self.remarks if it.function not in functions]
 
     def located(self, nodes: tuple[str, ...]) -> list[Position]:
         return list(dict.fromkeys(self.positions[node] for node in nodes if node in self.positions))

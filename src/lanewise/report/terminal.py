@@ -44,7 +44,7 @@ def _dearest(explanation: Explanation, most: int) -> Iterator[Text]:
 def _by_function(explanation: Explanation) -> Iterator[Text]:
     quiet: dict[str, list[str]] = {}
     for function in explanation.functions:
-        if function.findings or function.loops or function.vector_lines or function.folds:
+        if function.findings or function.loops or function.vector_lines or wording.notes(function) != [function.note]:
             yield from _function(explanation, function)
             yield Text()
         else:
@@ -63,7 +63,7 @@ def _function(explanation: Explanation, function: FunctionFindings) -> Iterator[
     for loop in (each for each in function.loops if not each.finding):
         mark, colour = ("+", "green") if loop.verdict.by else ("-", "red")
         yield _text("  ", (mark, f"bold {colour}"), f" {loop.shown}: ", (wording.loop_line(loop), colour))
-    for note in filter(None, (function.note, wording.folds(function))):
+    for note in wording.notes(function):
         yield _text(f"  . {note}")
 
 

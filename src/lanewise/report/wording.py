@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from lanewise.report.findings import Advice, Finding, FunctionFindings, SourceLoop, ranges
-from lanewise.report.records import Remark
+from lanewise.report.findings import Advice, Finding, FunctionFindings, SourceLoop, counted, ranges
+from lanewise.report.names import readable
+from lanewise.report.records import CpuVersion, Remark
 
 _PROOFS = {
     "proved": "proved equal to the scalar code",
@@ -70,9 +71,27 @@ def details(finding: Finding) -> Iterator[tuple[str, str]]:
         yield from [("then", finding.further)] * bool(finding.further)
 
 
-def folds(function: FunctionFindings) -> str:
+def version_in_words(version: CpuVersion) -> str:
+    return f"a version for {version.level}: {version.size:,} bytes, about {version.speedup:.1f} times as fast"
+
+
+def versions_in_words(versions: list[CpuVersion], unversioned: dict[str, str], whole: int) -> Iterator[str]:
+    """For one source, whose code has `whole` bytes. A reason without a function is that of all."""
+    for each in versions:
+        yield readable(f"`{each.function}` has {version_in_words(each)}")
+    for function, why in unversioned.items():
+        yield readable(f"`{function}` may have no version: {why}") if function else f"no versions: {why}"
+    added = sum(each.size for each in versions)
+    yield f"{counted(len(versions), 'version')}" + f", {added:,} of {whole:,} bytes of code" * bool(whole)
+
+
+def notes(function: FunctionFindings) -> list[str]:
+    """What there is to say besides its findings and its loops."""
     counts = (f"{count} by {name} ({proof})" for (name, proof), count in sorted(function.folds.items()))
-    return f"smaller rewrites: {', '.join(counts)}" if function.folds else ""
+    folds = f"smaller rewrites: {', '.join(counts)}" * bool(function.folds)
+    versions = (f"it has {version_in_words(each)}" for each in function.versions)
+    unversioned = f"it may have no version for other CPUs: {function.unversioned}" * bool(function.unversioned)
+    return list(filter(None, (function.note, folds, *versions, unversioned)))
 
 
 def _packs(remark: Remark) -> str:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from lanewise.drivers.clang import zig
 from lanewise.drivers.clang.arguments import options_in
 from lanewise.drivers.clang.installation import is_zig
-from lanewise.drivers.clang.jobs import Job, list_jobs
+from lanewise.drivers.clang.jobs import ACTIONS, Job, list_jobs
 from lanewise.drivers.clang.stages import first_stage, loop_preview, second_stage, splits_before_loops, thin_stage
 from lanewise.drivers.files import is_stream, read_input, scratch_folder, write_output
 from lanewise.errors import InputError, InternalError
@@ -80,6 +80,16 @@ def assembly(clang: list[str], arguments: list[str], text: str, combines: bool) 
         if ran.status:
             raise InputError("clang makes no assembly:\n" + ran.said.decode(errors="replace").rstrip())
         return _read_text(job.output)
+
+
+def object_code(job: Job, text: str, combines: bool) -> bytes:
+    """What stage 2 makes of `text` without link-time optimization, each function in a section; empty if it fails."""
+    with scratch_folder() as folder:
+        job = job.confined_to(folder).without((*ACTIONS, "-flto=", "-flto-unit", "-fno-unique-section-names"))
+        job, path = Job((*job.arguments[:-1], "-emit-obj", "-ffunction-sections", job.source)), f"{folder}/vector.ll"
+        write_output(path, text.encode(errors="surrogateescape"))
+        failed = _Runner(folder).run(second_stage(job, path, f"{folder}/object", combines)).status
+        return b"" if failed else read_input(f"{folder}/object")[0]
 
 
 def following(job: Job, options: Options, preview: Callable[[str], str] | None = None) -> Options:

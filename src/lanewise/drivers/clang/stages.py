@@ -48,9 +48,13 @@ _FRONT_END_SWITCHES = ("-sys-header-deps", "-MP", "-H", "-v", "-ftime-trace=", "
 _FRONT_END_VALUED = ("-dependency-file", "-MT", "-header-include-file", "-serialize-diagnostic-file", "-include-pch")
 
 
+def is_instrumented(job: Job) -> bool:
+    return job.without(_PROFILE_USE).has_prefix(_ONE_PIPELINE)
+
+
 def splits_before_loops(job: Job) -> bool:
     """Whether LLVM's loop vectorizer runs in stage 2. Where it is off, stage 1 still follows a pragma."""
-    return "-vectorize-loops" in job.arguments and not job.without(_PROFILE_USE).has_prefix(_ONE_PIPELINE)
+    return "-vectorize-loops" in job.arguments and not is_instrumented(job)
 
 
 def first_stage(job: Job, output: str) -> Job:
@@ -58,7 +62,7 @@ def first_stage(job: Job, output: str) -> Job:
     job = job.without((*ACTIONS, "-vectorize-slp", "-emit-llvm-uselists", "-fembed-bitcode="))
     job = _without_thin_lto(job)
     job = job.redirected("-o", output).adding("-emit-llvm")
-    if job.without(_PROFILE_USE).has_prefix(_ONE_PIPELINE):
+    if is_instrumented(job):
         return job
     return _skipping(job, [*_LEFT_TO_STAGE_TWO, *["loop-vectorize"] * splits_before_loops(job)])
 

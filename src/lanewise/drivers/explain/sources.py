@@ -9,6 +9,8 @@ from functools import cache
 from lanewise.drivers.clang.arguments import options_in
 from lanewise.drivers.clang.build import assembly, compile_job, following, scalar_ir
 from lanewise.drivers.clang.installation import find_clang
+from lanewise.drivers.cpus.sizes import with_sizes
+from lanewise.drivers.cpus.versions import optimize_with_versions
 from lanewise.drivers.explain import edits
 from lanewise.drivers.explain.advice import COST_CAUSES, Case, Recipe, Remedy, wider_cpus
 from lanewise.drivers.explain.loops import Statements, statements_in
@@ -105,6 +107,14 @@ class SourceFile:
     def counted_ir(self, profile: str) -> str:
         """With the counts of one of clang's profiles."""
         return self._compiled([f"-fprofile-use={profile}"])
+
+    def add_versions(self, functions: list[FunctionFindings], options: Options) -> None:
+        job = compile_job(self._clang, self._arguments([]))
+        _, output, report = optimize_with_versions(self.ir, job, following(job, options))
+        versions, _ = with_sizes(report, output, job)
+        for function in functions:
+            function.versions = [each for each in versions if each.function == function.symbol]
+            function.unversioned = report.unversioned.get(function.symbol) or report.unversioned.get("", "")
 
     def finished(self, ir: str, report: Report, recipe: Recipe = ()) -> str:
         return assembly(self._clang, self._arguments(["-emit-llvm"], recipe), ir, report.leaves_shuffles)

@@ -77,7 +77,7 @@ def _row(number: int, function: FunctionFindings, finding: Finding) -> Json:
 def _detail(explanation: Explanation, function: FunctionFindings) -> Json:
     listings = [*function.stages, *[("assembly", function.assembly)] * bool(function.assembly)]
     return {
-        "notes": list(filter(None, (function.note, wording.folds(function)))),
+        "notes": wording.notes(function),
         "findings": [*map(_finding, function.findings), *(_loop(it) for it in function.loops if not it.finding)],
         "source": _source(explanation, function),
         "listings": [{"name": name, "lines": list(map(_line, lines))} for name, lines in listings],

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from lanewise.ir.builder import Builder
 from lanewise.ir.function import Block, Instruction
+from lanewise.ir.hints import is_remainder
 from lanewise.ir.locations import locations
 from lanewise.ir.printer import Printer
 from lanewise.ir.values import Argument, Value, lanes_of
-from lanewise.report.records import PackRecord, Remark
+from lanewise.report.records import PackRecord, Remark, Time
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.nodes import Node, Pack, Request, Scalar
 
@@ -23,7 +24,7 @@ def gain_remark(graph: Graph, touched: list[Node]) -> Remark:
     width = width or max((node.type.count for node in vectors), default=0)
     replaced = list(dict.fromkeys(node.instruction for node in scalars))
     frequency = max((graph.context.regions.frequency(node.block) for node in scalars), default=1.0)
-    return Remark(
+    remark = Remark(
         f"vectorized {sum(it.op != 'getelementptr' for it in replaced)} operations, up to {width} lanes wide",
         locations=locations(replaced),
         width=width,
@@ -34,6 +35,11 @@ def gain_remark(graph: Graph, touched: list[Node]) -> Remark:
         if graph.context.options.explain
         else (),
     )
+    loops = [loop for node in packs if (loop := graph.context.regions.loop(node.block))]
+    if not any("isvectorized" in loop.hints() or is_remainder(loop.header) for loop in set(loops)):  # those are counted
+        saved = (remark.cost_before - remark.cost_after) * frequency
+        remark.saving = Time(saved, saved * bool(loops))
+    return remark
 
 
 class _AsItCame(Printer):
