@@ -15,12 +15,13 @@ from lanewise.cost.estimate import iteration_time, region_time
 from lanewise.cost.tuning import (
     GUESSED_GAIN,
     GUESSED_SPEEDUP,
+    LARGE_VERSION,
     LEAST_GAIN,
     LEAST_PART,
     RIVAL_SPEEDUP,
     ROW_OVERHEAD,
     VERSION_GAIN,
-    VERSION_PART,
+    VERSION_PARTS,
 )
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.groups import mark_groups
@@ -43,10 +44,13 @@ def wins(after: float, before: float, rival: Callable[[], float], entries: float
     return needed < before and needed < rival()
 
 
-def version_wins(after: Time, before: Time) -> bool:
-    """For another CPU. A loop may run far longer than is guessed; other code must at least pay for the way there."""
+def version_wins(after: Time, before: Time, size: int) -> bool:
+    """For another CPU, with `size` instructions. A loop may run far longer than is guessed; other code must at least
+    pay for the way there."""
+    small, large = VERSION_PARTS
+    needed = before.total * (small + (large - small) * min(size / LARGE_VERSION, 1))
     saved, in_loops = before.total - after.total, before.in_loops - after.in_loops
-    return saved > VERSION_PART * before.total and (saved > VERSION_GAIN or in_loops > VERSION_PART * before.total)
+    return saved > needed and (saved > VERSION_GAIN or in_loops > needed)
 
 
 def choose(session: Session, candidates: Iterable[Candidate]) -> None:

@@ -200,3 +200,15 @@ def test_trip_counts_and_bounds_hold_under_their_conditions(loop, cases):
 def test_arrays_survive_their_spelling():
     arrays = [Array("t.0", 6, 5, (7, 8), (9, 10)), Array("b", 13, 12, (14,), (15,))]
     assert declared_arrays({ARRAYS: spell_arrays(arrays)}) == arrays
+
+
+@given(st.lists(st.tuples(st.integers(1, 7), st.integers(1, 7)), min_size=8, max_size=8))
+def test_a_block_dominates_those_that_cannot_be_reached_without_it(edges):
+    lines = (f"b{at}:\n  br i1 %c, label %b{one}, label %b{other}" for at, (one, other) in enumerate(edges))
+    function = Module("define void @f(i1 %c) {\n" + "\n".join(lines) + "\n}\n").parse("f")
+    dominators = LoopForest(function).dominators
+    for block in dominators.order:
+        reached = [each for each in [function.entry] if each is not block]
+        for each in reached:
+            reached += [to for to in dict.fromkeys(each.successors) if to is not block and to not in reached]
+        assert {it for it in dominators.order if dominators.dominates(block, it)} == {*dominators.order} - {*reached}

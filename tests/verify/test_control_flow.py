@@ -156,6 +156,23 @@ def test_a_wrong_version_is_refuted(monkeypatch, fault):
     assert_refuted(BLOCK, "version-blocks", why)
 
 
+@pytest.mark.parametrize(
+    "spoil", [lambda it: it.update(op="sub"), lambda it: it.rewire(it.operands[::-1]), lambda it: it.erase()]
+)
+def test_a_fault_far_from_the_version_is_refuted(monkeypatch, spoil):
+    """Only the blocks near a patch are compared, and those are wherever it edits."""
+    jumps = [f"br label %b{at}\nb{at}:" for at in range(12)]
+    ir = BLOCK.replace("ret ", "\n".join([*jumps[:6], "%far = udiv i64 7, 3", *jumps[6:], "ret "]))
+    assert proofs(ir, "version-blocks")["overlap-test"] == "proved"
+    followed_by(
+        monkeypatch,
+        blocks,
+        "add_version",
+        lambda *given: spoil(first(given[-1][0].parent.function.instructions(), "udiv")),
+    )
+    assert_refuted(ir, "version-blocks")
+
+
 def test_a_check_on_what_may_be_poison_is_refuted(monkeypatch):
     monkeypatch.setattr(checks.Tester, "_value", checks.Evaluator._value)
     assert_refuted(BLOCK, "version-blocks")

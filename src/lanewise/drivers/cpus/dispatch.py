@@ -11,6 +11,7 @@ from importlib.resources import files
 from lanewise.ir.module import Module
 from lanewise.ir.printer import Printer, print_function
 from lanewise.ir.types import VOID
+from lanewise.report.positions import DebugInfo
 
 _CALL = re.compile(r'^(  (?:\S+ = )?(?:\w*tail )?(?:call|invoke) [^@"\n]*@)("[^"]*"|[-\w.$]+)\(', re.M)
 _BEFORE_RESULT = re.compile(r"\w+cc|zeroext|signext|inreg")  # what the ABI rests on
@@ -24,8 +25,7 @@ def with_dispatch(module: Module, name: str, versions: Mapping[int, str]) -> str
         "\n"
     )
     header = re.sub(r"#\d+", lambda group: _reading_memory(module, group[0]), _without_memory(header))
-    scope = re.search(r" !dbg (!\d+)", header)
-    place = f", !dbg {module.add_metadata(f'!DILocation(line: 0, scope: {scope[1]})')}" if scope else ""
+    place = _at_the_start(module, header)
     printer, result = Printer(function), function.return_type
     arguments = [
         " ".join((it.type.text, *filter(_OF_THE_ABI.fullmatch, it.attributes), printer.name(it)))
@@ -48,7 +48,7 @@ def with_dispatch(module: Module, name: str, versions: Mapping[int, str]) -> str
 
     *known, last = jumps("%lanewise.level", "known", "i1 %lanewise.is_new, label %lanewise.first, label %lanewise.body")
     dispatch = [
-        "  %lanewise.level = load atomic i8, ptr @lanewise.cpu_level monotonic, align 1",
+        "  %lanewise.level = load atomic i8, ptr @lanewise.cpu_level monotonic, align 1" + place,
         *(*known, "  %lanewise.is_new = icmp eq i8 %lanewise.level, 0", last),
         *("lanewise.first:", f"  %lanewise.found = call i8 @lanewise.find_cpu_level(){place}"),
         *(*jumps("%lanewise.found", "first", "label %lanewise.body"), "lanewise.body:"),
@@ -56,6 +56,14 @@ def with_dispatch(module: Module, name: str, versions: Mapping[int, str]) -> str
     slots = next(at for at, line in enumerate(body) if not re.match(r"  \S+ = alloca (?!.*, i\d+ %)|    #dbg", line))
     rest = [line.replace(f", %{label[:-1]} ]", ", %lanewise.body ]") for line in body[slots:]]
     return "\n".join([header, label, *body[:slots], *dispatch, *rest])
+
+
+def _at_the_start(module: Module, header: str) -> str:
+    """The attachment that places an instruction there; empty without debug information."""
+    if not (scope := re.search(r" !dbg (!\d+)", header)):
+        return ""
+    line = DebugInfo(module.metadata).field(scope[1], "scopeLine") or 0
+    return f", !dbg {module.add_metadata(f'!DILocation(line: {line}, scope: {scope[1]})')}"
 
 
 def _without_memory(attributes: str) -> str:

@@ -1,5 +1,6 @@
 """Copies each suitable function for each level, and once all are optimized, keeps the copies that gain enough."""
 
+import re
 from contextlib import suppress
 
 from lanewise.analysis.prefilter import is_hopeless
@@ -15,6 +16,7 @@ from lanewise.optimizer import run_pipeline
 from lanewise.options import LEVELS, Options
 from lanewise.report.records import CpuVersion, Report, Time
 
+_SUMMARY = re.compile(r"^\^\d+ = .*\n", re.M)  # LLVM reads no function after it, and stage 2 writes a new one
 _MARKS = dict(zip(LEVELS, ("sse4.2", "avx2", "avx512vl")))  # a baseline with this feature has no use for the level
 
 
@@ -28,9 +30,10 @@ def _refusal(job: Job) -> str:
 
 def optimize_with_versions(text: str, job: Job, options: Options) -> tuple[Module, str, Report]:
     """Returns the module with every copy, the text to compile, and the report, whose `versions` say what was kept."""
-    module, refused, copies = Module(text), dict[str, str](), dict[str, dict[str, str]]()
+    module = Module(_SUMMARY.sub("", text))
+    refused, copies = dict[str, str](), dict[str, dict[str, str]]()
     names = [each for each in module.function_names if not is_hopeless(module.function_text(each))]
-    if why := _refusal(job):
+    if why := _refusal(job) or "it has its versions already" * bool(module.global_text("@lanewise.cpu_level")):
         names, refused[""] = [], why
     for name in names:
         with suppress(UnsupportedSyntax):
@@ -65,7 +68,7 @@ def _kept(module: Module, report: Report, name: str, levels: list[str]) -> list[
         if not best or not time or picks_a_zero:
             continue
         scale = min(report.times[name].scalar / time.scalar, 1.0)  # a level's table has the longest chains of any CPU
-        if version_wins(time := Time(*(scale * each for each in time)), best):
+        if version_wins(time := Time(*(scale * each for each in time)), best, text.count("\n")):
             kept.append(CpuVersion(name, level, symbol, report.times[name].total / time.total))
             best = time
     return kept

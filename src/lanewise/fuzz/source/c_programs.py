@@ -24,9 +24,11 @@ from lanewise.fuzz.source import emulation
 from lanewise.fuzz.source.batches import THRESHOLDS, Failure, Language, Subject, Verdict, check_seeds
 from lanewise.fuzz.source.c_runs import HARNESS, HERE, Case, Runner, checked_text, plain_text, reproducer
 from lanewise.llvm.isolation import Crash, isolated
+from lanewise.options import LEVELS
 
 BATCH = 20
 WITHOUT_LLVMS_LOOPS = "-mllvm=-vectorize-loops=false"  # so that ours gets them all
+_WITH_VERSIONS = 0.25  # of the batches for a level of x86-64: these are built for the baseline, and choose as they run
 _SHARED = ("-shared", "-fPIC", "-w", "-lm")
 _CHECKED = (
     "-O0",
@@ -64,6 +66,8 @@ def setting_for(request: CampaignRequest, batch: int) -> Setting:
     optimizing += [flag for flag, chance in chances.items() if random.random() < chance]
     ours = [f"-flanewise-slp-threshold={THRESHOLDS[batch % len(THRESHOLDS)]}"] + ["--no-verify"] * (not request.verify)
     ours += [f"-flanewise-passes={','.join(request.passes)}"] if request.passes else []
+    if machine.cpu in LEVELS and not request.passes and random.random() < _WITH_VERSIONS:
+        meaning, ours = ("-march=x86-64", "-ffp-contract=on"), [*ours, f"-flanewise-cpus={machine.cpu}"]
     return Setting(meaning, tuple(optimizing), tuple(ours))
 
 
@@ -136,7 +140,11 @@ def _run(setting: Setting, subjects: Sequence[Subject], source: Path, said: str)
             failures[runner] = Failure(*ours, [case.input], reproducer(runner.program, case), not theirs)
     changes, counts = _CHANGE.findall(said), Counter(runner for runner, _ in cases)
     made = (
-        frozenset(f"{name}: {kind}" for name, kind, function in changes if function == it.program.name)
+        frozenset(
+            f"{name}: {kind}" if function == it.program.name else "cpus: version"
+            for name, kind, function in changes
+            if function.partition(".")[0] == it.program.name
+        )
         for it in runners
     )
     return [Verdict(counts[it], each, failures.get(it)) for it, each in zip(runners, made)]
