@@ -1,5 +1,7 @@
 """What a user tells clang about vectorizing holds for lanewise."""
 
+import platform
+
 import pytest
 
 ROWS = """void rows(float *restrict out, const float *restrict in, int n, int m) {
@@ -88,3 +90,19 @@ def test_a_profile_says_which_loops_are_worth_a_search(project, calls, is_vector
     merge = "$($CC -print-prog-name=llvm-profdata) merge -o counts *.profraw"
     project.output(f"$CC -w -fprofile-instr-generate train.c rows.c && ./a.out && {merge}")
     assert ("fdiv <" in rows(project, "-fprofile-instr-use=counts")) == is_vectorized
+
+
+PREDICTS = """__attribute__((noinline)) void restore(int *d, const int *restrict c, int n) {
+  for (int i = 8; i < n; i++) { int s = 0; for (int k = 0; k < 8; k++) s += c[k] * d[i - 1 - k]; d[i] += s >> 9; }
+}
+int d[99], c[8]; int main(int n, char **v) { restore(d, v[0] ? c : (int *)v, n); return d[n]; }
+"""
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it looks for x86's instructions")
+@pytest.mark.parametrize("build", ["$CC {0} p.c", "$CC {0} -c p.c && $CC {0} p.o"])
+def test_the_linker_does_not_pack_what_is_quicker_as_it_is(project, build):
+    (project / "p.c").write_text(PREDICTS)
+    for flag, is_packed in ("", False), ("-fslp-vectorize", True):
+        project.output(build.format(f"-O3 -march=x86-64-v3 -flto=thin -fuse-ld=lld {flag}"))
+        assert ("vpmulld" in project.output("objdump -d a.out")) == is_packed

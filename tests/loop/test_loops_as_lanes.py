@@ -34,9 +34,9 @@ TAKEN = {
 REFUSED = {
     "call": "float g(float); void f(float *R o, float *a, long n) { EACH o[i] = g(a[i]); }",
     "unsupported": "long f(float *a, long n) { EACH if (1 / a[i * i] > 2) return i; return -1; }",
-    "overlap": "void f(float *o, int *at, long n) { EACH for (long k = 0; k < n; k++) o[at[i] + k] /= 3; }",
-    "dependence": "float f(float *a, long n) { float s = 1; EACH for (long k = 0; k < n; k++) s = s / a[k] + i; return s; }",
-    "no-gain": "void f(float *R o, float *a, long n) { float s = 1; EACH o[i] = s = a[i] / s; }",
+    "rows that may meet": "void f(float *o, int *at, long n) { EACH for (long k = 0; k < n; k++) o[at[i] + k] /= 3; }",
+    "a chain through the inner loop": "float f(float *a, long n) { float s = 1; EACH for (long k = 0; k < n; k++) s = s / a[k] + i; return s; }",
+    "a chain of divisions": "void f(float *R o, float *a, long n) { float s = 1; EACH o[i] = s = a[i] / s; }",
 }
 
 
@@ -77,11 +77,14 @@ def test_a_loop_is_vector_code_in_an_ordinary_build(clang, kind):
     assert_same_behaviour(ir, text)
 
 
-@pytest.mark.parametrize("cause", REFUSED)
-def test_refused(clang, cause):
-    _, result = lanes(clang, REFUSED[cause], explain=True)
+@pytest.mark.parametrize("kind", REFUSED)
+def test_refused(clang, kind):
+    _, result = lanes(clang, REFUSED[kind], explain=True)
+    cause = kind if kind in ("call", "unsupported") else "dependence"
     assert cause in [each.cause for each in result.report.remarks]
-    assert not any("outer" in each.message or cause != "overlap" for each in result.report.remarks if not each.cause)
+    assert not any(
+        "outer" in each.message or kind != "rows that may meet" for each in result.report.remarks if not each.cause
+    )
 
 
 def test_every_distance_between_two_arrays(clang):

@@ -5,7 +5,13 @@ import sys
 from collections.abc import Callable
 
 from lanewise import __version__
-from lanewise.drivers.clang.arguments import expand_response_files, makes_code, refusal_by_flags, split_ours
+from lanewise.drivers.clang.arguments import (
+    expand_response_files,
+    makes_code,
+    may_link_our_bitcode,
+    refusal_by_flags,
+    split_ours,
+)
 from lanewise.drivers.clang.installation import calling_ccache, find_clang, is_zig
 from lanewise.errors import InputError
 
@@ -43,7 +49,7 @@ def _compile(clang: list[str], arguments: list[str], hand_over: Callable[[list[s
         print(f"lanewise {__version__}\nlanewise build: {tools_digest(clang, [])}", file=sys.stderr, flush=True)
     is_compiling, refusal = makes_code(expanded), refusal_by_flags(expanded)
     say_why = _say_why if {"-stats", "--stats"} & {*ours} else lambda _: None
-    if (is_compiling and not refusal) or is_zig(clang):
+    if (is_compiling and not refusal) or is_zig(clang) or may_link_our_bitcode(expanded):
         from lanewise.cli.cc_optimizer import optimizer_for
         from lanewise.drivers.clang.build import build
 

@@ -18,6 +18,10 @@ _TAKES_NEXT = frozenset(
     }
 )
 _NO_CODE = frozenset({"-E", "-M", "-MM", "-fsyntax-only", "-###", "--version", "--help", "-cc1", "-cc1as"})
+_LEAVE_THE_LINK = (
+    *("-fslp-vectorize", "-fwhole-program-vtables", "-fvirtual-function-elimination", "-funified-lto", "-fsanitize"),
+    *("-ffat-lto-objects", "-fprofile-generate", "-fprofile-instr-generate", "-fprofile-sample-use", "--coverage"),
+)
 _PLAIN_LEVELS = frozenset({"-O", "-O0", "-O1", "-Og", "-Oz"})
 _SOURCE_SUFFIXES = (
     *(".c", ".i", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".CC", ".CPP", ".CXX", ".C++", ".ii"),
@@ -141,3 +145,14 @@ def refusal_by_flags(arguments: list[str]) -> str:
         elif argument.endswith("slp-vectorize"):
             slp = not argument.startswith("-fno-")
     return WRONG_LEVEL.format(level) if level in _PLAIN_LEVELS else "" if slp else SLP_IS_OFF
+
+
+def may_link_our_bitcode(arguments: list[str]) -> bool:
+    """False under a flag with which the sources get plain clang, and so still need the linker's vectorizers.
+
+    >>> [may_link_our_bitcode(["-flto=thin", "a.o", each]) for each in ("-O2", "-c", "-fwhole-program-vtables")]
+    [True, False, False]
+    """
+    options = [each for _, each in options_in(arguments)]
+    is_plain = any(each.startswith(_LEAVE_THE_LINK) for each in options) or not _NO_CODE.isdisjoint(options)
+    return any(each.startswith("-flto") for each in options) and "-c" not in options and not is_plain

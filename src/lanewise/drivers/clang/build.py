@@ -14,7 +14,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lanewise.drivers.clang import zig
-from lanewise.drivers.clang.arguments import options_in
+from lanewise.drivers.clang.arguments import may_link_our_bitcode, options_in
 from lanewise.drivers.clang.installation import is_zig
 from lanewise.drivers.clang.jobs import ACTIONS, Job, list_jobs
 from lanewise.drivers.clang.stages import first_stage, loop_preview, second_stage, splits_before_loops, thin_stage
@@ -25,6 +25,7 @@ from lanewise.options import Options, strict_by_environment
 # Takes stage 1's text, its job and its preview. Yields the text to compile, then safer ones for as long as clang fails
 # on them; each with whether LLVM's loop vectorizer will make shuffles in it.
 Optimizer = Callable[[str, Job, Callable[[str], str]], Iterator[tuple[str, bool]]]
+_NO_SECOND_SLP = "-plugin-opt=-vectorize-slp=false"  # the linker would pack what we have found to be quicker as it is
 _LATE_REMARK = re.compile(rb"^(remark): (.+?:\d+:\d+): ", re.M)  # as clang spells one for IR, and no editor reads it
 
 
@@ -43,8 +44,11 @@ def build(
         jobs = zig.linked_by_zig(clang, arguments, listing.jobs) if is_zig(clang) else listing.jobs
         for reason in dict.fromkeys(job.refusal for job in jobs if job.makes_code and job.refusal):
             say_why(reason)
+        is_ours = may_link_our_bitcode(arguments) and not any(job.makes_code and job.refusal for job in jobs)
+        links = [job for job in jobs if is_ours and job.has_prefix(("-plugin-opt=",))]
         if "-###" in arguments or (jobs == listing.jobs and not any(job.vectorizes for job in jobs)):
-            return driver
+            return driver + [f"-Wl,{_NO_SECOND_SLP}"] * bool(links)
+        jobs = [job.adding(_NO_SECOND_SLP) if job in links else job for job in jobs]
         sys.stderr.write(listing.said)
         _write_database_entry(driver, arguments, folder)
         runner = _Runner(folder, read_input("-")[0] if any(job.source == "-" for job in jobs) else None)
