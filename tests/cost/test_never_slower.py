@@ -18,9 +18,20 @@ def result(clang, source, *flags, passes=None):
     return ir, found
 
 
-@pytest.mark.parametrize(("cpu", "cycles"), [("skylake", 1), ("znver4", 1), ("znver5", 2), ("x86-64-v3", 2)])
-def test_a_level_of_x86_waits_as_long_as_its_slowest_cpu(cpu, cycles):
-    assert target_named(X86, cpu).operation("add", vector(I32, 8)).latency == cycles
+@pytest.mark.parametrize(
+    ("cpu", "tune", "cycles"),
+    [
+        ("skylake", "", 1),
+        ("znver4", "", 1),
+        ("znver5", "", 2),
+        ("x86-64-v3", "", 2),
+        ("x86-64", "", 2),
+        ("x86-64", "generic", 2),
+        ("x86-64", "skylake", 1),
+    ],
+)
+def test_a_level_of_x86_waits_as_long_as_its_slowest_cpu(cpu, tune, cycles):
+    assert target_named(X86, cpu, tune=tune).operation("add", vector(I32, 4)).latency == cycles
 
 
 def test_a_long_block_under_a_branch_is_skipped_where_no_lane_needs_it(clang):

@@ -21,7 +21,7 @@ _ARCHITECTURES = {
 }
 _OTHERS_WITH_IEEE_VECTORS = r"|riscv(32|64)|s390x|(powerpc|ppc)64le|loongarch64"  # IR with no triple is for the host
 _GENERIC_TABLE = "x86-sse4"  # 128 bits, with the operations that most vector units have
-_LONGEST_CHAINS = "x86-avx512-zen5"  # beside its scalar code; a level such as x86-64-v3 has to suit it too
+_LONGEST_CHAINS = "x86-avx512-zen5"  # beside its scalar code; the baseline and each level have to suit it too
 
 
 def is_modelled(triple: str) -> bool:
@@ -87,7 +87,8 @@ def target_named(triple: str, cpu: str = "", features: str = "", tune: str = "",
     is_32_bit = bool(re.match(r"i\d86", triple))
     baseline = {"x86": "" if is_32_bit else "+sse2,", "aarch64": "+neon,"}.get(architecture, "")
     has = features_of(architecture, cpu, baseline + features)
-    table = table_named(family_of(architecture, tune, has).name, _LONGEST_CHAINS * tune.startswith("x86-64-v"))
+    is_for_many = architecture == "x86" and (tune == "generic" or tune.startswith("x86-64"))
+    table = table_named(family_of(architecture, tune, has).name, _LONGEST_CHAINS * is_for_many)
     if architecture in ("amdgpu", "nvptx"):
         return Gpu(architecture, table, has, 32 if architecture == "nvptx" or "gfx9-insts" in has else 0)
     if width is None:
