@@ -2,6 +2,7 @@
 
 A loop has vectors if an instruction that computes or stores a vector belongs to one of its lines. Then each piece of
 advice for those loops is followed, with `patch` and the flags, and its loop must have more such instructions.
+The back end also copies structures with vector stores, so read the assembly of a loop that fails.
 Run it where the report was made. It edits the sources, and puts them back.
 """
 

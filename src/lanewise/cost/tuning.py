@@ -29,6 +29,6 @@ WIDER_SPEEDUP = 1.1  # of a loop at another width than a register's worth: less 
 RIVAL_SPEEDUP = 1.2  # over LLVM's vector loop or SLP's, which rest on the same guesses, but are unrolled further
 TAIL_SPEEDUP = 1.8  # of a second vector loop: its rival, the scalar loop, may yet get SLP, and it seldom runs long
 JAM_SPEEDUP = 1.8  # of rows side by side: the back end unrolls their rival, and makes branches of its chain's selects
-VERSION_PARTS = 0.04, 0.18  # of a function's time, for a tiny and for a large version for another CPU
+VERSION_PARTS = 0.04, 0.24  # of a function's time, for a tiny and for a large version for another CPU
 LARGE_VERSION = 1200  # instructions. With these, libraries grow by less than half, and keep their hot functions' gains
 VERSION_GAIN = 12.0  # for each call of a version: a few times the test and the jump that lead there
