@@ -30,13 +30,20 @@ def test_a_product_by_signs(element, lanes):
     assert "psign" in flipped(product(element, [1, -1, 0, -1] * (lanes // 4)))
 
 
+@pytest.mark.parametrize(("cpu", "lanes", "calls"), [("x86-64-v3", 16, 2), ("x86-64-v2", 8, 2), ("znver4", 16, 0)])
+def test_a_product_in_two_registers(cpu, lanes, calls):
+    ir = product("i32", [1, -1, 0] + [-1] * (lanes - 3), f'"target-cpu"="{cpu}"')
+    text = flipped(ir) if calls else optimize(ir, "sign-flips").text
+    assert sum("call" in line and "psign" in line for line in text.splitlines()) == calls
+
+
 @pytest.mark.parametrize(
     "ir",
     [
         product("i32", [1, -1, 2, 1]),
         product("i64", [1, -1, 1, -1]),
         product("i32", [1, -1, 1, -1], ""),  # only the flags give the feature
-        product("i32", [1, -1] * 4, '"target-cpu"="x86-64-v2"'),
+        product("i32", [1, -1] * 2, '"target-cpu"="x86-64"'),
     ],
 )
 def test_other_products_stay(ir):

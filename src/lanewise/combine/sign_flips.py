@@ -6,6 +6,8 @@ from lanewise.ir.function import Instruction
 from lanewise.ir.rewrite import Rewrite
 from lanewise.ir.values import ConstInt, Poison, const_int, const_vector, lanes_of
 from lanewise.session import Session
+from lanewise.vector.shuffles import halves
+from lanewise.vector.transposes import concatenate
 
 _PSIGN = {128: ("ssse3", "llvm.x86.ssse3.psign.{}.128"), 256: ("avx2", "llvm.x86.avx2.psign.{}")}
 _SUFFIXES = {8: "b", 16: "w", 32: "d"}
@@ -22,11 +24,14 @@ def run(session: Session) -> None:
 def _transfer_signs(session: Session, product: Instruction) -> None:
     """mul a, <1, -1, ...>  ->  psign a, <1, -1, ...>, which takes one cycle in place of five or ten"""
     type, factors = product.type, lanes_of(product.operands[1]) or ()
-    if type.bits not in _PSIGN or type.scalar.bits not in _SUFFIXES or not factors:
+    bits = min(type.bits, session.target.vector_bits)  # of each register that the product takes
+    if bits not in _PSIGN or type.bits not in (bits, 2 * bits) or type.scalar.bits not in _SUFFIXES or not factors:
         return
     signs = [each.signed if isinstance(each, ConstInt) else 1 if isinstance(each, Poison) else 2 for each in factors]
-    feature, name = _PSIGN[type.bits]
+    feature, name = _PSIGN[bits]
     if {1, -1} <= set(signs) <= {1, 0, -1} and feature in named_features(session.function, session.options):
-        build, constant = Builder(product), const_vector([const_int(type.scalar, each) for each in signs])
-        call = build.call(name.format(_SUFFIXES[type.scalar.bits]), type, product.operands[0], constant)
-        session.commit(Rewrite.replacing("product-by-signs", product, call, build.made))
+        build, name = Builder(product), name.format(_SUFFIXES[type.scalar.bits])
+        operands = product.operands[0], const_vector([const_int(type.scalar, each) for each in signs])
+        pairs = [operands] if bits == type.bits else zip(*(halves(build, each) for each in operands))
+        flipped = concatenate(build, [build.call(name, part.type, part, by) for part, by in pairs])
+        session.commit(Rewrite.replacing("product-by-signs", product, flipped, build.made))
