@@ -22,6 +22,8 @@ from lanewise.verify.facts.unread_lanes import are_unread
 from lanewise.verify.semantics.attributes import behaviour, is_barrier, memory_access
 from lanewise.verify.verdict import Verdict
 
+_NEAR = 128  # instructions, which mostly show what can be read; a whole block for each load would take quadratic time
+
 
 def derived(function: Function, claimed: Iterable[Assumption]) -> list[Assumption]:
     facts = _Facts(function)
@@ -69,7 +71,7 @@ class _Facts:
             case Untouched():
                 return replace(fact, accesses=tuple(self._passing(fact.bystander, fact.accesses)))
             case Readable():
-                return fact if self._is_readable(fact) else None
+                return fact if self._is_readable(fact, _NEAR) or self._is_readable(fact, None) else None
             case InRange():
                 return InRange(fact.value, *self.intervals.of(fact.value))
             case UnreadLanes():
@@ -116,11 +118,12 @@ class _Facts:
             if not conflicts or all(self.statements.share_no_byte(self._origin(it), each) for each in theirs):
                 yield it
 
-    def _is_readable(self, fact: Readable) -> bool:
-        """By the object's declaration, and by the accesses that run whenever this one does."""
+    def _is_readable(self, fact: Readable, reach: int | None) -> bool:
+        """By the object's declaration, and by the accesses within `reach` that run whenever this one does."""
         access, objects = fact.access, self.statements.objects
         address, roots = self.modular.of(access.pointer), objects.roots(access.pointer)
-        spans = [self._span(it, access.pointer) for it in _stretch(access, self.function) if it.op in ("load", "store")]
+        around = _stretch(access, self.function, reach)
+        spans = [self._span(it, access.pointer) for it in around if it.op in ("load", "store")]
         align = access.align
         for root in roots if len(roots) == 1 else ():
             (size, declared), offset = objects.declared(root), address - self.modular.of(root)
@@ -162,9 +165,9 @@ def _are_stores_then_loads(ones: Sequence[Instruction], others: Sequence[Instruc
     return kinds and len({it.block for it in (*ones, *others)}) == 1 and in_order
 
 
-def _stretch(it: Instruction, function: Function) -> Iterator[Instruction]:
+def _stretch(it: Instruction, function: Function, reach: int | None) -> Iterator[Instruction]:
     """Those around it in its block, up to one that may not return or may free memory."""
     body = list(it.parent)
     at = body.index(it)
     for side in body[at:], body[:at][::-1]:
-        yield from takewhile(lambda each: not is_barrier(each, function.module), side)
+        yield from takewhile(lambda each: not is_barrier(each, function.module), side[:reach])
