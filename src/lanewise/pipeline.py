@@ -12,7 +12,7 @@ from lanewise.scalar import nary_reassociate, skipped_terms, tidy
 from lanewise.session import Session
 from lanewise.slp import vectorizer as slp
 from lanewise.transform import accumulators, exit_blocks, short_vectors, unrolling
-from lanewise.transform.arrays import scratch_arrays, specialization
+from lanewise.transform.arrays import reference_counts, scratch_arrays, specialization
 from lanewise.transform.forwarding import carried_loads
 from lanewise.transform.if_conversion import conversion
 from lanewise.transform.versioning import blocks
@@ -48,6 +48,7 @@ _TABLE: tuple[tuple[str, Pass, set[str], int], ...] = (
     ("scratch-arrays", scratch_arrays.run, NUMBA, 1),
     ("specialize-arrays", specialization.run, NUMBA, 1),
     ("scratch-arrays", scratch_arrays.run, NUMBA, 2),
+    ("reference-counts", reference_counts.run, NUMBA, 2),
     ("request-unrolling", unrolling.run, NUMBA, 2),
     ("request-unrolling", unrolling.run, NUMBA, 3),
     ("iteration-lanes", _vectorize_loops, BOTH, 4),
@@ -59,6 +60,7 @@ _TABLE: tuple[tuple[str, Pass, set[str], int], ...] = (
     ("slp-vectorizer", _vectorize_blocks, BOTH, 4),
     ("skipped-terms", skipped_terms.run, BOTH, 4),
     ("vector-combine", vector_combine.run, BOTH, 4),
+    ("small-temporaries", scratch_arrays.run_for_any_size, NUMBA, 4),
     ("lane-order", lane_order.run, DEFAULT, 4),
     ("demanded-elements", demanded_elements.run, DEFAULT, 4),
     ("nary-reassociate", nary_reassociate.run, DEFAULT, 4),

@@ -189,6 +189,26 @@ def test_scratch_arrays_leave_the_heap_unless_they_escape():
     assert str(pair.ours.explain()).count("24 bytes is kept off the heap") == 1
 
 
+def test_a_temporary_of_any_size_leaves_the_heap_where_it_is_small():
+    def spreads(a, out):
+        for i in numba.prange(len(a)):
+            steps = a[i, 1:] - a[i, :-1]
+            out[i] = np.sum(steps * steps[::-1])
+
+    def remembers(a, out):
+        last = np.zeros(a.shape[1])
+        for i in range(len(a)):
+            row = a[i] * 2
+            out[i] = row[0] - last[1]
+            last = row
+
+    for function, moves in (spreads, True), (remembers, False):
+        pair = Pair(function, parallel=moves)
+        for columns in 40, 257, 258, 600:
+            assert pair.agree(lambda columns=columns: (floats(30, columns), floats(30))) is None
+        assert ("up to 2048 bytes is kept off the heap" in pair.ours.explain()) == moves
+
+
 def test_numbas_array_functions_are_inlined():
     def volumes(a, b, out):
         for i in range(a.shape[0]):

@@ -12,6 +12,9 @@ from lanewise.drivers.numba import linkage
 from lanewise.drivers.numba.arrays import loops, routines
 from lanewise.drivers.numba.vector_math import load_vector_math
 from lanewise.fuzz.numpy_style import batches, programs
+from lanewise.ir.changes import Trusted
+from lanewise.ir.patches import draft
+from lanewise.transform.arrays import reference_counts
 
 
 def test_rows_are_updated_without_allocating_or_counting_references():
@@ -137,6 +140,35 @@ def test_the_fuzzer_catches_a_missing_overlap_test(monkeypatch):
     assert batches.check(program)[1] is None
     monkeypatch.setattr(loops.Nest, "may_write", lambda self, *_: self._all([]))
     assert batches.check(program)[1].startswith("wrong result")
+
+
+def test_views_of_a_new_array_are_not_counted_and_the_fuzzer_sees_a_leak(monkeypatch):
+    text = "def program(a, b, c, k):\n    a = a.copy()\n    for i in range(len(a)):\n        row = a[i]\n        k += row.argmax()\n        k += row.argmin()\n    return k,\n"
+    program, cancelled = programs.Program(text, 2, (programs.Parameter("f8", "C"),) * 3), reference_counts._cancelled
+    loans = []
+    monkeypatch.setattr(reference_counts, "_cancelled", lambda *given: loans.append(1) or cancelled(*given))
+    assert batches.check(program)[1] is None and loans
+
+    def leaky(session, loan):
+        with draft(session.function) as patch:
+            for each in loan.releases:
+                each.erase()
+        return Trusted("leak", patch)
+
+    monkeypatch.setattr(reference_counts, "_cancelled", leaky)
+    assert "1 leaked" in batches.check(program)[1]
+
+
+def test_a_tiny_table_beside_long_arrays_is_unrolled():
+    def smooth(values, taps, out):
+        for i in range(len(out)):
+            for k in range(len(taps)):
+                out[i] += values[i + k] * taps[k]
+
+    pair = Pair(smooth)
+    assert pair.agree(lambda: (floats(103), floats(3), floats(100))) is None
+    assert "taps.shape[0] == 3" in pair.ours.explain()
+    assert pair.agree(lambda: (floats(109), floats(9), floats(100))) is None
 
 
 def test_generated_programs_agree_with_numba():

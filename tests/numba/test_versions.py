@@ -42,8 +42,10 @@ def call_often(function, columns):
 def test_a_few_more_versions_are_made(tmp_path, monkeypatch):
     monkeypatch.setattr(versions, "MOST_VERSIONS", 2)
     function = lanewise.njit(functions_in(tmp_path)["totals"])
-    assert [call_often(function, columns) for columns in (2, 3, 2, 4)] == [1, 2, 2, 2]
+    assert [call_often(function, columns) for columns in (2, 3, 2)] == [1, 2, 2]
     assert [function.explain(floats(100, each), floats(100)).fast_path for each in (3, 4)] == [True, False]
+    assert [call_often(function, columns) for columns in (4, 5)] == [3, 3]  # the last takes any width
+    assert function.explain(floats(100, 7), floats(100)).fast_path
 
 
 def test_nothing_is_built_until_it_is_needed(tmp_path):

@@ -25,6 +25,7 @@ ARRAYS, LIKELY, FALLBACK = "lanewise-arrays", "lanewise-likely", "lanewise-fallb
 # Numba's allocators return a record that holds the data pointer at this offset. Their first argument is the size.
 RUNTIME_ALLOCATORS = frozenset({"NRT_MemInfo_alloc", "NRT_MemInfo_alloc_aligned"})
 DATA_OFFSET = 24
+ACQUIRE, RELEASE = "NRT_incref", "NRT_decref"  # they count the references to such a record
 
 
 class Array(NamedTuple):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from lanewise.analysis.aliasing import Aliasing
+from lanewise.analysis.arrays import runtime_allocation
 from lanewise.ir.function import Function, Instruction
 from lanewise.ir.values import Argument, Global, Value
 
@@ -25,6 +26,8 @@ def pointer_name(aliasing: Aliasing, access: Instruction) -> str:
             return f"`{text[1:]}`"
         case [Instruction(op="load", operands=[Instruction(op="getelementptr", name=str(name))])] if _is_field(name):
             return f"`{name.strip(chr(34)).split('.')[0]}`"
+        case [Instruction(op="load") as load] if runtime_allocation(load):
+            return "an array that the function makes"
         case [Instruction(op="load")]:
             return "a pointer read from memory"
     return "an array"

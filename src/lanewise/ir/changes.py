@@ -68,8 +68,20 @@ class Reloop:
 
     @property
     def patch(self) -> Patch:
-        added = {it: None for each in self.phases for it in each.added}
-        return Patch([edit for each in self.phases for edit in each.edits], list(added))
+        return _joined(*self.phases)
+
+
+@dataclass
+class Recount:
+    """Calls that count references to Numba's arrays cancel each other, or come later. `splits` only splits edges."""
+
+    kind: str
+    splits: Patch
+    moves: Patch
+
+    @property
+    def patch(self) -> Patch:
+        return _joined(self.splits, self.moves)
 
 
 @dataclass
@@ -88,4 +100,9 @@ class Hint:
     patch: Patch
 
 
-Change = Rewrite | Reshape | Unfold | Version | Reloop | Trusted | Hint
+def _joined(*patches: Patch) -> Patch:
+    added = {it: None for each in patches for it in each.added}
+    return Patch([edit for each in patches for edit in each.edits], list(added))
+
+
+Change = Rewrite | Reshape | Unfold | Version | Reloop | Recount | Trusted | Hint

@@ -208,6 +208,8 @@ def _suits_llvm(plan: LoopPlan) -> bool:
     found = list(recipes.flattened(plan.recipes))
     if any(isinstance(each, recipes.Narrowed) and each.it.op[1:] != "itofp" for each in found):
         return False  # it would keep 64 bits a lane
+    if any(it.op == "fpext" for it in plan.body.instructions):
+        return False  # it would fill only half a vector with the narrow floats
     if any(isinstance(each, recipes.VectorCall) for each in found):
         return False  # it would make a call for each lane
     return all(

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from lanewise.ir.changes import Reloop, Reshape, Unfold, Version
+from lanewise.ir.changes import Recount, Reloop, Reshape, Unfold, Version
 from lanewise.ir.function import Function, Instruction
 from lanewise.ir.groups import GROUP
 from lanewise.ir.patches import Patch, applied, draft
@@ -22,7 +22,7 @@ from lanewise.verify.verdict import Verdict, concluded, require
 _NEVER_POISON = ("add", "sub", "mul", "zext", "sext", "ptrtoint", "icmp")
 
 
-def check_change(function: Function, change: Rewrite | Reshape | Unfold | Version | Reloop) -> Verdict:
+def check_change(function: Function, change: Rewrite | Reshape | Unfold | Version | Reloop | Recount) -> Verdict:
     match change:
         case Rewrite():
             return check_rewrite(function, change)
@@ -33,7 +33,16 @@ def check_change(function: Function, change: Rewrite | Reshape | Unfold | Versio
             return concluded(lambda: check(function, change))
         case Version():
             return concluded(lambda: _check_version(function, change))
+        case Recount():
+            return concluded(lambda: _check_recount(function, change))
     return concluded(lambda: _check_reloop(function, change))
+
+
+def _check_recount(function: Function, change: Recount) -> Verdict:
+    from lanewise.verify.changes.recounts import check_recount  # only Numba has such changes
+
+    with draft(function):
+        return check_recount(function, change.moves, _same_paths(FunctionState(function), change.splits))
 
 
 def _check_reloop(function: Function, change: Reloop) -> Verdict:

@@ -32,7 +32,7 @@ from lanewise.report.verdicts import LoopVerdict, loop_verdicts
 Note = tuple[int, str]  # a source line, and what is said of it
 Source = dict[int, str]  # by line
 _LOOP = re.compile(r"\b(for|while)\b")
-_PASSES = ("scratch-arrays", "version-blocks", "slp-vectorizer")
+_PASSES = ("scratch-arrays", "small-temporaries", "reference-counts", "version-blocks", "slp-vectorizer")
 _NEED_FASTMATH = ("reassociation", "nan-order")
 
 

@@ -98,9 +98,9 @@ def likely_strides(parameters: Iterable[tuple[str, Any]]) -> dict[str, int]:
 
 
 def _looks_fixed(shape: tuple[int, ...], axis: int, is_toy: bool) -> bool:
-    """Short rows are coordinates or channels. The first axis counts things, unless the array is a small matrix."""
+    """Short rows are coordinates or channels. The first axis counts things, unless it is tiny or of a small matrix."""
     if is_toy:
         return 0 < axis == len(shape) - 1 and 0 < shape[axis] <= _TINY
     if not 0 < shape[axis] <= _SMALL:
         return False
-    return axis > 0 or shape == (shape[0],) * 2 or (1 < shape[0] <= _TINY and max(shape) > _SMALL)
+    return axis > 0 or shape == (shape[0],) * 2 or 1 < shape[0] <= _TINY

@@ -16,7 +16,7 @@ from lanewise.drivers.numba.recipes import Recipe
 from lanewise.drivers.numba.shapes import likely_parameters, parameter_values
 from lanewise.drivers.numba.vector_math import load_vector_math
 
-MOST_VERSIONS = 4  # for calls from Python
+MOST_VERSIONS = 4  # for calls from Python; a last one then assumes only what they all do
 _LOADED: dict[str, Versions] = {}  # by symbol. Numba never unloads code.
 
 
@@ -58,8 +58,10 @@ class Versions:
         """A call may also have missed through an overlap, for which no version helps. Then it waits for longer."""
         with global_compiler_lock:
             self._choice.misses = -linkage.PATIENCE * 1000
-            if len(self.seen) < MOST_VERSIONS and self.likely_for(values) is None:
-                self._add(likely := likely_parameters(values), self._misses)
+            if len(self.seen) <= MOST_VERSIONS and self.likely_for(values) is None:
+                likely, earlier = likely_parameters(values), self.seen * (len(self.seen) == MOST_VERSIONS)
+                likely = {key: value for key, value in likely.items() if all(it.get(key) == value for it in earlier)}
+                self._add(likely, self._misses)
                 self.seen.append(likely)
                 self._choice.misses = 0
             self._choice.is_new = False

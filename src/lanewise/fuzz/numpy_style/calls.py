@@ -37,11 +37,21 @@ def _is_defined(function: Callable[..., Any], arguments: list[Any]) -> bool:
 
 def _effects(function: Callable[..., Any], arguments: list[Any], memory: list[Any]) -> tuple[str, list[str]]:
     """As text, in which NaNs are equal and zeros are not."""
+    alive = _alive()
     try:
-        result: object = [(it.dtype, it.shape, it.strides, it.tolist()) for it in map(np.asarray, function(*arguments))]
+        found = [(it.dtype, it.shape, it.strides, it.tolist()) for it in map(np.asarray, function(*arguments))]
+        result: object = found, f"{_alive() - alive} leaked"
     except (ArithmeticError, ValueError, AssertionError, TypeError) as error:
         result = type(error), str(error).partition("\nFile")[0]  # Numba names the line that it last compiled
     return repr(result), [repr(each.tolist()) for each in memory]
+
+
+def _alive() -> int:
+    """Numba's records of arrays."""
+    from numba.core.runtime import _nrt_python as runtime
+
+    runtime.memsys_enable_stats()
+    return int(runtime.memsys_get_stats_mi_alloc() - runtime.memsys_get_stats_mi_free())
 
 
 def _arguments(number: int, rank: int, parameters: Sequence[tuple[str, str]]) -> tuple[list[Any], list[Any]]:

@@ -41,6 +41,9 @@ class _Writer:
             for _ in "abc"
         )
         lines = [line for _ in range(self.choose((1, 2))) for line in self._group()]
+        if self.random.random() < 0.3:  # views of an array that only this function keeps alive
+            lines = ["a = a.copy()", *lines]
+            self.results += ["a"] * self.choose((0, 1))
         body = "".join(
             f"    {each}\n" for each in ["total = 0.0", *lines, f"return {', '.join(['total', *self.results])},"]
         )

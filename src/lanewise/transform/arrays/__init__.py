@@ -1,1 +1,1 @@
-"""What a front end's description of its arrays allows: one check on entry, and scratch arrays on the stack."""
+"""What a front end's description of its arrays allows: one check on entry, scratch arrays, and free views."""

@@ -138,6 +138,7 @@ class Fusion:
         function = ir.Function(builder.module, convention.get_function_type(returned, given), name)
         function.linkage = "weak_odr"  # it stays, even if the fast version alone comes to call it
         function.attributes.add("noinline")
+        set.add(function.attributes, "nofree")  # it gets no array's owner. llvmlite does not know the word.
         inside = self._lowering_of(function)
         inside._blk_local_varmap.update(zip(names, convention.decode_arguments(inside.builder, given, function)))
         for step in self.statement.steps:

@@ -6,12 +6,12 @@ from lanewise.ir.function import Function, Instruction
 from lanewise.ir.patches import Patch, applied
 from lanewise.ir.values import Value
 from lanewise.ir.witnesses import CarriedLoads
+from lanewise.verify.changes.difference import Difference, is_pure
 from lanewise.verify.changes.snapshots import FunctionState, fields
 from lanewise.verify.evolution.evolution import Evolution
 from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.evolution.polynomials import WORD, Atom, Atoms, Polynomial
 from lanewise.verify.facts.aliasing import Statements
-from lanewise.verify.loops.carried.difference import Difference, is_pure
 from lanewise.verify.semantics.attributes import behaviour
 from lanewise.verify.semantics.instructions import COMPUTING
 from lanewise.verify.verdict import Verdict, require

@@ -10,12 +10,12 @@ from lanewise.ir.patches import Patch, applied
 from lanewise.ir.rewrite import Rewrite
 from lanewise.ir.values import Value, splat
 from lanewise.ir.witnesses import CarriedTotal
+from lanewise.verify.changes.difference import Difference, is_pure
 from lanewise.verify.changes.regions import RewrittenRegion
 from lanewise.verify.changes.rewrites import SOLVER_STEPS
 from lanewise.verify.changes.snapshots import FunctionState
 from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.facts.metadata import check_operations
-from lanewise.verify.loops.carried.difference import Difference, is_pure
 from lanewise.verify.loops.sums import neutral
 from lanewise.verify.proof.prover import decide
 from lanewise.verify.semantics.lanes import Lanes
