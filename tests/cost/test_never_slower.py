@@ -1,6 +1,7 @@
 """Code that is bound by latency, by a stall or by a well-predicted branch stays as fast as it was."""
 
 import re
+from pathlib import Path
 
 import pytest
 from support import assert_same_behaviour, ir_from_c, lanewise, optimize
@@ -45,10 +46,23 @@ def test_a_long_block_under_a_branch_is_skipped_where_no_lane_needs_it(clang):
     assert_same_behaviour(ir, found.text)
 
 
-def test_a_load_that_waits_for_a_masked_store_keeps_its_loop_scalar(clang):
+def test_a_load_that_waits_for_a_masked_store_is_worth_it_only_for_many_lanes(clang):
     source = """void f(int *restrict a, int *restrict b, int *c, long n) { for (long i = 0; i < n; i++)
     if (c[i] < 0) a[i + 1] = b[i] - c[i]; else b[i] = a[i] + c[i]; }"""
-    assert not result(clang, source, passes="iteration-lanes")[1].changed
+    ir, found = result(clang, source, passes="iteration-lanes")
+    assert set(re.findall(r"masked.store.v(\d+)", found.text)) == {"32"}
+    assert_same_behaviour(ir, found.text, arguments={"n": 70})
+
+
+def test_shifted_neighbours_are_not_gathered_over_the_last_iterations_stores(clang):
+    lanes = "".join(f"a[{k + 9}] = (a[{k}] >> 1) + b[{k}] * b[{k}];" for k in range(8))
+    source = f"void f(int *restrict a, int *restrict b, long n) {{ for (; n; n--, a += 8, b += 8) {{ {lanes} }} }}"
+    assert "store <8" not in result(clang, source, passes="slp-vectorizer")[1].text
+
+
+def test_the_back_end_counts_vectors_as_wide_as_it_will_make_them(clang):
+    source = (Path(__file__).parents[2] / "bench/c/own/satd4x4.c").read_text()
+    assert "<16 x i16>" in result(clang, source, "-march=icelake-server")[1].text
 
 
 @pytest.mark.parametrize(("odds", "is_taken"), [(0.99, True), (0.01, False)])

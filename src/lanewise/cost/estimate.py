@@ -106,6 +106,12 @@ def iteration_estimate(
     return Estimate(work, chain, stalls, _spills(loop, target))
 
 
+def longest_path(loop: Loop, target: Target) -> float:
+    """The cycles from the start of an iteration to its last result."""
+    runs = dict.fromkeys(loop.instructions(), 1.0)
+    return _critical_path(runs, {it: _cost(it, target) for it in runs})
+
+
 def _critical_path(runs: dict[Instruction, float], costs: Mapping[Instruction, Cost]) -> float:
     ready: dict[Value, float] = {}
     for it, often in runs.items():

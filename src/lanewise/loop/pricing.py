@@ -10,7 +10,7 @@ from lanewise.analysis.cache import Analyses
 from lanewise.analysis.evolution.checks import Check, factored
 from lanewise.analysis.evolution.evolution import Atom
 from lanewise.analysis.loops import Loop
-from lanewise.cost.estimate import iteration_time, scalar_time
+from lanewise.cost.estimate import iteration_time, longest_path, scalar_time
 from lanewise.cost.frequencies import Frequencies
 from lanewise.cost.targets.interface import FREE, Cost, Target
 from lanewise.cost.tuning import DIVERGENCE, STALL, USUAL_TRIPS
@@ -68,8 +68,10 @@ def price(plan: LoopPlan, session: Session, skips: bool = False) -> Price:
         likely = {each.predecessors[0].successors[skips] for each in vector.masks.likely}
         frequencies = Frequencies(Analyses(scratch).evolution, likely, bool(plan.dependences.replicated))
         frequencies.shares = {new: scalar.share(old) for new, old in vector.replicated.guarded.items()}
-        stalls = STALL * session.target.issue_width * plan.dependences.stalls() * (not skips)
-        each = (time(frequencies.forest.innermost[vector.header]) + stalls) / plan.vf
+        loop, stalls = frequencies.forest.innermost[vector.header], [] if skips else plan.dependences.stalls()
+        waits = (STALL + longest_path(loop, session.target)) / max(min(stalls) // plan.vf, 1) if stalls else 0.0
+        cycle = session.target.issue_width  # a stall starts only once the store has its value
+        each = max(time(loop) + STALL * len(stalls) * cycle, waits * cycle) / plan.vf
     ways = (conditions for check in factored(plan.checks) for conditions in check.alternatives)
     others = _EXTENT_TEST * len(plan.ahead) + _SIZE_TEST * len(plan.premises.small)
     return Price(each, sum(Check((each,)).weight for each in ways) + others, ends)

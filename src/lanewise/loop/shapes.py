@@ -101,11 +101,12 @@ class Shapes:
         return list(filter(None, [self._paying(min(row, 8), most=row + 1), self._paying(_SHORTEST_TAIL, most=8)]))
 
     def _paying(self, vf: int, masked: bool = False, most: int = ANY_COUNT) -> Stage | None:
-        """A group under a mask is taken to be half full."""
+        """A group under a mask is taken to be half full. One that stalls is too short to make up for that."""
         with suppress(Obstacle):
             stage = self._stage(vf, masked, most)
             each, checks, _ = stage.price
-            return stage if (each + checks / vf) * (1 + masked) * TAIL_SPEEDUP < self.scalar else None
+            pays = (each + checks / vf) * (1 + masked) * TAIL_SPEEDUP < self.scalar
+            return stage if pays and not stage.plan.dependences.stalls() else None
         return None
 
     def _joined_rows(self) -> Stage | None:
@@ -139,7 +140,7 @@ class Shapes:
         plan, count, body = first.plan, self.count, self.premises.body
         accesses = [it for each in self.premises.streams for it in each.offsets]
         has_room = any(8 * size_of(it) * plan.vf < self.target.vector_bits for it in accesses)
-        has_chain = bool(body.loop.children or plan.recurrences.regrouped)
+        has_chain = bool(body.loop.children or plan.recurrences.regrouped or plan.dependences.stalls())
         if any(isinstance(it, recipes.Replicate) and it.instructions for it in plan.recipes):
             yield from (
                 plan.vf >> halvings for halvings in (1, 2) if plan.vf >> halvings > 1 and plan.dependences.is_close

@@ -125,16 +125,17 @@ class AccessPlan:
         pairs = [(a, b) for a, b in self._pairs if a.reads or b.reads]
         return checks if all(self._keep_apart(*pair, Swaps(), checks) for pair in pairs) else None
 
-    def stalls(self) -> int:
-        """The groups of loads that straddle a recent vector store, from which no CPU forwards."""
-        count = 0
+    def stalls(self) -> list[int]:
+        """For each group of loads that straddles a recent vector store, from which no CPU forwards: by how many
+        iterations it is behind."""
+        found = []
         for loads, stores in product(self.groups, self.groups):
             first, stream = loads.members[0], loads.stream
             step = loads.factor * size_of(first)
             if stores.stream is stream and step and (first.op, stores.members[0].op) == ("load", "store"):
                 behind = (stream.offsets[stores.members[0]] - stream.offsets[first]) / step
-                count += 1 <= behind < _RECENT * self.vf and behind % self.vf != 0
-        return count
+                found += [int(behind)] * (1 <= behind < _RECENT * self.vf and behind % self.vf != 0)
+        return found
 
     def _always_reads(self, stream: Walk) -> bool:
         """Then the first lane's address is one that the scalar loop uses."""

@@ -15,6 +15,8 @@ from lanewise.slp.graph.lanes import Lanes, constant_vector, is_literal, padded,
 from lanewise.slp.graph.nodes import Node, Pack
 from lanewise.vector.shuffles import Pick
 
+_JOINED_BY_BACK_END = frozenset({"and", "or", "xor", "shl", "lshr", "ashr"})
+
 
 def gather(graph: Graph, lanes: Lanes, element: Type, block: Block) -> Node:
     """Inserts, or a broadcast. A repeated lane is inserted once where a shuffle is cheaper than the repeats."""
@@ -69,7 +71,17 @@ def _inserts(graph: Graph, lanes: Lanes, element: Type, block: Block) -> Node:
 
 
 def _waits(graph: Graph, lanes: Lanes, element: Type, block: Block) -> bool:
-    """The back end makes one load of neighbours that fill 128 bits, or the vector; even just after a store."""
+    """The back end makes one load of neighbours that fill 128 bits, or the vector; even just after a store.
+
+    It also makes one operation of like shifts, or like logic, by constants.
+    """
+    while (op := getattr(lanes[0], "op", "")) in _JOINED_BY_BACK_END:
+        like = [
+            it for it in lanes if isinstance(it, Instruction) and it.op == op and isinstance(it.operands[1], ConstInt)
+        ]
+        if len(like) < len(lanes):
+            break
+        lanes = tuple(it.operands[0] for it in like)
     count, size, address = (
         max(min(len(lanes), 128 // (element.bits or 64)), 2),
         element.bits // 8,

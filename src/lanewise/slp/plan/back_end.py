@@ -38,7 +38,7 @@ def measured_price(context: SlpContext, rewrite: Rewrite) -> float | None:
     features = ",".join(f"+{each}" for each in sorted(context.target.features))
     triple = context.options.triple or context.module.triple
     before, after = (
-        _count(_standalone(body, inputs, outputs, replaced), triple, features)
+        _count(_standalone(body, inputs, outputs, replaced, context.target.vector_bits), triple, features)
         for body, replaced in ((span.old, {}), (span.new, rewrite.replacements))
     )
     long_before, long_after = (
@@ -62,6 +62,7 @@ def _standalone(
     inputs: Sequence[Value],
     outputs: Iterable[Instruction],
     replaced: Mapping[Instruction, Value],
+    bits: int,
 ) -> str:
     """A function of `body` alone. What comes from outside is an argument, and what is read outside is kept alive."""
     printer = Printer()
@@ -76,7 +77,8 @@ def _standalone(
     text = _GLOBAL.sub(lambda found: named.setdefault(found[0], f"@g{len(named)}"), "\n".join(lines))
     declarations = [f"{name} = external dso_local global i8" for name in named.values()]
     declarations.append("declare void @llvm.fake.use(...)")
-    header = f"define void @f({printer.typed(inputs)}) nounwind {{"
+    widths = f'"prefer-vector-width"="{bits}" "min-legal-vector-width"="0"'  # or AVX-512 would join two registers
+    header = f"define void @f({printer.typed(inputs)}) nounwind {widths} {{"
     return "\n".join([*declarations, header, re.sub(r" #\d+", "", text), "ret void", "}"])
 
 
