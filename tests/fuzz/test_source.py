@@ -150,6 +150,13 @@ def test_a_wrong_compiler_is_caught_and_its_failure_is_shrunk(clang, wrong_lanew
 
 
 @needs_numba
+def test_a_numba_campaign_counts_the_changes_of_the_fast_version(tmp_path, capsys):
+    seed = first_with_a_product(is_numba=True)
+    assert main(f"--language numba --start {seed} --count 1 --size 60 --out {tmp_path}".split()) == 0
+    assert "1 vectorized" in capsys.readouterr().out
+
+
+@needs_numba
 def test_a_wrong_numba_function_is_caught(wrong_lanewise, tmp_path):
     seed = first_with_a_product(is_numba=True)
     arguments = f"--language numba --start {seed} --count 1 --size 60 --no-shrink --out {tmp_path}"

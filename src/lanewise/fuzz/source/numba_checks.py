@@ -14,6 +14,8 @@ import numba
 import numpy as np
 
 import lanewise
+from lanewise.drivers.numba.shapes import parameter_values
+from lanewise.drivers.numba.versions import versions_of
 from lanewise.fuzz.source import numba_runs, pages
 from lanewise.fuzz.source.batches import Failure, Subject, Verdict
 from lanewise.fuzz.source.inputs import LAYOUTS, ROOM, Input
@@ -23,7 +25,7 @@ from lanewise.fuzz.source.printing import Python
 from lanewise.llvm.isolation import Crash, isolated
 from lanewise.session import Session
 
-_SECONDS_TO_COMPILE, _SECONDS_TO_RUN = 60, 1  # of CPU time
+_SECONDS_TO_COMPILE, _SECONDS_TO_RUN = 60, 15  # of CPU time. Calls that keep missing the guard build another version.
 _MAX_ROWS = 420
 _NUMBA_FAILS = RuntimeError  # its own analyses give up on a few valid functions, which then test nothing
 
@@ -106,7 +108,10 @@ def _compile_and_list_changes(function: Any, call: Call) -> frozenset[str]:
         finish(session)
 
     setattr(Session, "finish", noting)  # noqa: B010
-    function._compile_for_args(*call.arguments()[0])
+    function._compile_for_args(*(arguments := call.arguments()[0]))
+    (result,) = function.overloads.values()
+    if recipe := getattr(result.library, "recipe", None):  # what the first call would build, without running it
+        versions_of(recipe).add_for_call(parameter_values(zip(recipe.parameters, arguments)))
     return frozenset(changes)
 
 
