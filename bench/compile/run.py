@@ -6,12 +6,15 @@ import os
 import subprocess
 import sys
 import tempfile
+from itertools import pairwise
+from math import log10
 from pathlib import Path
 
 from shapes import SHAPES
 
 BENCH = Path(__file__).resolve().parents[1]
 FLAGS = ["-O3", "-march=native", "-DNDEBUG", "-w", "-c", "-o", os.devnull]
+MOST_GROWTH = 12
 
 
 def usage(*command):
@@ -48,16 +51,28 @@ def sources(paths):
 
 
 def growth(folder, names, sizes):
-    print(f"{'instructions':14}" + "".join(f"{size:>10,}" for size in sizes) + "   last step    peak")
+    """Whether time and memory grow at most a fifth faster than the input, at every step."""
+    print(f"{'instructions':14}" + "".join(f"{size:>10,}" for size in sizes) + "      peak    time  memory")
+    steepest = {}
     for name in names:
         measured = []
         for size in sizes:
             (folder / "shape.ll").write_text(SHAPES[name](size))
             machine = ["-mtriple=x86_64-linux-gnu", "-mcpu=x86-64-v3"]
             measured.append(usage("lanewise", "opt", *machine, folder / "shape.ll", "-S", "-o", os.devnull))
-        seconds = [each for each, _ in measured]
-        row = "".join(f"{each:8.1f} s" for each in seconds)
-        print(f"{name:14}{row}{seconds[-1] / seconds[-2:][0]:11.1f}x{measured[-1][1]:5.0f} MB", flush=True)
+        steps = [tenfold(sizes, column) for column in zip(*measured)]
+        row, steepest[name] = "".join(f"{seconds:8.1f} s" for seconds, _ in measured), max(steps)
+        print(f"{name:14}{row}{measured[-1][1]:7.0f} MB{steps[0]:7.1f}x{steps[1]:7.1f}x", flush=True)
+    worst = max(steepest, key=steepest.get)
+    passed = steepest[worst] <= MOST_GROWTH
+    print(f"{'PASS' if passed else 'FAIL'}: ten times the input takes at most {steepest[worst]:.1f}x ({worst})")
+    return passed
+
+
+def tenfold(sizes, amounts):
+    """The steepest growth from one size to the next, as for ten times the input."""
+    steps = pairwise(zip(sizes, amounts))
+    return max(((after / before) ** (1 / log10(large / small)) for (small, before), (large, after) in steps), default=1)
 
 
 def main():
@@ -72,9 +87,8 @@ def main():
             start_up(Path(folder))
         if options.only in (None, "sources"):
             sources(options.sources or sorted(BENCH.glob("c/real/*.c*")))
-        if options.only in (None, "growth"):
-            growth(Path(folder), options.shapes, options.sizes)
+        return options.only in (None, "growth") and not growth(Path(folder), options.shapes, options.sizes)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

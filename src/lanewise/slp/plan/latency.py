@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 
 from lanewise.analysis.loops import Loop
 from lanewise.cost.estimate import Estimate
@@ -12,6 +13,7 @@ from lanewise.ir.hints import is_rare
 from lanewise.ir.types import FloatType, VectorType
 from lanewise.slp.graph.graph import Graph
 from lanewise.slp.graph.nodes import Choice, Mark, Node, Pack, Plan, Scalar
+from lanewise.slp.graph.regions import REGION_SIZE
 
 _MAX_SIZE, _TEMPORARIES = 2000, 2
 
@@ -40,7 +42,7 @@ def _path_penalty(graph: Graph, plan: Plan, block: Block, touched: list[Node]) -
             ready[node] = choice.latency + max((ready.get(need, 0.0) for need in choice.needs), default=0.0)
         return max(ready.values(), default=0.0)
 
-    work = sum(target.cost(it).weight for it in block)
+    work = sum(target.cost(it).weight for it in islice(block, 2 * REGION_SIZE))  # a plan lies within one region
     change = (
         sum(plan.current(it).cost for it in live) - sum(graph.scalars.original(it).cost for it in scalars)
     ) / frequency

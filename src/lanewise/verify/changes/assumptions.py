@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import product, takewhile
+from itertools import count, product
 
 from lanewise.ir.function import Function, Instruction
 from lanewise.ir.groups import GROUP
@@ -167,7 +167,9 @@ def _are_stores_then_loads(ones: Sequence[Instruction], others: Sequence[Instruc
 
 def _stretch(it: Instruction, function: Function, reach: int | None) -> Iterator[Instruction]:
     """Those around it in its block, up to one that may not return or may free memory."""
-    body = list(it.parent)
-    at = body.index(it)
-    for side in body[at:], body[:at][::-1]:
-        yield from takewhile(lambda each: not is_barrier(each, function.module), side[:reach])
+    for way, each in ("next", it), ("previous", it.previous):
+        for _ in count() if reach is None else range(reach):
+            if not each or is_barrier(each, function.module):
+                break
+            yield each
+            each = getattr(each, way)
