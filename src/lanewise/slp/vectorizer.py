@@ -117,7 +117,7 @@ class Vectorizer:
         """It is in the remainder of a vector loop; or in no loop, and small beside the rest of the function."""
         blocks = {it.block for it in cluster.instructions if it.block}
         if inside := [each for each in blocks if self.regions.loop(each)]:
-            return any(map(is_remainder, inside))
+            return all(map(is_remainder, inside))
         return cluster.runs(self.regions) < _MINOR * self.regions.runs
 
     def _commit(self) -> None:

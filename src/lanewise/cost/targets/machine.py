@@ -26,6 +26,8 @@ _INTEGER_PREDICATES = {"slt": "sgt", "sle": "sge", "ult": "ugt", "ule": "uge"}
 _POINTER_CASTS = ("ptrtoint", "ptrtoaddr", "inttoptr", "addrspacecast")
 _MEMOISED = "operation compare cast load store shuffle insert extract broadcast reduction registers spill _gather"
 
+_BY_LANE = 4  # instructions, to move one lane of a mask
+
 
 class TabledTarget(Target):
     def __init__(
@@ -99,6 +101,8 @@ class TabledTarget(Target):
         return self._access("store", type, masked)
 
     def shuffle(self, source: VectorType, mask: tuple[int, ...]) -> Cost:
+        if source.scalar is I1 and self.architecture == "x86" and shuffles.picks_from_several_parts(source.count, mask):
+            return SIMPLE.times(_BY_LANE * sum(lane >= 0 for lane in mask))
         element, widest = self._element(source), self._table.register_bits
         bits = self._lane_bits(element, max(source.count, len(mask)))
         chains = shuffles.split(bits, source.count, mask, self._narrowest, widest)
@@ -113,7 +117,8 @@ class TabledTarget(Target):
 
     def extract(self, type: VectorType, lane: int | None, to_store: bool = False) -> Cost:
         if type.scalar is I1 and lane is not None and type.count > 1:
-            return self._measured("mask.extract", self._element(type), min(type.count, self._per_register(type)))
+            cost = self._measured("mask.extract", self._element(type), min(type.count, self._per_register(type)))
+            return cost.then(SIMPLE.times(2)) if self._has_masks else cost  # its bit is isolated, behind a busy port
         return self._at_lane("extract.store" if to_store else "extract", type, lane)
 
     def broadcast(self, type: VectorType, of_load: bool = False) -> Cost:

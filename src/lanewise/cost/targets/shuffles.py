@@ -48,6 +48,18 @@ class RegisterShuffle(NamedTuple):
         return RegisterShuffle(bits, count, mask)
 
 
+def picks_from_several_parts(count: int, mask: Mask) -> bool:
+    """Whether its result is shorter than an operand, and not from one aligned part of each that is as long.
+
+    The back end then takes out each lane, and finds the shuffle again for every type but that of masks.
+
+    >>> [picks_from_several_parts(8, each) for each in [(7, 6, 5, 4), (0, 8, 1, 9), (0, 2, 4, 6)]]
+    [False, False, True]
+    """
+    parts = {(lane // count, lane % count // len(mask)) for lane in mask if lane >= 0}
+    return len(parts) > len({operand for operand, _ in parts})
+
+
 def split(element_bits: int, count: int, mask: Mask, narrowest: int, widest: int) -> list[list[RegisterShuffle]]:
     """For each register of the result, the chain of shuffles that fills it. Registers that repeat come once."""
     per, least = widest // element_bits, max(narrowest // element_bits, 1)
