@@ -60,9 +60,11 @@ def test_shifted_neighbours_are_not_gathered_over_the_last_iterations_stores(cla
     assert "store <8" not in result(clang, source, passes="slp-vectorizer")[1].text
 
 
-def test_no_mask_is_taken_apart_lane_by_lane(clang):
+def test_no_vector_is_taken_apart_for_a_chain_of_addresses(clang):
     source = (Path(__file__).parents[2] / "bench/c/slower/escaped-bytes.c").read_text()
-    assert "<16 x i1>" not in result(clang, source, "-march=icelake-server")[1].text
+    assert not re.search(
+        r"extractelement|shufflevector <16 x i1>", result(clang, source, "-march=icelake-server")[1].text
+    )
 
 
 def test_the_back_end_counts_vectors_as_wide_as_it_will_make_them(clang):

@@ -152,13 +152,18 @@ def _cost(it: Instruction, target: Target) -> Cost:
         return FREE
     if it.op == "mul" and _only_scales_an_index(it):
         return FREE
-    if _adds_a_register(it) and any(_adds_a_register(user) and user.operands[0] is it for user in it.users):
-        return target.operation("add", I64)  # an address takes in one index, and no more
+    if is_real_addition(it):
+        return target.operation("add", I64)
     if it.op == "insertelement" and it.users and all(map(_is_broadcast, it.users)):
         return FREE
     if _is_broadcast(it) and isinstance(inserted := it.operands[0], Instruction) and isinstance(it.type, VectorType):
         return target.broadcast(it.type, inserted.operands[1].op == "load")
     return target.cost(it)
+
+
+def is_real_addition(it: Instruction) -> bool:
+    """Of an offset to a pointer, which is mostly free: an address takes in one index, and no more."""
+    return _adds_a_register(it) and any(_adds_a_register(user) and user.operands[0] is it for user in it.users)
 
 
 def _adds_a_register(it: Instruction) -> bool:

@@ -5,9 +5,9 @@ from functools import partial
 from itertools import islice
 
 from lanewise.analysis.loops import Loop
-from lanewise.cost.estimate import Estimate
+from lanewise.cost.estimate import Estimate, is_real_addition
 from lanewise.cost.targets.interface import Target
-from lanewise.cost.tuning import HIDDEN, WINDOW
+from lanewise.cost.tuning import HIDDEN, LEAST_PART, WINDOW
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.hints import is_rare
 from lanewise.ir.types import FloatType, VectorType
@@ -86,7 +86,8 @@ def _penalty(graph: Graph, plan: Plan, loop: Loop, touched: list[Node]) -> float
     before = _estimate(target, old_work, old_chain, phis).time(target, trips)
     after = _estimate(target, old_work + change, new_chain, carried).time(target, trips)
     hidden = max(after - before - change, 0.0)
-    return frequency * hidden * (1 if after > before else HIDDEN)
+    is_bound = new_chain > max(old_chain, (old_work + change) / target.issue_width)  # a longer chain sets the pace
+    return frequency * (hidden + LEAST_PART * before if is_bound else hidden * (1 if after > before else HIDDEN))
 
 
 def _estimate(target: Target, work: float, chain: float, carried: list[Node]) -> Estimate:
@@ -102,10 +103,12 @@ def _chain(blocks: set[Block], phis: list[Node], choice_of: Callable[[Node], Cho
     order = _in_order(blocks, [need for phi in phis for need in choice_of(phi).needs], set(phis), choice_of)
     never = float("-inf")
     starts, latest = dict.fromkeys(phis, 0.0), []
+    adding = {node for node, _ in order if isinstance(node, Scalar) and is_real_addition(node.instruction)}
     for _ in range(4):
         ready = dict(starts)
         for node, choice in order:
-            ready[node] = choice.latency + max((ready.get(need, never) for need in choice.needs), default=never)
+            latency = choice.latency or node in adding
+            ready[node] = latency + max((ready.get(need, never) for need in choice.needs), default=never)
         starts = {phi: max((ready.get(need, never) for need in choice_of(phi).needs), default=never) for phi in phis}
         latest.append(max([0.0, *starts.values()]))
     return max(latest[3] - latest[1], 0.0) / 2
