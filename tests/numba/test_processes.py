@@ -30,7 +30,8 @@ def inverses(values):
 
 
 def source_in(folder):
-    (folder / "kernel.py").write_text(SOURCE)
+    if not (folder / "kernel.py").exists():  # Numba before 0.68 knows a source by its date
+        (folder / "kernel.py").write_text(SOURCE)
     return runpy.run_path(str(folder / "kernel.py"), run_name=__name__)["inverses"]
 
 
