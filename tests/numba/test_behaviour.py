@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jitted import Pair, floats, has_vector
 
+from lanewise.transform.arrays import scratch_arrays
+
 COUNTS = (100, 0, 1, 7, 8, 9, 33)  # the first call decides what the fast path expects
 
 
@@ -189,7 +191,7 @@ def test_scratch_arrays_leave_the_heap_unless_they_escape():
     assert str(pair.ours.explain()).count("24 bytes is kept off the heap") == 1
 
 
-def test_a_temporary_of_any_size_leaves_the_heap_where_it_is_small():
+def test_a_temporary_of_any_size_leaves_the_heap_where_it_is_small(monkeypatch):
     def spreads(a, out):
         for i in numba.prange(len(a)):
             steps = a[i, 1:] - a[i, :-1]
@@ -202,11 +204,13 @@ def test_a_temporary_of_any_size_leaves_the_heap_where_it_is_small():
             out[i] = row[0] - last[1]
             last = row
 
-    for function, moves in (spreads, True), (remembers, False):
+    moved, move = [], scratch_arrays._move_if_small
+    monkeypatch.setattr(scratch_arrays, "_move_if_small", lambda *given: moved.append(1) or move(*given))
+    for function, moves in (remembers, False), (spreads, True):
         pair = Pair(function, parallel=moves)
         for columns in 40, 257, 258, 600:
             assert pair.agree(lambda columns=columns: (floats(30, columns), floats(30))) is None
-        assert ("up to 2048 bytes is kept off the heap" in pair.ours.explain()) == moves
+        assert bool(moved) == moves
 
 
 def test_numbas_array_functions_are_inlined():
