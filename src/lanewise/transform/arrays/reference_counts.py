@@ -16,6 +16,7 @@ from lanewise.analysis.loops import Loop
 from lanewise.ir.branches import split_edges
 from lanewise.ir.changes import Recount
 from lanewise.ir.function import Block, Instruction
+from lanewise.ir.locations import locations
 from lanewise.ir.patches import applied, draft
 from lanewise.report.records import Remark
 from lanewise.session import Session
@@ -32,8 +33,8 @@ def run(session: Session) -> None:
     waiting = [it for it in reversed(session.function.instructions()) if it.callee == ACQUIRE]
     while loan := next(filter(None, (_loan(session, each) for each in waiting)), None):
         waiting.remove(loan.acquire)
-        locations = (loan.acquire.metadata["dbg"],) if "dbg" in loan.acquire.metadata else ()
-        session.commit(_cancelled(session, loan), Remark("a view's references are not counted", locations=locations))
+        remark = Remark("a view's references are not counted", locations=locations([loan.acquire]))
+        session.commit(_cancelled(session, loan), remark)
 
 
 def _loan(session: Session, acquire: Instruction) -> _Loan | None:

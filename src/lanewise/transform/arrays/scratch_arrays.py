@@ -21,6 +21,7 @@ from lanewise.ir.branches import add_phi, branch, split_block
 from lanewise.ir.builder import Builder
 from lanewise.ir.changes import Trusted
 from lanewise.ir.function import Function, Instruction, replace_uses
+from lanewise.ir.locations import locations
 from lanewise.ir.patches import draft
 from lanewise.ir.types import I1, I8, I64, PTR, VOID
 from lanewise.ir.values import ConstInt, Local, Null, const_int, zero
@@ -43,7 +44,7 @@ def run(session: Session) -> None:
             _move_to_stack(session, call, size.value, data)
         moved = Trusted("scratch-arrays", patch)
         session.commit(
-            moved, Remark(f"an array of {size.value} bytes is kept off the heap", locations=_locations(call))
+            moved, Remark(f"an array of {size.value} bytes is kept off the heap", locations=locations([call]))
         )
     for array in declared_arrays(function.attributes):
         owner = function.arguments[array.data - 4]  # the caller holds a reference all through the call
@@ -61,12 +62,8 @@ def run_for_any_size(session: Session) -> None:
     for call in sorted(found, key=lambda it: -runs(it.parent))[: _MAX_FRAME // _MAX_BYTES]:
         with draft(function) as patch:
             _move_if_small(session, call, found[call])
-        remark = Remark(f"an array of up to {_MAX_BYTES} bytes is kept off the heap", locations=_locations(call))
+        remark = Remark(f"an array of up to {_MAX_BYTES} bytes is kept off the heap", locations=locations([call]))
         session.commit(Trusted("small-temporaries", patch), remark)
-
-
-def _locations(call: Instruction) -> tuple[str, ...]:
-    return (call.metadata["dbg"],) if "dbg" in call.metadata else ()
 
 
 def _data_pointers(call: Instruction) -> list[Instruction] | None:
