@@ -11,13 +11,13 @@ from typing import NamedTuple
 from lanewise.analysis.cache import Analyses
 from lanewise.analysis.effects import is_removable
 from lanewise.cost.frequencies import Frequencies
-from lanewise.cost.targets.faults import is_faulty
+from lanewise.cost.targets.faults import is_faulty, needs_checking
 from lanewise.cost.targets.interface import Target
 from lanewise.errors import InternalError
 from lanewise.ir.changes import Change, Hint, Trusted, Version
 from lanewise.ir.function import Block, Function, Instruction, replace_uses
 from lanewise.ir.hints import is_cold
-from lanewise.ir.patches import applied, draft
+from lanewise.ir.patches import applied, draft, undone
 from lanewise.ir.rewrite import Rewrite
 from lanewise.ir.values import Value
 from lanewise.options import Options
@@ -117,7 +117,7 @@ class Session:
         """Changes committed inside are not checked, and are taken back at the end. `keep` makes them again."""
         outer, self._trial = self._trial, Trial()
         try:
-            with draft(self.function):
+            with undone(self.function):
                 yield self._trial
         finally:
             self._trial = outer
@@ -162,6 +162,8 @@ class Session:
     def _is_faulty(self, change: Change) -> bool:
         if isinstance(change, Rewrite):
             return any(is_faulty(each, self.target) for span in change.spans for each in span.new if not each.block)
+        if not any(needs_checking(each, self.target) for each in change.patch.added):
+            return False
         with applied(self.function, change.patch):
             return any(is_faulty(each, self.target) for each in change.patch.added)
 

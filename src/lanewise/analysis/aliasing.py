@@ -37,7 +37,7 @@ class Aliasing:
     def place(self, access: Instruction, pointer: Value | None = None) -> Place:
         tags = access.metadata
         stream = self.addresses.of(pointer or access.pointer).stream
-        return Place(stream, *(tags.get(kind, "") for kind in ("tbaa", "alias.scope", "noalias", GROUP)))
+        return Place(stream, *[tags.get(kind, "") for kind in ("tbaa", "alias.scope", "noalias", GROUP)])
 
     def apart(self, first: Instruction, second: Instruction) -> str | None:
         """Why two loads or stores share no byte: "offsets" or a `Disjoint` reason. None if they may."""
@@ -109,7 +109,7 @@ class Aliasing:
             return False
         for one, other in (first, second), (second, first):
             if _is_own(one):
-                if _is_own(other) or isinstance(other, Argument | Global):
+                if _is_own(other) or isinstance(other, (Argument, Global)):
                     return True
                 if other.op in ("load", "call", "invoke") and not self._escaped(one):
                     return True

@@ -147,8 +147,9 @@ def _order(instruction: Instruction) -> int:
 
 def _is_loaded(value: Value) -> bool:
     """Whether it is a vector constant with a lane other than zero."""
-    lanes = value.elements if isinstance(value, ConstAggregate) else ()
-    return any(not isinstance(each, Poison | Undef) and each is not zero(each.type) for each in lanes)
+    if not isinstance(value, ConstAggregate):
+        return False
+    return any(not isinstance(each, (Poison, Undef)) and each is not zero(each.type) for each in value.elements)
 
 
 def size(instructions: Collection[Instruction]) -> tuple[int, int]:

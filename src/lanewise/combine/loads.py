@@ -19,7 +19,7 @@ def widen_load(root: Instruction, context: Context) -> Iterator[Proposal]:
     """insert poison, (load p), 0  ->  load vector p; likewise a shuffle that only pads a loaded vector"""
     if root.op == "insertelement":
         load, others = as_operation(root.operands[1], "load"), root.operands[0]
-        if not isinstance(others, Poison | Undef) or lane_index(root) != 0:
+        if not isinstance(others, (Poison, Undef)) or lane_index(root) != 0:
             return
     else:
         load, others = as_operation(root.operands[0], "load"), root.operands[1]

@@ -38,7 +38,7 @@ _OWN_STEPS = 3  # each search brings these to the function's spare steps, which 
 def lane_of(vector: Value, index: int) -> Lane:
     if index < 0:
         return None
-    if constants := lanes_of(vector):
+    if not vector.op and (constants := lanes_of(vector)):
         return None if isinstance(constants[index], Poison) else (constants[index], 0)
     return vector, index
 
@@ -48,9 +48,11 @@ def origin(lane: Lane) -> Lane:
     if lane is None:
         return None
     vector, index = lane
-    if shuffle := as_operation(vector, "shufflevector"):
-        picked, count = shuffle.indices[index], shuffle.operands[0].type.count
-        return lane_of(shuffle.operands[picked >= count], picked % count) if picked >= 0 else None
+    if vector.op == "shufflevector" and isinstance(vector, Instruction):
+        picked, count = vector.indices[index], vector.operands[0].type.count
+        return lane_of(vector.operands[picked >= count], picked % count) if picked >= 0 else None
+    if vector.op != "insertelement":
+        return lane
     for _ in range(vector.type.count):
         insert = as_operation(vector, "insertelement")
         if not insert or (written := lane_index(insert)) is None:
@@ -70,7 +72,7 @@ def origin(lane: Lane) -> Lane:
 
 def sources_of(lanes: Sequence[Lane]) -> list[Value]:
     """The vectors that `lanes` come from."""
-    return [each for each in dict.fromkeys(lane[0] for lane in lanes if lane) if isinstance(each.type, VectorType)]
+    return [each for each in {lane[0]: None for lane in lanes if lane} if isinstance(each.type, VectorType)]
 
 
 class Permuter:

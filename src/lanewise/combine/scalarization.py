@@ -90,7 +90,7 @@ def _fold_lane(operation: Instruction, operands: Sequence[Constant]) -> Constant
         return undef(element)
     if op in ("shl", "lshr", "ashr", "udiv", "sdiv", "urem", "srem") and unknown[0]:
         return const_int(element, 0)
-    if op in _WRAPPING and all(isinstance(each, ConstInt | Undef) for each in operands):
+    if op in _WRAPPING and all(isinstance(each, (ConstInt, Undef)) for each in operands):
         return const_int(
             element, _WRAPPING[op](*(each.value if isinstance(each, ConstInt) else 0 for each in operands))
         )

@@ -82,6 +82,9 @@ class Frequencies:
         def spread(amount: float, source: Block, targets: Collection[Block], loop: Loop | None) -> None:
             onward = [to for to in targets if rank[to] > rank[source] and (not loop or to in loop.blocks)]
             onward = [to for to in onward if to in self.likely] or [to for to in onward if not is_rare(to)]
+            if len(onward) == 1:
+                flow[onward[0]] = flow.get(onward[0], 0.0) + amount
+                return
             known = branch_odds(source.terminator)
             odds: list[float] = [1 if len(to.branches) > 1 else SKIP_ODDS for to in onward]
             if known.keys() >= set(targets):

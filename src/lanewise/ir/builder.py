@@ -88,7 +88,7 @@ class Builder:
 
     def shuffle(self, first: Value, second: Value | None, mask: Sequence[int]) -> Value:
         """A shuffle, unless it is the identity or a constant. A lane of -1 is poison."""
-        if len(mask) == first.type.count and all(lane == index for index, lane in enumerate(mask)):
+        if len(mask) == first.type.count and [*mask] == [*range(len(mask))]:
             return first
         second = second or poison(first.type)
         if (low := lanes_of(first)) and (high := lanes_of(second)):

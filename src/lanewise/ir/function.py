@@ -68,6 +68,7 @@ class Instruction(Local):
         "operands",
         "order",
         "origin",
+        "parent",
         "predicate",
         "previous",
         "records",
@@ -75,6 +76,7 @@ class Instruction(Local):
         "targets",
         "template",
     )
+    parent: Block  # `block`, where it is known to be attached; a detached instruction has none
 
     def __init__(
         self,
@@ -112,12 +114,6 @@ class Instruction(Local):
 
     def __repr__(self) -> str:
         return f"<{self.op} {self.type} %{self.name or format(id(self) >> 4 & 0xFFFFF, 'x')}>"
-
-    @property
-    def parent(self) -> Block:
-        """The block of an instruction that is known to be attached."""
-        assert self.block is not None
-        return self.block
 
     @property
     def callee(self) -> str:
@@ -195,6 +191,7 @@ class Instruction(Local):
         else:
             block.last = self.previous
         self.block = self.previous = self.next = None
+        del self.parent
 
     def erase(self) -> None:
         """Take it out for good. Its debug records stay in the block."""
@@ -276,7 +273,8 @@ class Block:
     def insert(self, instruction: Instruction, before: Instruction | None = None) -> Instruction:
         """Attach `instruction` before another, or at the end."""
         previous = before.previous if before else self.last
-        instruction.block, instruction.previous, instruction.next = self, previous, before
+        instruction.block = instruction.parent = self
+        instruction.previous, instruction.next = previous, before
         low = previous.order if previous else 0
         if previous:
             previous.next = instruction

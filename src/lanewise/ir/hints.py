@@ -36,7 +36,9 @@ def is_open(block: Block) -> bool:
 
 def branch_odds(end: Instruction) -> dict[Block, float]:
     """How likely each target is, by a profile or `__builtin_expect`; empty without one."""
-    listed = end.parent.function.module.metadata_operands(end.metadata["prof"]) if "prof" in end.metadata else []
+    if "prof" not in end.metadata:
+        return {}
+    listed = end.parent.function.module.metadata_operands(end.metadata["prof"])
     weights, odds = [int(it[4:]) % (1 << 32) for it in listed if it.startswith("i32 ")], dict[Block, float]()
     for to, weight in zip(end.targets, weights) if len(weights) == len(end.targets) and any(weights) else ():
         odds[to] = odds.get(to, 0.0) + weight / sum(weights)

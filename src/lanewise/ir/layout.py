@@ -78,7 +78,7 @@ class DataLayout:
         if isinstance(type, IntType):
             known = self._alignments["i"]
             return known[min((bits for bits in known if bits >= type.bits), default=max(known))]
-        if isinstance(type, FloatType | VectorType):
+        if isinstance(type, (FloatType, VectorType)):
             listed = self._alignments["f" if isinstance(type, FloatType) else "v"].get(self.bits(type))
             return listed or 1 << (self.store_size(type) - 1).bit_length()
         if isinstance(type, ArrayType):

@@ -202,7 +202,7 @@ class _Parser(Cursor):
         operands = self.operands()
         type = operands[0].type
         for operand in operands:
-            if isinstance(operand.type, VectorType | ScalableType):
+            if isinstance(operand.type, (VectorType, ScalableType)):
                 type = types.shaped_like(operand.type, types.member(type, 0))
         return Instruction(op, type, operands, flags, element_type=stepped)
 

@@ -39,9 +39,22 @@ def draft(function: Function) -> Iterator[Patch]:
 
 
 @contextmanager
+def undone(function: Function) -> Iterator[None]:
+    """The edits made inside are taken back at the end, for good."""
+    outer, inverses = function.journal, list[Edit]()
+    function.journal = inverses
+    try:
+        yield
+    finally:
+        function.journal = None
+        Patch(inverses[::-1]).apply()
+        function.journal = outer
+
+
+@contextmanager
 def applied(function: Function, patch: Patch) -> Iterator[None]:
     """Look at the function as `patch` leaves it."""
-    with draft(function):
+    with undone(function):
         patch.apply()
         yield
 

@@ -184,7 +184,7 @@ class Cursor:
             return None
         offset, stepped = 0, types.array(stepped, 0)
         for index in indices:
-            if not isinstance(index, ConstInt) or not isinstance(stepped, ArrayType | StructType):
+            if not isinstance(index, ConstInt) or not isinstance(stepped, (ArrayType, StructType)):
                 return None
             if isinstance(stepped, StructType):
                 offset += self.layout.field_offset(stepped, index.value)

@@ -119,7 +119,7 @@ def member(aggregate: Type, index: int) -> Type:
     """The type of a struct's field, or of an array's or a vector's element."""
     if isinstance(aggregate, StructType):
         return aggregate.fields[index]
-    return aggregate.element if isinstance(aggregate, ArrayType | ScalableType) else aggregate.scalar
+    return aggregate.element if isinstance(aggregate, (ArrayType, ScalableType)) else aggregate.scalar
 
 
 @cache
@@ -127,7 +127,7 @@ def holds_vector(type: Type) -> bool:
     """Whether it is a vector, or has one among its members."""
     if isinstance(type, StructType):
         return any(map(holds_vector, type.fields))
-    return holds_vector(type.element) if isinstance(type, ArrayType) else isinstance(type, VectorType | ScalableType)
+    return holds_vector(type.element) if isinstance(type, ArrayType) else isinstance(type, (VectorType, ScalableType))
 
 
 VOID = other("void")

@@ -218,7 +218,7 @@ def lanes_of(value: Value) -> tuple[Constant, ...] | None:
         return None
     if isinstance(value, ConstAggregate):
         return value.elements
-    if isinstance(value, Poison | Undef):
+    if isinstance(value, (Poison, Undef)):
         return ((poison if isinstance(value, Poison) else undef)(value.type.scalar),) * value.type.count
     return None
 

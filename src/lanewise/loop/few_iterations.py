@@ -17,7 +17,7 @@ from lanewise.ir.cloning import clone_blocks, copied
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.hints import SETTLED, add_loop_hints, mark_blocks
 from lanewise.ir.locations import locations
-from lanewise.ir.patches import Patch, draft
+from lanewise.ir.patches import Patch, draft, undone
 from lanewise.ir.witnesses import Peeled
 from lanewise.loop.legality.lcssa import form_lcssa, is_plain
 from lanewise.report.records import Remark
@@ -63,7 +63,7 @@ def peel(session: Session, header: Block, wanted: int) -> None:
     function, loop = session.function, session.analyses.loops.innermost[header]
     if loop.children or not (count := min(wanted, _MAX_PEELED // len(loop.instructions()))):
         return
-    with draft(function):
+    with undone(function):
         with draft(function) as closing:
             loop = form_lcssa(header, session).innermost[header]
         closing.apply()

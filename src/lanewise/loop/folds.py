@@ -83,8 +83,8 @@ class Folder:
     def _recipe(self, it: Value) -> recipes.Widen | recipes.Narrowed | recipes.Resize | None:
         if isinstance(it, Instruction) and it in self.body.varying and it.op in OPERATIONS and self._is_plain(it):
             recipe = self.operation(it) if it.op not in ("freeze", "getelementptr") else None
-            if isinstance(recipe, recipes.Narrowed | recipes.Resize) or recipe == recipes.Widen(it, False):
-                return recipe if isinstance(recipe, recipes.Widen | recipes.Narrowed | recipes.Resize) else None
+            if isinstance(recipe, (recipes.Narrowed, recipes.Resize)) or recipe == recipes.Widen(it, False):
+                return recipe if isinstance(recipe, (recipes.Widen, recipes.Narrowed, recipes.Resize)) else None
         return None
 
     def _operands(self, it: Instruction) -> list[Value]:

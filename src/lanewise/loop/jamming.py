@@ -18,7 +18,7 @@ from lanewise.ir.branches import remove_trivial_phis
 from lanewise.ir.changes import Reloop
 from lanewise.ir.function import Block
 from lanewise.ir.hints import SETTLED, mark_blocks
-from lanewise.ir.patches import draft
+from lanewise.ir.patches import draft, undone
 from lanewise.loop.emit.jam import JammedNest
 from lanewise.loop.legality.body import Obstacle
 from lanewise.loop.legality.premises import Premises
@@ -53,7 +53,7 @@ def candidates(session: Session, loop: Loop, frequencies: Frequencies, remark: R
 def _jam(session: Session, header: Block, remark: Remark) -> Iterator[Step]:
     function = session.function
     try:
-        with draft(function):
+        with undone(function):
             with draft(function) as closing:
                 premises = Premises(header, session, unit_strides=False)
             closing.apply()

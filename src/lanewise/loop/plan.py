@@ -72,7 +72,9 @@ class LoopPlan:
 
     @property
     def folds(self) -> bool:
-        return any(isinstance(it, recipes.Access | recipes.Leave) and it.fold for it in recipes.flattened(self.recipes))
+        return any(
+            isinstance(it, (recipes.Access, recipes.Leave)) and it.fold for it in recipes.flattened(self.recipes)
+        )
 
     def lookup(self, load: Instruction) -> tuple[Lookup, Value, list[int]] | None:
         """The shuffle that does it, with its index and its table."""
@@ -253,7 +255,7 @@ class _Planner:
 
     def _once(self, recipe: recipes.Operation) -> recipes.Operation:
         it = recipe.it
-        if self.twins and isinstance(recipe, recipes.Widen | recipes.Narrowed | recipes.Resize) and it not in self.kept:
+        if self.twins and isinstance(recipe, (recipes.Widen, recipes.Narrowed, recipes.Resize)) and it not in self.kept:
             operands = (
                 self.twins.get(each) or self.premises.hoisted.get(each, each) if isinstance(each, Instruction) else each
                 for each in it.operands

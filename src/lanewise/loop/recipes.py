@@ -220,4 +220,4 @@ Recipe = Operation | Control | Induction | Carried | Position | Advance | Blend 
 def flattened(listed: list[Recipe]) -> Iterator[Recipe]:
     for each in listed:
         yield each
-        yield from flattened(each.recipes) if isinstance(each, Skippable | InnerLoop) else ()
+        yield from flattened(each.recipes) if isinstance(each, (Skippable, InnerLoop)) else ()

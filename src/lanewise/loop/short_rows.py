@@ -19,7 +19,7 @@ from lanewise.ir.changes import Reloop
 from lanewise.ir.function import Block, Instruction
 from lanewise.ir.hints import add_loop_hints
 from lanewise.ir.locations import locations
-from lanewise.ir.patches import draft
+from lanewise.ir.patches import draft, undone
 from lanewise.ir.types import IntType
 from lanewise.ir.values import Value, const_int
 from lanewise.ir.witnesses import Unrolled
@@ -50,7 +50,7 @@ def versions(session: Session, inner: Loop, evolution: Evolution) -> list[Specia
 
 def _version(session: Session, header: Block, width: Value, value: int) -> Iterator[Step]:
     function = session.function
-    with draft(function):
+    with undone(function):
         with draft(function) as closing:
             forest = form_lcssa(header, session)
         closing.apply()

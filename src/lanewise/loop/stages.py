@@ -18,7 +18,7 @@ from lanewise.ir.branches import remove_trivial_phis
 from lanewise.ir.changes import Reloop
 from lanewise.ir.function import Block
 from lanewise.ir.hints import RARE, REMAINDER, SETTLED, add_loop_hints, mark_blocks
-from lanewise.ir.patches import draft
+from lanewise.ir.patches import draft, undone
 from lanewise.loop import recipes
 from lanewise.loop.emit.reentry import add_reentry
 from lanewise.loop.emit.skeleton import Skeleton
@@ -131,7 +131,7 @@ def add_stage(
 ) -> Step:
     """`few` iterations are quicker in the scalar loop than as one more vector. With `leaves_rest`, LLVM follows."""
     function = session.function
-    with draft(function):
+    with undone(function):
         with draft(function) as closing:
             premises = _premises(session, header, shape.unit_strides, shape.small_values)
         closing.apply()

@@ -17,7 +17,7 @@ from lanewise.cost.estimate import scalar_time
 from lanewise.cost.frequencies import Frequencies
 from lanewise.ir.changes import Hint
 from lanewise.ir.hints import REMAINDER, SETTLED, add_loop_hints, is_cold, is_open, mark_blocks
-from lanewise.ir.patches import draft
+from lanewise.ir.patches import draft, undone
 from lanewise.ir.types import holds_vector
 from lanewise.loop import jamming, short_rows
 from lanewise.loop.explain.causes import miss_for
@@ -208,7 +208,7 @@ def _keep_scalar(session: Session, loop: Loop, places: tuple[str, ...]) -> Itera
 
 def _for_short_rows(session: Session, loop: Loop, row: int) -> list[tuple[Shape, int]]:
     _check(session, loop)
-    with draft(session.function):
+    with undone(session.function):
         premises = Premises(loop.header, session, unit_strides=False)
         scalar = scalar_time(premises.loop, Frequencies(premises.evolution), session.target)
         return [it.briefly(scalar) for it in Shapes(premises, scalar).short_rows(row)]

@@ -43,7 +43,7 @@ def as_join(value: Value) -> Join | None:
 
 def _selected_extreme(select: Instruction) -> Join | None:
     test, then, otherwise = select.operands
-    if test.op != "icmp" or not isinstance(select.type, IntType | PointerType):
+    if test.op != "icmp" or not isinstance(select.type, (IntType, PointerType)):
         return None
     assert isinstance(test, Instruction)
     if test.predicate in ("eq", "ne") or test.operands not in ([then, otherwise], [otherwise, then]):

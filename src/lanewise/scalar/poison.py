@@ -46,7 +46,7 @@ def terms_of_reuse(reused: Instruction, root: Instruction, dominators: Dominator
                 if (step := (operand, is_extended or widens)) not in seen:
                     seen.add(step)
                     pending.append(step)
-            elif operand not in spoils_root and not isinstance(operand, ConstInt | Global):
+            elif operand not in spoils_root and not isinstance(operand, (ConstInt, Global)):
                 return None
     return PoisonSources(_with_users(flagged, computed), accesses)
 

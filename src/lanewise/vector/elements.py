@@ -1,11 +1,14 @@
 """The types and operations of which vectors are worth forming."""
 
+from functools import cache
+
 from lanewise.ir.function import Instruction
 from lanewise.ir.operations import OPERATIONS
 from lanewise.ir.types import FloatType, IntType, Type
 from lanewise.ir.values import Value
 
 
+@cache
 def is_element(type: Type) -> bool:
     """Whether vectors of this type are worth forming."""
     return (isinstance(type, IntType) and type.bits in (1, 8, 16, 32, 64)) or (

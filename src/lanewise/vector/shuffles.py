@@ -69,10 +69,10 @@ def zip_mask(width: int, chunk: int, high: bool, run: int = 1) -> list[int]:
 
 def _join(shuffle: Shuffle[Vector], picks: Sequence[Pick[Vector]], sources: list[Vector]) -> Vector:
     """One shuffle of at most two `sources`; picks from other vectors become poison."""
-    width = max(source.type.count for source in sources)
+    width = max(sources[0].type.count, sources[-1].type.count)
     if len(sources) == 2 and width > len(picks):
         # Lanes in the low part of a wide source need no wide shuffle.
-        highest = max(pick[1] for pick in picks if pick and pick[0] in sources)
+        highest = max([pick[1] for pick in picks if pick and pick[0] in sources])
         width = min(width, max(len(picks), 1 << highest.bit_length()))
     first, *second = [each if each.type.count == width else resized(shuffle, each, width) for each in sources]
     starts = dict(zip(sources, (0, width)))

@@ -5,7 +5,7 @@ from collections.abc import Container
 from lanewise.ir.changes import Recount, Reloop, Reshape, Unfold, Version
 from lanewise.ir.function import Function, Instruction
 from lanewise.ir.groups import GROUP
-from lanewise.ir.patches import Patch, applied, draft
+from lanewise.ir.patches import Patch, applied, undone
 from lanewise.ir.rewrite import Rewrite
 from lanewise.ir.values import ConstInt, Value
 from lanewise.ir.witnesses import CarriedLoads, Jam, Lockstep, Peeled, Unrolled
@@ -41,7 +41,7 @@ def check_change(function: Function, change: Rewrite | Reshape | Unfold | Versio
 def _check_recount(function: Function, change: Recount) -> Verdict:
     from lanewise.verify.changes.recounts import check_recount  # only Numba has such changes
 
-    with draft(function):
+    with undone(function):
         return check_recount(function, change.moves, _same_paths(FunctionState(function), change.splits))
 
 
@@ -55,9 +55,9 @@ def _check_reloop(function: Function, change: Reloop) -> Verdict:
     from lanewise.verify.loops.unrolled import check_unrolled
 
     (closing, patch, opening), witness = change.phases, change.witness
-    with draft(function):
+    with undone(function):
         group = witness.group if isinstance(witness, Jam) else witness
-        near = blocks_near(function, change.patch) if isinstance(witness, Jam | Unrolled | Lockstep) else None
+        near = blocks_near(function, change.patch) if isinstance(witness, (Jam, Unrolled, Lockstep)) else None
         safe = set(group.hoisted.values()) if isinstance(group, Lockstep) else ()
         before = _same_paths(FunctionState(function, near), closing, safe)
         match witness:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -105,6 +105,7 @@ class Iterations:
     def __init__(self, loop: Loop, vf: int, evolution: Evolution, aliasing: Aliasing, ranges: Ranges) -> None:
         self.loop, self.vf, self.evolution, self.aliasing, self.ranges = loop, vf, evolution, aliasing, ranges
         self.counter = evolution.index(loop)
+        self.footprint, self._places = cache(self._footprint), cache(self._places_of)  # each walk is in many pairs
 
     def walks(self, accesses: Iterable[Instruction], varying: Container[object]) -> list[Walk]:
         """`varying` holds the values that may differ from one iteration to the next."""
@@ -118,7 +119,7 @@ class Iterations:
             found[address.symbolic].offsets[access] = address.offset
         return list(found.values())
 
-    def footprint(self, walk: Walk, whole: bool) -> Bounds | None:
+    def _footprint(self, walk: Walk, whole: bool) -> Bounds | None:
         """The first byte, and the end of the last: in the whole loop, or in one iteration."""
         address, least, most = without_indices(self.evolution, walk.address, self.loop, self.ranges)
         found = self._whole_range(address) if whole else bounds_before(self.evolution, address, self.loop, whole)
@@ -145,8 +146,8 @@ class Iterations:
         """
         if not one.writes and not other.writes:
             return False
-        places = [{self._place(access, by_type) for access in walk.offsets} for walk in (one, other)]
-        return not all(self.aliasing.places_apart(a, b) for a, b in product(*places))
+        pairs = product(self._places(one, by_type), self._places(other, by_type))
+        return not all(self.aliasing.places_apart(a, b) for a, b in pairs)
 
     def ways_apart(self, one: Walk, other: Walk, swaps: Swaps) -> list[Conditions]:
         ways: list[Conditions] = []
@@ -214,10 +215,13 @@ class Iterations:
         is_plain = walk.stride is not None and self.evolution.is_fixed_in(walk.address.without(self.counter), self.loop)
         return walk.stride.constant if is_plain and walk.stride is not None else None
 
+    def _places_of(self, walk: Walk, by_type: bool) -> set[Place]:
+        return {self._place(access, by_type) for access in walk.offsets}
+
     def _place(self, access: Instruction, by_type: bool) -> Place:
         """A check holds for one run of a block. A scope may come from LLVM's check of one run of an inner loop."""
-        place = self.aliasing.place(access)._replace(group="")
-        place = place if by_type else place._replace(tbaa="")
+        stream, tbaa, scopes, noalias, _ = self.aliasing.place(access)
+        place = Place(stream, tbaa if by_type else "", scopes, noalias)
         if self.evolution.forest.innermost[access.parent] is self.loop:
             return place
         is_declared = self.aliasing.domains(place.scopes) | self.aliasing.domains(place.noalias) <= self._declared

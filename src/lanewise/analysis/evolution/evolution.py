@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from lanewise.analysis.evolution.addresses import Addresses, Sum, Term
-from lanewise.analysis.evolution.polynomials import WORD, Polynomial, collected, number, unknown
+from lanewise.analysis.evolution.polynomials import WORD, Monomial, Polynomial, collected, number, unknown
 from lanewise.analysis.loops import Loop, LoopForest
 from lanewise.ir.function import Instruction
 from lanewise.ir.layout import DataLayout
@@ -83,10 +83,11 @@ class Evolution:
         return found
 
     def expanded(self, linear: Sum, depth: int = 0) -> Polynomial:
-        total = number(linear[1])
-        for term, scale in linear[0].items():
-            total += self._term(term, depth + 1) * scale
-        return total
+        parts, offset = linear
+        terms: list[tuple[Monomial, int]] = [((), offset)]
+        for term, scale in parts.items():
+            terms += [(monomial, factor * scale) for monomial, factor in self._term(term, depth + 1).terms]
+        return collected(terms)
 
     def flat(self, linear: Sum) -> Polynomial:
         """The sum as it is, with an unknown for each term."""
@@ -105,14 +106,14 @@ class Evolution:
 
     def is_fixed_in(self, polynomial: Polynomial, loop: Loop) -> bool:
         """Whether it has one value all through `loop`, which is known on entry."""
-        return not any(
-            each.header in loop.blocks if isinstance(each, Loop) else loop.defines(each)
-            for each in self.inputs(polynomial)
-        )
+        for each in self.inputs(polynomial):
+            if each.header in loop.blocks if isinstance(each, Loop) else loop.defines(each):
+                return False
+        return True
 
     def inputs(self, polynomial: Polynomial) -> Iterator[Value | Loop]:
         """The values and the counts that it is computed from."""
-        for atom in (self.atoms[each] for each in polynomial.unknowns):
+        for atom in map(self.atoms.__getitem__, polynomial.unknowns):
             if isinstance(atom, Quotient):
                 yield from self.inputs(atom.dividend)
             elif isinstance(atom, Least):

@@ -67,7 +67,8 @@ class Polynomial:
 
     def coefficient(self, of: int) -> Polynomial:
         """The terms that hold the unknown `of`, divided by it once."""
-        return collected([(m[: m.index(of)] + m[m.index(of) + 1 :], factor) for m, factor in self.terms if of in m])
+        terms = [(m[: m.index(of)] + m[m.index(of) + 1 :], factor) for m, factor in self.terms if of in m]
+        return Polynomial(tuple(sorted(terms)))
 
     def without(self, of: int) -> Polynomial:
         """Its value where the unknown `of` is zero."""
@@ -91,7 +92,7 @@ def _sum(first: Terms, second: Iterable[tuple[Monomial, int]], scale: int) -> Te
 
 
 def number(value: int) -> Polynomial:
-    return Polynomial((((), value),) if 0 < value < _HALF else _sum((), (((), value),), 1))
+    return Polynomial((((), value),) if value and -_HALF <= value < _HALF else _sum((), (((), value),), 1))
 
 
 def unknown(index: int) -> Polynomial:

@@ -8,11 +8,17 @@ from lanewise.ir.operations import OPERATIONS
 from lanewise.ir.types import FloatType, Type, VectorType
 from lanewise.ir.values import Constant, ConstInt, Value, lanes_of
 
+_ROTATIONS = ("fshl", "fshr")
 _MOVE_BITS = frozenset({"select", "freeze", "bitcast", "fneg", "fabs", "copysign"})
 
 
+def needs_checking(it: Instruction, target: Target) -> bool:
+    """False if no operands make it faulty."""
+    return it.op in _ROTATIONS or not target.has_ieee_vectors
+
+
 def is_faulty(it: Instruction, target: Target) -> bool:
-    if it.op in ("fshl", "fshr") and isinstance(it.type, VectorType):
+    if it.op in _ROTATIONS and isinstance(it.type, VectorType):
         amounts = it.operands[2]
         if lanes := lanes_of(amounts):
             return may_rotate_by_nothing(it.type.scalar, lanes, target)

@@ -28,7 +28,7 @@ def operand_kind(value: Value) -> Operand:
 
 @cache
 def _constant_kind(value: Constant) -> Operand:
-    lanes = {lane for lane in lanes_of(value) or (value,) if not isinstance(lane, Poison | Undef)}
+    lanes = {lane for lane in lanes_of(value) or (value,) if not isinstance(lane, (Poison, Undef))}
     if len(lanes) > 1:
         return "constant"
     is_power = any(isinstance(lane, ConstInt) and lane.value.bit_count() == 1 for lane in lanes)
@@ -113,7 +113,7 @@ def _structure(target: Target, instruction: Instruction) -> Cost:
         return FREE
     if op == "extractelement":
         return target.extract(source, lane, instruction.has_one_use and next(iter(instruction.users)).op == "store")
-    if lane is not None and isinstance(operands[0], Poison | Undef):
+    if lane is not None and isinstance(operands[0], (Poison, Undef)):
         filled = "load" if _is_lone_load(operands[1]) else "value"
         return target.gather(source, tuple(filled if each == lane else "poison" for each in range(source.count)))
     return target.insert(source, lane, _is_lone_load(operands[1]))
@@ -132,9 +132,9 @@ def _live_mask(shuffle: Instruction) -> tuple[int, ...]:
     count, mask = first.type.count, shuffle.indices
     if first is second:
         return tuple(lane % count if lane >= 0 else -1 for lane in mask)
-    if isinstance(second, Poison | Undef):
+    if isinstance(second, (Poison, Undef)):
         return tuple(lane if lane < count else -1 for lane in mask)
-    return tuple(lane if lane >= count else -1 for lane in mask) if isinstance(first, Poison | Undef) else mask
+    return tuple(lane if lane >= count else -1 for lane in mask) if isinstance(first, (Poison, Undef)) else mask
 
 
 def _address(target: Target, address: Instruction) -> Cost:

@@ -94,10 +94,12 @@ class VectorAccesses:
     def _stored(self, store: Instruction) -> Value:
         return self.blended.get(store) or store.operands[0]
 
-    def _did(self, group: InterleaveGroup, elements: Sequence[Element | None], new: Instruction | None = None) -> None:
+    def _did(self, group: InterleaveGroup, elements: list[Element | None], new: Instruction | None = None) -> None:
         """Say what a new access does; by default, the one that was just emitted."""
         new = new or next(it for it in reversed(self.build.made) if it.align)
-        self.values.witness.accesses[new] = [it and it._replace(others=group.also_does(it.access)) for it in elements]
+        if group.others or group.repeats:
+            elements = [it and it._replace(others=group.also_does(it.access)) for it in elements]
+        self.values.witness.accesses[new] = elements
 
     def _fields(self, group: InterleaveGroup) -> dict[int, Instruction]:
         offsets = group.stream.offsets
@@ -123,26 +125,26 @@ class VectorAccesses:
         if first.op == "store":
             stored = [self._stored(fields[at]) if at in fields else None for at in range(factor)]
             for index, chunk in enumerate(self.records.joined(stored, type, recipe)):
-                if any(elements(at := index * chunk.type.count, count := chunk.type.count)):
+                if any(done := elements(at := index * chunk.type.count, count := chunk.type.count)):
                     lanes = None if mask is None and len(fields) == factor else chunk_mask(at, count)
                     store_lanes(build, chunk, count, build.offset(start, at * size), align, metadata, lanes)
-                    self._did(group, elements(at, count))
+                    self._did(group, done)
             return
         register = self.plan.premises.session.target.vector_bits // (8 * size)
         chunks, end = list[Value](), factor * (vf - 1) + max(fields) + 1
         wanted = factor & -factor if self.plan.folds else recipe.run  # wider loads would straddle more recent stores
         count = max(vf, min(vf * wanted, register, 1 << end.bit_length() - 1))
         for at in range(0, factor * vf, count):
-            if not any(elements(at, count)):
+            if not any(done := elements(at, count)):
                 chunks.append(poison(types.vector(type, count)))
             elif mask is not None:
                 address = build.offset(start, at * size)
                 chunks.append(load_lanes(build, type, count, address, align, metadata, chunk_mask(at, count)))
-                self._did(group, elements(at, count))
+                self._did(group, done)
             else:
                 back = max(0, at + count - end)  # nothing past the last element may be read
                 loaded = build.load(types.vector(type, count), build.offset(start, (at - back) * size), align, metadata)
-                self._did(group, [*[None] * back, *elements(at, count - back)])
+                self._did(group, [*[None] * back, *done[: count - back]])
                 chunks.append(build.shuffle(loaded, None, [*range(back, count), *[-1] * back]))
         self.records.split(Loaded(chunks, group.factor, recipe.run), fields, group.repeats)
 

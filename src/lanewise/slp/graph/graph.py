@@ -27,6 +27,8 @@ class Graph:
         self.holders: dict[Value, list[tuple[Node, int]]] = {}  # where each value is a lane, alive or not
         self.open_regions: dict[Block, Region] = {}  # in each block, the one region that the plan may change
         self.cache: dict[Hashable, Node | None] = {}
+        self.loads: dict[Instruction, list[Pack]] = {}  # the vector loads of each group, by its first load
+        self.covers: dict[Hashable, list[Node]] = {}  # the ways to load some lanes, while the same loads are banned
         self.packs: dict[Hashable, list[Traced[Node | None]]] = {}  # what each maker gave, under which answers
 
     def choice(self, cost: Cost, block: Block, needs: Sequence[Node], build: Build | None, kind: str) -> Choice:

@@ -130,9 +130,12 @@ def borrow(graph: Graph, lanes: Lanes, element: Type, block: Block, partly: bool
             offers[value] = found
         elif not partly:
             return None
+    least = 2 if partly else max(len(offers), 1)
+    if len(offers) < least:
+        return None
     held = _element_held(graph, offers, element)
     picks = _cover({value: [each for each in found if each[0].type.scalar is held] for value, found in offers.items()})
-    if len(picks) < (2 if partly else len(offers)) or not picks:
+    if len(picks) < least:
         return None
     if held is not element:
         vector = graph.assemble([picks.get(lane) if lane else None for lane in lanes], block)
@@ -143,14 +146,18 @@ def borrow(graph: Graph, lanes: Lanes, element: Type, block: Block, partly: bool
 
 def _element_held(graph: Graph, offers: dict[Value, list[tuple[Node, int]]], wanted: Type) -> Type:
     """The element type in which most lanes can be had, of those from which `wanted` can be made."""
-    counts = Counter(held for found in offers.values() for held in {node.type.scalar: None for node, _ in found})
+    if all(node.type.scalar is wanted for found in offers.values() for node, _ in found):
+        return wanted
+    counts = Counter([held for found in offers.values() for held in {node.type.scalar: None for node, _ in found}])
     usable = [held for held in counts if held.bits >= wanted.bits or graph.context.extension(list(offers), held.bits)]
     return max(usable, key=lambda held: (counts[held], held is wanted), default=wanted)
 
 
 def _cover(offers: dict[Value, list[tuple[Node, int]]]) -> dict[Value, tuple[Node, int]]:
+    if max(map(len, offers.values())) == 1:
+        return {value: found[0] for value, found in offers.items() if found}
     picks: dict[Value, tuple[Node, int]] = {}
-    while counts := Counter(node for value, found in offers.items() if value not in picks for node, _ in found):
+    while counts := Counter([node for value, found in offers.items() if value not in picks for node, _ in found]):
         best = max(counts, key=lambda node: (counts[node], -node.type.count))
         for value, found in offers.items():
             for each in found:

@@ -35,17 +35,27 @@ def load_offers(graph: Graph, lanes: Lanes, block: Block) -> list[Node]:
         is_open = region and graph.open_regions.setdefault(region.block, region) is region
         if region and is_open and (group := region.load_groups.get(load)):
             wanted.setdefault(id(group), (group, []))[1].append(load)
+    banned = [pack for group, _ in wanted.values() for pack in graph.loads.get(group.first, ()) if pack.banned]
+    key = lanes, block, *wanted, *banned
+    if key not in graph.covers:
+        graph.covers[key] = _covers(graph, lanes, element, block, [*wanted.values()])
+    used = set(loads)
+    return sorted(graph.covers[key], key=lambda node: _estimate(graph, node, used, set()))
+
+
+def _covers(
+    graph: Graph, lanes: Lanes, element: types.Type, block: Block, wanted: list[tuple[LoadGroup, list[Instruction]]]
+) -> list[Node]:
     offers = {gather(graph, lanes, element, block): None}
     for width, shared in _layouts(graph, lanes, element.bits):
         picks: dict[Value | None, Pick[Node]] = {}
-        for group, members in wanted.values():
+        for group, members in wanted:
             picks.update(_cover(graph, group, members, width, shared))
         if len(picks) == sum(lane is not None for lane in dict.fromkeys(lanes)) and 2 * width == len(lanes):
             offers[graph.assemble([picks.get(lane) for lane in lanes], block, far_first=True)] = None
         if picks:
             offers[complete(graph, lanes, [picks.get(lane) for lane in lanes], element, block)] = None
-    used = set(loads)
-    return sorted(offers, key=lambda node: _estimate(graph, node, used, set()))
+    return [*offers]
 
 
 def _layouts(graph: Graph, lanes: Lanes, bits: int) -> Iterator[tuple[int, bool]]:
@@ -124,6 +134,7 @@ def _load(graph: Graph, group: LoadGroup, start: int, end: int) -> Pack | None:
     base = graph.scalars.of(first.pointer, first.parent)
     cost = graph.target.load(type).then(_stall(graph, group, start, end))
     node = graph.pack(lanes, members, types.vector(element, len(lanes)), cost, (base,), build)
+    graph.loads.setdefault(first, []).append(node)
     if has_gaps:
         node.assumptions = (Readable(first, start - origin, end - origin),)
     elif first not in members:  # that it ran shows that the base is not poison

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
 from lanewise.cost.targets.faults import may_rotate_by_nothing
 from lanewise.cost.targets.interface import FREE, Cost
 from lanewise.ir import types
@@ -55,13 +53,10 @@ def padded_pack(graph: Graph, policy: PolicyView, lanes: Lanes, element: Type) -
 def _candidates(lanes: Lanes) -> list[tuple[Instruction, str]]:
     """Operations that the lanes might all be, the commonest first, each with a lane that is one."""
     instructions = [lane for lane in lanes if isinstance(lane, Instruction)]
-    counts = Counter(lane.op for lane in instructions)
-    found = []
-    for op, _ in counts.most_common(3):
-        model = next(lane for lane in instructions if lane.op == op)
-        if packable(model):
-            found.append((model, op))
-    return found + [(model, other) for model, op in found for other in _STAND_INS.get(op, ()) if other not in counts]
+    ops = [lane.op for lane in instructions]
+    commonest = sorted(dict.fromkeys(ops), key=ops.count, reverse=True)[:3]
+    found = [(model, op) for op in commonest if packable(model := instructions[ops.index(op)])]
+    return found + [(model, other) for model, op in found for other in _STAND_INS.get(op, ()) if other not in ops]
 
 
 def _operation(

@@ -91,7 +91,7 @@ def _penalty(graph: Graph, plan: Plan, loop: Loop, touched: list[Node]) -> float
 
 
 def _estimate(target: Target, work: float, chain: float, carried: list[Node]) -> Estimate:
-    integers = [node for node in carried if not isinstance(node.type, VectorType | FloatType)]
+    integers = [node for node in carried if not isinstance(node.type, (VectorType, FloatType))]
     if (excess := len(integers) - target.scalar_registers) > 0:  # these go round through memory
         spill = target.spill(integers[0].type)
         return Estimate(work, chain + spill.latency, spills=(excess + _TEMPORARIES) * spill.weight)

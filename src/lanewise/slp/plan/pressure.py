@@ -37,7 +37,7 @@ def _peak(context: SlpContext, items: Sequence[Item]) -> int:
 
 def _is_held(item: Item) -> bool:
     kind = item.op if isinstance(item, Instruction) else item.choice.kind
-    return kind not in ("load", "constant", "broadcast") and isinstance(item.type, VectorType | FloatType)
+    return kind not in ("load", "constant", "broadcast") and isinstance(item.type, (VectorType, FloatType))
 
 
 def _identity(item: Item) -> Item:

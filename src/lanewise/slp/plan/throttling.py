@@ -45,17 +45,14 @@ class Throttle:
 
     def _extraction(self, node: Scalar) -> Choice | None:
         """The cheapest extract of a scalar from a live pack."""
-        graph, it = self.graph, node.instruction
-        to_store = it.has_one_use and next(iter(it.users)).op == "store"
-        found = []
+        graph, it, found = self.graph, node.instruction, []
         for pack, lane in graph.holders.get(it, ()):
-            if type(pack) is Pack and pack.refs and not pack.banned and not node.banned:
+            if pack.refs and type(pack) is Pack and not pack.banned and not node.banned:
                 assert isinstance(pack.type, VectorType)
                 held = pack.type.scalar
+                to_store = held is it.type and it.has_one_use and next(iter(it.users)).op == "store"
                 if extension := "none" if held is it.type else graph.context.extension([it], held.bits):
-                    found.append(
-                        (graph.target.extract(pack.type, lane, to_store and held is it.type), pack, lane, extension)
-                    )
+                    found.append((graph.target.extract(pack.type, lane, to_store), pack, lane, extension))
         if not found:
             return None
         cost, pack, lane, extension = min(found, key=lambda each: each[0].weight)

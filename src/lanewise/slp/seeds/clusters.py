@@ -52,7 +52,7 @@ def clusters_of(seeds: list[Seed], regions: Regions, limit: int) -> list[Cluster
             pending.append((home, regions.aliasing.address(seed.instructions[0]).base))
         while pending:
             key = pending.pop()
-            if not isinstance(key, Instruction | tuple) or (
+            if not isinstance(key, (Instruction, tuple)) or (
                 isinstance(key, Instruction) and not _near(key, home, regions)
             ):
                 continue

@@ -113,12 +113,12 @@ def _assume_signs(session: Session, evolution: Evolution, assumed: _Assumptions)
         total = 0
         for monomial, factor in value.terms:
             for atom in (evolution.atoms[each] for each in monomial):
-                if factor < 0 or isinstance(atom, Quotient | Least):
+                if factor < 0 or isinstance(atom, (Quotient, Least)):
                     return None
                 if isinstance(atom, Unsigned):
                     known = ranges.of(atom.value)
                     factor *= known.high if known.low >= 0 else (1 << atom.value.type.bits) - 1
-                elif isinstance(atom, Loop | Argument):
+                elif isinstance(atom, (Loop, Argument)):
                     factor *= _MAX_COUNT if isinstance(atom, Loop) else SMALL_LIMIT
                 elif atom.type.bits and ranges.of(atom).low >= 0:
                     factor *= ranges.of(atom).high

@@ -22,6 +22,7 @@ from lanewise.transform.forwarding.redundant_loads import without_repeats
 from lanewise.transform.versioning.checks import may_add_copies
 from lanewise.transform.versioning.overlaps import VersionedRegion, blocked_regions
 from lanewise.transform.versioning.regions import add_version
+from lanewise.vector.store_runs import store_runs
 
 _MAX_SIZE = 3000  # instructions in a block
 _BRANCHES = 3  # the weight of the way into the copy and out of it
@@ -38,8 +39,10 @@ def of_block(session: Session, block: Block) -> Iterator[Candidate]:
     analyses, body = session.analyses, list(block)[:-1]
     if block not in analyses.loops.dominators.rank or not 0 < len(body) <= _MAX_SIZE:
         return
+    if not (runs := store_runs(body, analyses.aliasing)):
+        return
     dependences = Dependences(body, analyses.aliasing)
-    for region in sorted(blocked_regions(dependences, analyses.loops), key=lambda it: -it.instructions[0].order):
+    for region in sorted(blocked_regions(dependences, runs, analyses.loops), key=lambda it: -it.instructions[0].order):
         if _can_be_copied(session, region, block) and _may_pay(session, region):
             pairs = [(region.groups[one], region.groups[other]) for one, other in (*region.pairs, *region.one_way)]
             guards, parameters = overlaps_ruled_out(session.function, pairs)

@@ -17,7 +17,7 @@ from lanewise.analysis.loops import LoopForest
 from lanewise.ir.function import Instruction
 from lanewise.ir.groups import loads_after_stores
 from lanewise.ir.types import PTR
-from lanewise.vector.store_runs import store_runs
+from lanewise.vector.store_runs import Run
 
 _MAX_STREAMS = 16
 
@@ -35,11 +35,8 @@ class VersionedRegion(NamedTuple):
     evolution: Evolution  # which names the unknowns of the checks
 
 
-def blocked_regions(dependences: Dependences, forest: LoopForest) -> Iterator[VersionedRegion]:
+def blocked_regions(dependences: Dependences, runs: list[Run], forest: LoopForest) -> Iterator[VersionedRegion]:
     """For each region, first what lets loads pass all stores, then only what lets adjacent stores join."""
-    runs = store_runs(dependences.instructions, dependences.aliasing)
-    if not runs:
-        return
     segments: dict[int, list[Instruction]] = {}
     for access, segment in dependences.segments.items():
         segments.setdefault(id(segment), []).append(access)

@@ -27,7 +27,7 @@ class Diagram:
         return self._node(level, TRUE, FALSE)
 
     def both(self, a: int, b: int) -> int:
-        return self.choose(a, b, FALSE)
+        return b if a == TRUE else self.choose(a, b, FALSE)
 
     def without(self, a: int, b: int) -> int:
         return self.choose(b, FALSE, a)

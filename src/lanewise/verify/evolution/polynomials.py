@@ -22,11 +22,9 @@ class Polynomial:
     __slots__ = ("_hash", "terms")
 
     def __init__(self, terms: Iterable[tuple[Monomial, int]] = ()) -> None:
-        sums: dict[Monomial, int] = {}
-        for monomial, factor in terms:
-            sums[monomial] = sums.get(monomial, 0) + factor
-        self.terms = {monomial: (factor + HALF) % WORD - HALF for monomial, factor in sums.items() if factor % WORD}
+        self.terms: dict[Monomial, int] = {}
         self._hash = 0
+        self._add(terms, 1)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Polynomial) and self.terms == other.terms
@@ -39,14 +37,14 @@ class Polynomial:
         return repr(self.terms)
 
     def __add__(self, other: Polynomial | int) -> Polynomial:
-        return Polynomial([*self.terms.items(), *_terms(other)])
+        return self._copy()._add(_terms(other), 1)
 
     def __sub__(self, other: Polynomial | int) -> Polynomial:
-        return Polynomial([*self.terms.items(), *[(monomial, -factor) for monomial, factor in _terms(other)]])
+        return self._copy()._add(_terms(other), -1)
 
     def __mul__(self, other: Polynomial | int) -> Polynomial:
         if isinstance(other, int):
-            return self if other == 1 else Polynomial([(monomial, x * other) for monomial, x in self.terms.items()])
+            return self if other == 1 else Polynomial()._add(self.terms.items(), other)
         return Polynomial([(tuple(sorted(a + b)), x * y) for a, x in self.terms.items() for b, y in _terms(other)])
 
     @property
@@ -59,7 +57,7 @@ class Polynomial:
 
     @property
     def symbolic(self) -> Polynomial:
-        return Polynomial([each for each in self.terms.items() if each[0]]) if () in self.terms else self
+        return self - self.offset if () in self.terms else self
 
     @property
     def atoms(self) -> set[int]:
@@ -84,6 +82,21 @@ class Polynomial:
     def vanishes(self, bits: int) -> bool:
         """Whether its low bits are always zero."""
         return not any(factor % (1 << bits) for factor in self.terms.values())
+
+    def _copy(self) -> Polynomial:
+        made = Polynomial.__new__(Polynomial)
+        made.terms, made._hash = self.terms.copy(), 0
+        return made
+
+    def _add(self, terms: Iterable[tuple[Monomial, int]], scale: int) -> Polynomial:
+        """In place, so only while it is being made."""
+        sums = self.terms
+        for monomial, factor in terms:
+            if total := (sums.get(monomial, 0) + factor * scale + HALF) % WORD - HALF:
+                sums[monomial] = total
+            elif monomial in sums:
+                del sums[monomial]
+        return self
 
 
 def number(value: int) -> Polynomial:

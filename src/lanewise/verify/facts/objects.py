@@ -47,7 +47,7 @@ class Objects:
             is_fresh(one)
             and (
                 is_fresh(other)
-                or isinstance(other, Argument | Global)
+                or isinstance(other, (Argument, Global))
                 or (other.op in ("load", "call", "invoke") and not self.escapes(one))
             )
             for one, other in ((first, second), (second, first))

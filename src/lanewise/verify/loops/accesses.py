@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 from lanewise.ir.function import Instruction
 from lanewise.ir.types import I64, VOID
 from lanewise.ir.values import Value, uniform_int
-from lanewise.ir.witnesses import Element
-from lanewise.verify.algebra.diagrams import TRUE
+from lanewise.verify.algebra.diagrams import FALSE, TRUE
 from lanewise.verify.evolution.nests import Nest
 from lanewise.verify.facts.metadata import vouches
 from lanewise.verify.facts.objects import Objects
@@ -43,18 +42,21 @@ class Accesses:
         promises = (vouches(old, *each, group.symbols.module) for each in it.metadata.items() for old in olds)
         require(olds and all(promises), "a new access promises no more than the old")
         pointer, is_real = self._past_spare(it, path)
-        loaded = []
+        reached, mask = (
+            conditions.both(path, is_real),
+            it.operands[1 + (it.type is VOID)] if "masked" in it.op else None,
+        )
         for at, element in enumerate(elements):
-            enabled = group.truth(it.operands[1 + (it.type is VOID)], path, at) if "masked" in it.op else TRUE
-            happens = conditions.both(conditions.both(path, is_real), enabled)
-            each_old = (element._replace(access=old) for old in (element.access, *element.others)) if element else ()
-            stands_in = conditions.some(self._matched(it, pointer, at, each, path, happens) for each in each_old)
+            happens, stands_in = conditions.both(reached, group.truth(mask, path, at)) if mask else reached, FALSE
+            if element:
+                for old in (element.access, *element.others):
+                    found = self._matched(it, pointer, at, old, element.lanes, path, happens)
+                    stands_in = conditions.either(stands_in, found)
             if not conditions.implies(happens, stands_in):
                 require(it.type is not VOID, "no byte is written that the old code leaves alone")
                 self.further.check(it, pointer, at * size, happens, olds)
-            loaded.append(group.symbols.symbol((it, at), type))
         if it.type is not VOID:
-            group.values[it] = loaded
+            group.values[it] = [group.symbols.symbol((it, at), type) for at in range(len(elements))]
 
     def note_store(self, it: Instruction, old: int, new: int) -> None:
         """One that has been checked elsewhere, with the paths on which the old and the new code store."""
@@ -117,15 +119,17 @@ class Accesses:
                     return pointer, self.group.truth(test, path)
         return it.pointer, TRUE
 
-    def _matched(self, it: Instruction, pointer: Value, at: int, element: Element, path: int, happens: int) -> int:
+    def _matched(
+        self, it: Instruction, pointer: Value, at: int, old: Instruction, lanes: Sequence[int], path: int, happens: int
+    ) -> int:
         """Returns the paths on which one of the old accesses happens."""
-        group, conditions, old = self.group, self.conditions, element.access
+        group, conditions = self.group, self.conditions
         loop, offset = group.nest.level[it.parent], at * self.layout.store_size(old.access_type)
         is_alike = old.access_type is it.access_type.scalar and old.op == it.op.removeprefix("masked.")
         require(is_alike and group.twins[loop] is self.old.nest.level[old.parent], "an access stays what it was")
         require(it.align <= old.align and offset % it.align == 0, "an access keeps its alignment")
         ways, total = [], joined(group, old, path) if old in group.witness.terms else None
-        for lane in element.lanes:
+        for lane in lanes:
             theirs = self.old.iterations[lane].paths[old.parent]
             ways.append(both := conditions.both(theirs, path))
             require(conditions.implies(both, happens), "no lane of an access is masked off")

@@ -86,7 +86,7 @@ class Conditions(Diagram):
         return not conditions or self.refines(Lane(self.terms.true), Lane(self.terms.true, conditions), path)
 
     def refines(self, old: Lane, new: Lane, path: int) -> bool:
-        if path == FALSE:
+        if path == FALSE or (old.value is new.value and old.object is new.object and not new.poison & ~old.poison):
             return True
         terms, extra = self.terms, self._unexcused(new.poison & ~old.poison, old.poison, path)
         if old.object and new.object and self._on(path, old.object) is not self._on(path, new.object):

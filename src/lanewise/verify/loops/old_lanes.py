@@ -276,7 +276,8 @@ class OldLanes:
     def _step(self, it: Instruction, path: int, lane: int) -> None:
         symbols, conditions, now = self.symbols, self.conditions, self.iterations[lane]
         incoming = self.nest.incoming(it) if it.op == "phi" else []
-        operands = [self.value(each, lane) for each in [value for value, _ in incoming] or it.operands]
+        read = [value for value, _ in incoming] if incoming else it.operands
+        operands = [now.values.get(each) or symbols.outside(each)[0] for each in read]
         if it in self.witness.hoisted:
             now.values[it] = symbols.outside(self.witness.hoisted[it])[0]
         elif it.op == "br":

@@ -91,26 +91,28 @@ class Instructions:
 
     def _columns(self, it: Instruction, operands: Sequence[Lanes]) -> list[Lanes]:
         count = it.type.count
-        return [self.used(each if len(each) == count else [each[0]] * count) for each in operands]
+        columns = [each if len(each) == count else [each[0]] * count for each in operands]
+        return [*map(self.used, columns)] if self.terms.has_undef else columns
 
     def _map(self, op: str, it: Instruction, operand: Type, columns: Sequence[Lanes]) -> list[Lane]:
         key = op, it.flags, it.predicate, operand, it.type.scalar
-        if key not in self._rules:
+        if (known := self._rules.get(key)) is None:
             result = it.type.scalar
             if not result.bits:
                 raise Undecided(f"{op} on {it.type} is not modelled")
             step = ScalarOperation(self.terms, op, it.flags, it.predicate, operand, result)
-            self._rules[key] = step, self.problem.floats.applied(step, rule_for(step))
-        step, rule = self._rules[key]
+            known = self._rules[key] = step, self.problem.floats.applied(step, rule_for(step))
+        step, rule = known
         made = []
         for lanes in zip(*columns):
-            poison = 0
+            poison, values = 0, []
             for lane in lanes:
                 poison |= lane.poison
+                values.append(lane.value)
             if poison & ALWAYS:
                 made.append(self.constants.blank(step.result, ALWAYS))
             else:
-                value, added = rule(step, *[lane.value for lane in lanes])
+                value, added = rule(step, *values)
                 made.append(Lane(value, poison | added))
         return made
 
