@@ -21,7 +21,7 @@ COMMANDS = {
     "demo": ("demo", "run", "vectorize a bundled kernel, check it and time it"),
 }
 BAD_INPUT, INTERNAL_ERROR = 2, 70
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # IR lives long, and at Python's 700 is walked again and again
+_OBJECTS_BETWEEN_COLLECTIONS = 600_000  # IR lives long, and at Python's 700 is walked again and again
 
 
 def main(arguments: list[str] | None = None) -> int:

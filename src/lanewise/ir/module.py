@@ -55,7 +55,7 @@ class Module:
         self._adopted: dict[str, str] = {}
         self._added: dict[str, str] = {}  # lines, by what they define
         self._interned: dict[str, str] = {}
-        self.elements = cache(self._elements)
+        self.elements, self._variable = cache(self._elements), cache(self._read_variable)  # a table's line is long
 
     def __str__(self) -> str:
         return self._with(self._replaced)
@@ -182,7 +182,9 @@ class Module:
 
     def variable(self, name: str) -> Variable | None:
         """The global variable called `name`, with the `@`; None for a function or an alias."""
-        line = self.global_text(name)
+        return self._variable(self.global_text(name))
+
+    def _read_variable(self, line: str) -> Variable | None:
         found = re.match(r"((?:[\w()]+ )*?)(global|constant) ", line)
         if not found:
             return None

@@ -27,6 +27,7 @@ from lanewise.ir.values import ConstInt
 _TAG = "lanewise.latch"
 _LABEL = re.compile(r'("[^"]*"|[-\w.$]+):')
 _TARGET = re.compile(r'label %("[^"]*"|[-\w.$]+)')
+_VECTOR = re.compile(r"<(?:vscale x )?\d+ x ")
 _HINTS = re.compile(r", !llvm\.loop (!\d+)")
 
 
@@ -76,6 +77,8 @@ class Preview:
 
     def _loops_of(self, name: str, target: Target) -> dict[int, LlvmLoop]:
         """By the position of the old latch. Where a loop has several vector loops, the widest counts."""
+        if not self.result.defines(name) or not _VECTOR.search(self.result.function_text(name)):
+            return {}
         found = dict.fromkeys(self.tagged.get(name, ()), LlvmLoop(0, 0.0))
         stay_scalar = set[int]()
         with suppress(UnsupportedSyntax, KeyError):

@@ -5,6 +5,7 @@ Nothing here knows an instruction set.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 Mask = tuple[int, ...]
@@ -131,8 +132,10 @@ def _pattern(mask: Mask, count: int) -> str:
         return "low-blend" if mask[0] == 0 and all(lane < 0 or lane >= count for lane in mask[1:]) else "blend"
     swapped = tuple((lane + count) % (2 * count) if lane >= 0 else -1 for lane in mask)
     orders = (mask, swapped) if two else (mask,)
+    first = next(at for at, lane in enumerate(mask) if lane >= 0)
+    starts = {order[first] for order in orders}
     for name, source in _patterns(count, len(mask), 2 * count if two else count):
-        if any(_follows(order, source) for order in orders):
+        if source(first) in starts and any(_follows(order, source) for order in orders):
             return name
     if any(sum(lane not in (-1, at) for at, lane in enumerate(order)) == 1 for order in orders):
         return "insert"
@@ -142,7 +145,8 @@ def _pattern(mask: Mask, count: int) -> str:
     return f"mix{min(1 << (len(lanes) - 1).bit_length(), 16)}"
 
 
-def _patterns(count: int, length: int, total: int) -> Iterator[tuple[str, Callable[[int], int]]]:
+@cache
+def _patterns(count: int, length: int, total: int) -> list[tuple[str, Callable[[int], int]]]:
     """Named patterns, each as the source of a result's lane. `total` counts the lanes of the sources."""
 
     def stepping(start: int, step: int, odd: int | None = None) -> Callable[[int], int]:
@@ -153,15 +157,16 @@ def _patterns(count: int, length: int, total: int) -> Iterator[tuple[str, Callab
     def reversing(group: int) -> Callable[[int], int]:
         return lambda at: at ^ (group - 1)
 
-    yield from (("zip", stepping(start, 1, count)) for start in (0, count // 2))
-    yield from (("transpose", stepping(start, 2, count)) for start in (0, 1))
-    yield from ((name, stepping(start, 2)) for start, name in enumerate(("evens", "odds")))
-    yield from (("rotate", stepping(start, 1)) for start in range(1, count))
-    yield from (("swap", reversing(group)) for group in (2, 4, 8) if group < length)
-    yield "reverse", reversing(length)
-    yield from (("stride", stepping(start, step)) for step in (4, 8) for start in range(step) if step < total)
-    if length > count:
-        yield "repeat", stepping(0, 1)
+    return [
+        *(("zip", stepping(start, 1, count)) for start in (0, count // 2)),
+        *(("transpose", stepping(start, 2, count)) for start in (0, 1)),
+        *((name, stepping(start, 2)) for start, name in enumerate(("evens", "odds"))),
+        *(("rotate", stepping(start, 1)) for start in range(1, count)),
+        *(("swap", reversing(group)) for group in (2, 4, 8) if group < length),
+        ("reverse", reversing(length)),
+        *(("stride", stepping(start, step)) for step in (4, 8) for start in range(step) if step < total),
+        *[("repeat", stepping(0, 1))] * (length > count),
+    ]
 
 
 def _follows(mask: Mask, source: Callable[[int], int]) -> bool:

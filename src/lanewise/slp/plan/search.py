@@ -22,6 +22,7 @@ _BASE_STEPS, _STEPS_EACH = 400, 12  # one attempt's budget: this many, and this 
 _ATTEMPTS = 10  # the whole search's budget, in attempts
 _MAX_OFFERS = _MAX_CARRIED = 4
 _AMPLE = 0.6  # of its instructions: where the widest vectors save this much, narrower ones do not save more
+_HOPELESS = 1.0  # for each instruction: where the first packs cost this much more than they save, no policy gains
 _SMALL = 60  # instructions; in a larger cluster, like operations gain at the widest vectors or not at all
 _VALUES = {"mixed": ("alternate", "split", "regroup"), "cut": ("start", "formula", "end")}  # the rest are switches
 _FIELDS = ("cut", "dots", "butterflies", "mixed", "merge", "narrow", "sums", "by_address", "odd", "unique")
@@ -44,6 +45,7 @@ class Search:
         self.start = self.plan.mark()
         self.attempts: dict[Policy, Attempt] = {}
         self.consulted: set[str] = set()  # the fields of the policy that made a difference to some attempt
+        self.unthrottled = 0.0  # the last attempt's price, with all its packs
         self.granted = 0  # the most lanes that some attempt gave a seed
         self.blocked: list[list[Instruction]] = []  # adjacent stores that have to wait for one another
 
@@ -66,6 +68,8 @@ class Search:
     def _compete(self) -> None:
         """Find the best policy for the widest vectors, then halve the width for as long as that may gain."""
         if (lanes := self._widest()) < 2:
+            return
+        if self._attempt(Policy(lanes)).price >= 0 and self.unthrottled > _HOPELESS * self.runs:
             return
         best = self._vary(Policy(lanes), _FIELDS)
         lanes, limit = power_of_two(self.granted) // 2, self.limit
@@ -141,6 +145,7 @@ class Search:
             for seed in self.seeds:
                 self._adopt_root(seed)
             throttle.settle(self.start)
+            self.unthrottled = plan.cost - self.start.cost
             adopted = plan.outcome(self.start) if graph.context.options.explain else None
             throttle.deadline = plan.steps + self.allowance
             throttle.throttle(self.start)

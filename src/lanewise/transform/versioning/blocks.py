@@ -12,7 +12,7 @@ from lanewise.candidates import Candidate
 from lanewise.ir.branches import split_block
 from lanewise.ir.changes import Version
 from lanewise.ir.function import Block, Instruction
-from lanewise.ir.hints import is_open
+from lanewise.ir.hints import is_open, is_remainder
 from lanewise.ir.locations import locations
 from lanewise.ir.patches import draft
 from lanewise.ir.rewrite import Rewrite, Span
@@ -30,8 +30,10 @@ _NO_COPIES = frozenset({"convergent", "noduplicate"})
 
 
 def candidates(session: Session) -> Iterator[Candidate]:
+    """What a vector loop leaves over is not worth a third copy."""
     if session.target.vector_bits and may_add_copies(session.function):
-        for block in [it for it in session.function.blocks if is_open(it) and sum(i.op == "store" for i in it) > 1]:
+        blocks = (it for it in session.function.blocks if is_open(it) and not is_remainder(it))
+        for block in [it for it in blocks if sum(each.op == "store" for each in it) > 1]:
             yield from of_block(session, block)
 
 
