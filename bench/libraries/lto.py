@@ -1,23 +1,23 @@
 #!/usr/bin/env python3
-"""Build libraries with their own CMake files, with and without ThinLTO. Run their own tests, and compare the gains."""
+"""Build libraries with their own build systems, with and without ThinLTO. Compare the gains, and run their own tests.
+
+It needs Debian's automake, libtool and libgtest-dev.
+"""
 
 import argparse
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
 import tomllib
 from pathlib import Path
 from statistics import geometric_mean
+from typing import NamedTuple
 
 from run import CACHE, CLANG, HERE, Build, Recipe, measure, prepare, speedups
 
-# For each, the target of its static library, and the options that turn its own SIMD off.
-PROJECTS = {
-    "jpeg-turbo": ("jpeg-static", ["-DWITH_SIMD=0", "-DENABLE_SHARED=0", "-DFLOATTEST=0"]),
-    "flac": ("FLAC", ["-DWITH_ASM=0", "-DWITH_OGG=0", "-DINSTALL_MANPAGES=0", "-DBUILD_DOCS=0", "-DBUILD_EXAMPLES=0"]),
-}
 OURS = ("lanewise-cc", "lanewise-c++")
 CONTENDERS = {
     "clang": (CLANG, False),
@@ -37,69 +37,109 @@ def run(*command, cwd, check=True):
     return done.stdout
 
 
+class CMake(NamedTuple):
+    target: str  # the static library
+    options: str
+
+    def build(self, source, folder, compilers, flags, has_lto):
+        settings = {"C_COMPILER": compilers[0], "CXX_COMPILER": compilers[1], "C_FLAGS": flags, "CXX_FLAGS": flags}
+        settings |= {"BUILD_TYPE": "Release", "EXE_LINKER_FLAGS": "-fuse-ld=lld", "SHARED_LINKER_FLAGS": "-fuse-ld=lld"}
+        settings |= {"INTERPROCEDURAL_OPTIMIZATION": int(has_lto), "POLICY_DEFAULT_CMP0069": "NEW"}
+        defined = [f"-DCMAKE_{key}={value}" for key, value in settings.items()]
+        run("cmake", "-GNinja", source, *defined, *self.options.split(), cwd=folder)
+        run("ninja", self.target, cwd=folder)
+
+    def test(self, folder):
+        """Whether each test passes, by name."""
+        run("ninja", cwd=folder)
+        said = run("ctest", "-j2", cwd=folder, check=False)
+        return {name: word == "Passed" for name, word in re.findall(r"Test +#\d+: (\S+) \.*[ *]*(\w+)", said)}
+
+
+class GoogleTest(CMake):
+    def test(self, folder):
+        run("ninja", program := f"lib{self.target}_unittest", cwd=folder)
+        said = run(f"./{program}", cwd=folder, check=False)
+        passed = set(re.findall(r"\[ +OK \] (\S+)", said))
+        return {name: name in passed for name in re.findall(r"\[ RUN +\] (\S+)", said)}
+
+
+class Autotools(NamedTuple):
+    target: str  # the folder of the library
+    options: str
+
+    def build(self, source, folder, compilers, flags, has_lto):
+        settings = f"CC={compilers[0]}", f"CFLAGS=-O3 {flags}{' -flto=thin' * has_lto}", "LDFLAGS=-fuse-ld=lld"
+        tools = "AR=lanewise-llvm-ar", "RANLIB=lanewise-llvm-ranlib"
+        shutil.copytree(source, folder, dirs_exist_ok=True)
+        run("autoreconf", "--install", cwd=folder)
+        run("./configure", *settings, *tools, *self.options.split(), cwd=folder)
+        run("make", "-j2", "-C", self.target, cwd=folder)
+
+    def test(self, folder):
+        said = run("make", "-j2", "check", cwd=folder, check=False)
+        return {name: word == "PASS" for word, name in re.findall(r"^(PASS|FAIL|ERROR): (\w+)$", said, re.M)}
+
+
+PROJECTS = {  # with their own SIMD off
+    "flac": CMake("FLAC", "-DWITH_ASM=0 -DWITH_OGG=0 -DINSTALL_MANPAGES=0 -DBUILD_DOCS=0 -DBUILD_EXAMPLES=0"),
+    "jpeg-turbo": CMake("jpeg-static", "-DWITH_SIMD=0 -DENABLE_SHARED=0 -DFLOATTEST=0"),
+    "sodium": Autotools("src", "--disable-asm --disable-shared --disable-ssp"),
+    "yuv": GoogleTest("yuv", "-DTEST=1 -DCMAKE_DISABLE_FIND_PACKAGE_JPEG=1"),
+}
+
+
 def build(recipe, name, work, march):
     """The benchmark's driver, linked with the library."""
-    (cc, cxx), has_lto = CONTENDERS[name]
-    (target, options), flags = PROJECTS[recipe.name], f"-march={march} -w -falign-functions=64 -falign-loops=64"
-    settings = {"C_COMPILER": cc, "CXX_COMPILER": cxx, "C_FLAGS": flags, "CXX_FLAGS": flags, "BUILD_TYPE": "Release"}
-    settings |= {"INTERPROCEDURAL_OPTIMIZATION": int(has_lto), "POLICY_DEFAULT_CMP0069": "NEW"}
-    defined = [f"-DCMAKE_{key}={value}" for key, value in settings.items()]
-    source = work / next(iter(recipe.packages))
-    run(
-        "cmake",
-        "-GNinja",
-        "-S",
-        source,
-        "-B",
-        name,
-        "-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld",
-        *defined,
-        *options,
-        cwd=work,
-    )
-    run("ninja", target, cwd=work / name)
-    archive = max((work / name).rglob("*.a"), key=lambda each: each.stat().st_size)
+    (compilers, has_lto), folder = CONTENDERS[name], work / name
+    flags = " ".join([f"-march={march} -w -falign-functions=64 -falign-loops=64", *recipe.portable])
+    folder.mkdir()
+    PROJECTS[recipe.name].build(work / next(iter(recipe.packages)), folder, compilers, flags, has_lto)
+    archive = max(folder.rglob("*.a"), key=lambda each: each.stat().st_size)
     linking = ["-O3", f"-march={march}", "-fuse-ld=lld", *["-flto=thin"] * has_lto]
-    run(cxx, *linking, "driver.o", archive, "-o", f"{name}.out", cwd=work)
+    run(compilers[1], *linking, "driver.o", archive, "-o", f"{name}.out", cwd=work)
     return Build(work / f"{name}.out", 0.0, 0)
 
 
-def failed_tests(folder, only=()):
-    run("ninja", cwd=folder)
-    said = run(
-        "ctest", "-j2", *(["-R", f"^({'|'.join(map(re.escape, only))})$"] if only else []), cwd=folder, check=False
+def keeps_its_gain(library, builds, least):
+    """Both gains are over clang without LTO."""
+    measure(list(builds.values()), 60, None)
+    speed = {name: geometric_mean(speedups(builds, name).values()) for name in builds}
+    kept = (speed["lanewise-lto"] - 1) / (speed["lanewise"] - 1)
+    is_same = builds["lanewise-lto"].checksums == builds["clang"].checksums
+    speeds = ", ".join(f"{name} {each:.3f}" for name, each in speed.items())
+    print(f"{library}: {speeds}; {kept:.0%} of the gain is kept; same results: {is_same}", flush=True)
+    return is_same and kept >= least
+
+
+def passes_its_tests(project, work):
+    """All that pass with clang."""
+    ours = project.test(work / "lanewise-lto")
+    theirs = ours if all(ours.values()) else project.test(work / "clang-lto")
+    failed = [name for name, passes in theirs.items() if passes and not ours.get(name)]
+    print(
+        f"  {sum(ours.values())} of {len(ours)} tests pass; only ours fail: {', '.join(failed) or 'none'}", flush=True
     )
-    print(f"  {folder.name}: {re.search('.*tests passed.*', said)[0]}", flush=True)
-    return re.findall(r"^\s+\d+ - (\S+) \(", said, re.M)
+    return any(ours.values()) and not failed
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("libraries", nargs="*", default=[*PROJECTS])
     parser.add_argument("--march", default="native")
-    parser.add_argument("--min-kept", type=float, default=0.95, help="of the speed without LTO")
-    options, is_short = parser.parse_args(), False
+    parser.add_argument("--min-kept", type=float, default=0.95, help="of the gain without LTO")
+    parser.add_argument("--keep", type=Path, help="leave the builds in this folder")
+    parser.add_argument("--no-tests", action="store_true")
+    options, held = parser.parse_args(), []
     CACHE.mkdir(exist_ok=True)
     for library in options.libraries:
         recipe = Recipe(HERE / library, **tomllib.loads((HERE / library / "recipe.toml").read_text()))
         with tempfile.TemporaryDirectory() as scratch:
-            prepare(recipe, work := Path(scratch, "work"))
+            prepare(recipe, work := Path(options.keep or scratch, library).resolve())
             builds = {name: build(recipe, name, work, options.march) for name in CONTENDERS}
-            measure(list(builds.values()), 30, None)
-            gains = {name: geometric_mean(speedups(builds, name).values()) for name in builds}
-            kept, is_same = (
-                gains["lanewise-lto"] / gains["lanewise"],
-                builds["lanewise-lto"].checksums == builds["clang"].checksums,
-            )
-            print(library, *(f"{name} {gain:.3f}," for name, gain in gains.items()), f"kept {kept:.1%}", flush=True)
-            failed = failed_tests(work / "lanewise-lto")
-            ours = sorted({*failed} - {*(failed and failed_tests(work / "clang-lto", failed))})
-            print(
-                f"  same results: {is_same}; tests that fail only with lanewise: {', '.join(ours) or 'none'}",
-                flush=True,
-            )
-            is_short |= bool(ours) or not is_same or kept < options.min_kept
-    return int(is_short)
+            held.append(keeps_its_gain(library, builds, options.min_kept))
+            held.append(options.no_tests or passes_its_tests(PROJECTS[library], work))
+    return int(not all(held))
 
 
 if __name__ == "__main__":
