@@ -4,7 +4,7 @@ import itertools
 import random
 
 import pytest
-from support import X86
+from support import X86, optimize
 from unrolled import each, kernel
 
 from lanewise.cost.targets.selection import target_for
@@ -21,6 +21,7 @@ from lanewise.slp.graph.regions import Regions
 from lanewise.slp.packs.stores import store_packs
 from lanewise.slp.plan.emit import emit
 from lanewise.slp.plan.schedule import schedule
+from lanewise.slp.plan.search import Search
 from lanewise.slp.plan.throttling import Throttle
 from lanewise.vector.store_runs import store_runs
 
@@ -104,3 +105,14 @@ def test_the_price_is_that_of_the_code():
         rewrite = emit(graph, schedule(graph, throttle.plan.touched(START)))
         assert Session(graph.context.regions.function, graph.target, OPTIONS, Report()).commit(rewrite)
         assert weight(graph.context.regions.function) - before == pytest.approx(throttle.plan.cost, abs=0.5), seed
+
+
+@pytest.mark.parametrize(("op", "competes"), [("add", True), ("sdiv", False)])
+def test_policies_compete_only_if_the_first_packs_are_not_hopeless(monkeypatch, op, competes):
+    varied, vary = [], Search._vary
+    monkeypatch.setattr(Search, "_vary", lambda *arguments: varied.append(1) or vary(*arguments))
+    lane = f"%x$ = load i64, %a[$]; %y$ = {op} i64 %x$, %k$; store i64 %y$, %out[$]"
+    optimize(
+        kernel("void (ptr noalias %out, ptr %a, i64 %k0, i64 %k1, i64 %k2, i64 %k3)", each(4, lane)), "slp-vectorizer"
+    )
+    assert bool(varied) == competes

@@ -105,7 +105,7 @@ class Iterations:
     def __init__(self, loop: Loop, vf: int, evolution: Evolution, aliasing: Aliasing, ranges: Ranges) -> None:
         self.loop, self.vf, self.evolution, self.aliasing, self.ranges = loop, vf, evolution, aliasing, ranges
         self.counter = evolution.index(loop)
-        self.footprint, self._places = cache(self._footprint), cache(self._places_of)  # each walk is in many pairs
+        self._reach, self._places = cache(self.footprint), cache(self._places_of)  # each walk is in many pairs
 
     def walks(self, accesses: Iterable[Instruction], varying: Container[object]) -> list[Walk]:
         """`varying` holds the values that may differ from one iteration to the next."""
@@ -119,7 +119,7 @@ class Iterations:
             found[address.symbolic].offsets[access] = address.offset
         return list(found.values())
 
-    def _footprint(self, walk: Walk, whole: bool) -> Bounds | None:
+    def footprint(self, walk: Walk, whole: bool) -> Bounds | None:
         """The first byte, and the end of the last: in the whole loop, or in one iteration."""
         address, least, most = without_indices(self.evolution, walk.address, self.loop, self.ranges)
         found = self._whole_range(address) if whole else bounds_before(self.evolution, address, self.loop, whole)
@@ -150,8 +150,9 @@ class Iterations:
         return not all(self.aliasing.places_apart(a, b) for a, b in pairs)
 
     def ways_apart(self, one: Walk, other: Walk, swaps: Swaps) -> list[Conditions]:
+        """Once the loop's limits are in place."""
         ways: list[Conditions] = []
-        a, b = self.footprint(one, whole=False), self.footprint(other, whole=False)
+        a, b = self._reach(one, whole=False), self._reach(other, whole=False)
         if a and b and one.stride and {each.coefficient(self.counter) for each in (*a[:2], *b[:2])} == {one.stride}:
             given, step = (*a.conditions, *b.conditions), one.stride.magnitude()
             if one.stride.constant and (a.high - a.low).constant and (b.high - b.low).constant:
@@ -164,7 +165,7 @@ class Iterations:
                     ways.append((*given, Within(second.low - first.high - step * (self.vf - 1))))
                 if not swaps.same:
                     ways.append((*given, Within(step - (a.high - b.low)), Within(step - (b.high - a.low))))
-        elif (a := self.footprint(one, whole=True)) and (b := self.footprint(other, whole=True)):
+        elif (a := self._reach(one, whole=True)) and (b := self._reach(other, whole=True)):
             ways += ranges_apart(a, b)
         return [kept for each in ways if (kept := simplified(each)) is not None]
 

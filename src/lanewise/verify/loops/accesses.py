@@ -42,12 +42,10 @@ class Accesses:
         promises = (vouches(old, *each, group.symbols.module) for each in it.metadata.items() for old in olds)
         require(olds and all(promises), "a new access promises no more than the old")
         pointer, is_real = self._past_spare(it, path)
-        reached, mask = (
-            conditions.both(path, is_real),
-            it.operands[1 + (it.type is VOID)] if "masked" in it.op else None,
-        )
+        reached = conditions.both(path, is_real)
         for at, element in enumerate(elements):
-            happens, stands_in = conditions.both(reached, group.truth(mask, path, at)) if mask else reached, FALSE
+            enabled = group.truth(it.operands[1 + (it.type is VOID)], path, at) if "masked" in it.op else TRUE
+            happens, stands_in = conditions.both(reached, enabled), FALSE
             if element:
                 for old in (element.access, *element.others):
                     found = self._matched(it, pointer, at, old, element.lanes, path, happens)
