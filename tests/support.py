@@ -19,6 +19,7 @@ import tempfile
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 from extents import extents_of
 from filecheck.finput import FInput
@@ -67,7 +68,8 @@ def optimize(ir, passes=None, *, triple=None, cpu=None, **options):
     if isinstance(passes, str):
         passes = tuple(filter(None, passes.split(",")))
     settings = Options(passes=passes, triple=triple, cpu=cpu, **{"strict": True, **options})
-    return Optimized(*optimize_source(ir, "<test>", settings))
+    with mock.patch.object(exchange, "isolated", lambda step: (step(), "")):  # to fork a large process is slow
+        return Optimized(*optimize_source(ir, "<test>", settings))
 
 
 def filecheck(text, checks, prefix="CHECK"):
