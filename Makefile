@@ -48,7 +48,7 @@ bench: bytecode $(VENV)/.installed-dev  # the speed of our code
 	$(RUN) bench/c/run.py --cc "lanewise cc" bench/c/hot --march x86-64-v3
 	$(RUN) bench/c/run.py --cc "lanewise cc" bench/c/slower
 	$(RUN) bench/libraries/run.py --hand
-	$(RUN) bench/libraries/lto.py
+	$(RUN) bench/libraries/lto.py --min-kept 0.8
 	$(RUN) bench/libraries/cpus.py $(addprefix bench/libraries/,flac jpeg-turbo kissfft meshoptimizer sodium webp yuv)
 	$(RUN) bench/programs/run.py
 	$(RUN) bench/numba/run.py --decorator lanewise:njit
