@@ -63,13 +63,6 @@ def test_a_version_for_short_rows_goes_if_its_vectors_are_not_proved(clang, monk
     assert result.statistics["verify", "dropped-unproved"] and not result.statistics["iteration-lanes", "short-rows"]
 
 
-def test_rows_from_a_table_of_lines_get_no_versions_for_small_widths(clang):
-    source = """void f(u8 *R o, u8 **R lines, long n, int w) { for (long i = 0; i < n; i++, o += 20) {
-        u8 *a = ROW; for (int j = 0; j < w; j++) o[j] = (a[j] + a[j + 1] * 3) >> 2; } }"""
-    block, picture = (lanes(clang, source.replace("ROW", it)) for it in ("*lines + 24 * i", "lines[i]"))
-    assert block.statistics["iteration-lanes", "short-rows"] and not picture.statistics["iteration-lanes", "short-rows"]
-
-
 def test_what_a_vector_loop_leaves_over_gets_no_overlap_test_of_its_own(clang):
     source = """void f(u8 *o, u8 *a, long n) { for (long i = 0; i < n; i++, o += 4, a += 4)
         for (int j = 0; j < 4; j++) o[j] = a[j] * a[j] * 3 / 771; }"""

@@ -20,7 +20,7 @@ from lanewise.ir.function import Block, Instruction
 from lanewise.ir.hints import add_loop_hints
 from lanewise.ir.locations import locations
 from lanewise.ir.patches import draft, undone
-from lanewise.ir.types import PTR, IntType
+from lanewise.ir.types import IntType
 from lanewise.ir.values import Value, const_int
 from lanewise.ir.witnesses import Unrolled
 from lanewise.loop.emit.rows import RowCopies
@@ -39,8 +39,6 @@ def versions(session: Session, inner: Loop, evolution: Evolution) -> list[Specia
     if not nest or inner.children or not is_plain(nest) or not is_straight(nest):
         return []
     trips, accesses = trips_of(evolution, inner), [it for it in inner.instructions() if it.op in ("load", "store")]
-    if any(_is_in_a_picture(it, nest, evolution) for it in accesses):
-        return []
     match [*evolution.inputs(trips.distance)] if trips and trips.exact else ():
         case [Value(type=IntType()) as width] if (
             not nest.defines(width) and min(map(size_of, accesses), default=8) <= _SAMPLE
@@ -48,12 +46,6 @@ def versions(session: Session, inner: Loop, evolution: Evolution) -> list[Specia
             fitting = (each for each in _WIDTHS if each * len(inner.instructions()) <= _MAX_INSTRUCTIONS)
             return [SpecialCase(it, partial(_version, session, nest.header, width, it)) for it in fitting]
     return []
-
-
-def _is_in_a_picture(access: Instruction, nest: Loop, evolution: Evolution) -> bool:
-    """Rows whose addresses are loaded from a table are whole lines, and seldom short."""
-    inputs = evolution.inputs(evolution.of(access.pointer))
-    return any(isinstance(it, Instruction) and it.op == "load" and it.type is PTR and nest.defines(it) for it in inputs)
 
 
 def _version(session: Session, header: Block, width: Value, value: int) -> Iterator[Step]:
